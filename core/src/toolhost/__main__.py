@@ -1,0 +1,5 @@
+"""`python -m toolhost`."""
+
+from toolhost._cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Writing and reading `tool_calls.log`."""

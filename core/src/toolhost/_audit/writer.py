@@ -1,0 +1,40 @@
+"""Audit events, rendered by structlog as JSON lines."""
+
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+from toolhost._audit.file import LogFile
+from toolhost._results import compact_json
+from toolhost._text import safe_text
+
+FORMAT_VERSION = 1
+# What the host itself writes; a caller's `log_fields` can't take these names.
+OWN_FIELDS = frozenset(
+    {"v", "timestamp", "event", "call_id", "tool", "plugin", "source", "arguments", "status", "duration_ms"}
+    | {"repairs", "approval", "result_chars", "truncated", "attachment_bytes", "error", "exception"}
+)
+
+
+class AuditLog:
+    """One host's log. It leaves structlog's global configuration alone, and is not affected by it."""
+
+    def __init__(self, file: LogFile) -> None:
+        self.file = file
+
+    def write(self, event: str, fields: dict[str, Any]) -> bool:
+        """Write one line, and say whether it reached the log."""
+        return bool(self._logger.msg(event, fields=fields))
+
+    @cached_property
+    def _logger(self) -> Any:
+        import structlog
+
+        return structlog.BoundLogger(self.file, processors=[_render], context={})
+
+
+def _render(logger: Any, method: str, entry: Any) -> str:
+    timestamp = datetime.now(UTC).isoformat(timespec="microseconds")
+    return safe_text(
+        compact_json({"v": FORMAT_VERSION, "timestamp": timestamp, "event": entry["event"], **entry["fields"]})
+    )

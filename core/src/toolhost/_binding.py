@@ -1,0 +1,122 @@
+"""How a tool's schema meets its function: where the schema comes from, and how JSON becomes keyword arguments."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import from_json
+
+from toolhost._errors import ToolDefinitionError
+from toolhost._schema.document import Schema
+from toolhost._schema.signature import EMPTY, read_docstring, read_signature, resolve_hint
+from toolhost._secrets import Secrets
+from toolhost._validation.conversion import convert
+from toolhost._validation.validator import Validator
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel, TypeAdapter
+
+
+class Binding:
+    """Built on a tool's first use. Building it proves that the function can take whatever the schema admits."""
+
+    def __init__(
+        self,
+        func: Callable[..., Any],
+        schema: Schema | None,
+        model: "type[BaseModel] | None",
+        local_names: Mapping[str, Any],
+    ) -> None:
+        self._func, self._model, self._local_names = func, model, local_names
+        self._signature = read_signature(func, local_names)
+        self.injected = self._signature.injected
+        self.hand_written = schema is not None
+        self._model_parameter = self._find_model_parameter()
+        self._adapter, generated = self._build_types()
+        self.schema = _json_copy(schema) if schema is not None else generated
+        self.validator = Validator(self.schema, generated=schema is None, reserved=self.injected)
+        if schema is not None:
+            known = self.validator.properties
+            always = self.validator.required | {
+                name for name in known if self.validator.has_usable_default(known[name])
+            }
+            self._check_fit(set(known), always, self.validator.takes_extra)
+        elif model is not None and self._model_parameter is None:
+            self._check_fit(set(model.model_fields), frozenset(model.model_fields), self.validator.takes_extra)
+
+    def to_python(self, text: str, secrets: Secrets) -> dict[str, Any]:
+        """Make the function's keyword arguments. They share nothing with the caller's."""
+        value = from_json(text) if self._adapter is None else convert(self._adapter, text, secrets)
+        if self._model_parameter:
+            return {self._model_parameter: value}
+        return dict(value) if self._model else value
+
+    @cached_property
+    def output_schema(self) -> Schema | None:
+        """The schema of the return annotation, where it has a JSON form."""
+        from pydantic import TypeAdapter
+
+        from toolhost._schema.generate import schema_of
+
+        try:
+            hint = resolve_hint(inspect.signature(self._func).return_annotation, self._func, self._local_names)
+            return schema_of(TypeAdapter(hint), "serialization") or None
+        except Exception:  # an output schema is a courtesy; the tool works without one
+            return None
+
+    def _find_model_parameter(self) -> str | None:
+        """Tell a function that takes the whole model from one that takes its fields."""
+        if self._model is None or len(self._signature.parameters) != 1:
+            return None
+        [(name, parameter)] = self._signature.parameters.items()
+        unclaimed = parameter.annotation is Any and name not in self._model.model_fields
+        return name if parameter.annotation is self._model or unclaimed else None
+
+    def _build_types(self) -> "tuple[TypeAdapter[Any] | None, Schema]":
+        parameters = self._signature.parameters
+        if self.hand_written and not self._model and all(p.annotation is Any for p in parameters.values()):
+            return None, {}
+        from pydantic import PydanticUserError, TypeAdapter
+
+        from toolhost._schema.generate import blame, parameters_adapter, schema_of
+
+        try:
+            if self._model:
+                self._model.model_rebuild()
+                adapter: TypeAdapter[Any] = TypeAdapter(self._model)
+            else:
+                adapter = parameters_adapter(parameters, declares_schema=not self.hand_written)
+            schema = {} if self.hand_written else schema_of(adapter)
+        except (PydanticUserError, NameError) as error:
+            raise blame(parameters, error) from None
+        for name, description in read_docstring(self._func)[1].items():
+            schema.get("properties", {}).get(name, {}).setdefault("description", description)
+        return adapter, schema
+
+    def _check_fit(self, offered: set[str], always: frozenset[str], takes_extra: bool) -> None:
+        if self._model_parameter:
+            return
+        parameters = self._signature.parameters
+        if both := offered & self.injected.keys():
+            raise ToolDefinitionError(f"{min(both)} is injected, so it must not be in the schema")
+        if not self._signature.takes_any:
+            if unknown := offered - parameters.keys():
+                raise ToolDefinitionError(f"its schema has {min(unknown)}, but the function has no such parameter")
+            if takes_extra:
+                raise ToolDefinitionError("its schema admits extra arguments, so the function needs **kwargs")
+        if needed := {name for name, parameter in parameters.items() if parameter.default is EMPTY} - always:
+            raise ToolDefinitionError(
+                f"the function needs {min(needed)}, but the schema neither requires it nor gives a valid default"
+            )
+
+
+def _json_copy(schema: Any) -> Schema:
+    if not isinstance(schema, Mapping):
+        raise ToolDefinitionError(f"its schema must be a dict, not {type(schema).__name__}; pass a model as args=")
+    try:
+        copy: Schema = json.loads(json.dumps(dict(schema), allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise ToolDefinitionError(f"its schema is not JSON: {error}") from None
+    return copy

@@ -1,0 +1,96 @@
+"""Which tools a host has, who owns each, and what the configuration's patterns say about them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from toolhost._errors import ConfigError, ToolDefinitionError
+from toolhost._text import warn
+from toolhost._tool import AnyTool
+
+Patterns = Iterable[str]
+
+
+def as_patterns(patterns: Patterns) -> list[str]:
+    """List `patterns`. A lone string is one pattern, not its letters."""
+    listed = [patterns] if isinstance(patterns, str) else list(patterns)
+    if not all(isinstance(pattern, str) for pattern in listed):
+        raise ConfigError(f"patterns must be tool names or globs, as strings; got {listed!r}")
+    return listed
+
+
+def matches(patterns: list[str], name: str, plugin: str | None) -> bool:
+    """Match shell-style patterns against a tool's name or, if they have a colon, against `plugin:name`."""
+    return any(fnmatchcase(f"{plugin}:{name}" if ":" in pattern else name, pattern) for pattern in patterns)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An allowed tool, with the host's policy for it."""
+
+    tool: AnyTool
+    plugin: str | None
+    needs_approval: bool
+    isolated: bool
+
+
+class Catalog:
+    """Sorts offered tools into `allowed`, `withheld`, and `problems` (clashes and unusable ones), each by name."""
+
+    def __init__(
+        self,
+        offered: Iterable[tuple[AnyTool, str | None]],
+        *,
+        allow: Patterns | None = None,
+        deny: Patterns = (),
+        auto_approve: Patterns = (),
+        isolate: Patterns = (),
+    ) -> None:
+        allow = None if allow is None else as_patterns(allow)
+        deny, auto_approve, isolate = as_patterns(deny), as_patterns(auto_approve), as_patterns(isolate)
+        self.allowed: dict[str, Entry] = {}
+        self.withheld: dict[str, Entry] = {}
+        self.problems: dict[str, str] = {}
+        claims = defaultdict(list)
+        for tool, plugin in offered:
+            try:
+                tool._check_options()
+            except ToolDefinitionError as error:
+                self.problems[str(tool.name)] = f"plugin {plugin}: {error}"
+                continue
+            name = tool.name
+            needs_approval = not tool.read_only and not matches(auto_approve, name, plugin)
+            entry = Entry(tool, plugin, needs_approval, tool.isolate or matches(isolate, name, plugin))
+            if matches(deny, name, plugin) or (allow is not None and not matches(allow, name, plugin)):
+                self.withheld[name] = entry
+            else:
+                claims[name].append(entry)
+        for name, entries in claims.items():
+            if len(entries) == 1:
+                self.allowed[name] = entries[0]
+            else:
+                self.problems[name] = _clash(name, [entry.plugin for entry in entries])
+
+
+def _clash(name: str, owners: list[str | None]) -> str:
+    if len(set(owners)) == 1:
+        return f"plugin {owners[0]} offers {name} twice, so neither is used; rename one"
+    loser = [owner for owner in owners if owner][-1]
+    return (
+        f"{' and '.join(owner or 'the program' for owner in owners)} both offer {name}, so neither is used; "
+        f'put deny = ["{loser}:{name}"] in toolhost.toml, or run: toolhost plugins disable {loser}'
+    )
+
+
+def sound(entries: Iterable[Entry]) -> list[Entry]:
+    """Build each schema, and leave out with a warning the tools that turn out to be unusable."""
+    kept = []
+    for entry in entries:
+        try:
+            entry.tool.schema  # noqa: B018
+        except ToolDefinitionError as error:
+            warn(f"plugin {entry.plugin}: {error}")
+        else:
+            kept.append(entry)
+    return kept

@@ -1,0 +1,5 @@
+"""The `toolhost` command."""
+
+from toolhost._cli.root import main
+
+__all__ = ["main"]

@@ -1,0 +1,114 @@
+"""`call`: one call from the shell."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from toolhost._cli.output import Output, note
+from toolhost._cli.root import context_of
+from toolhost._cli.tools import complete_tool
+from toolhost._errors import EXIT_STATUS, ConfigError, Refusal, ToolhostError
+from toolhost._host import Host
+from toolhost._results import Result
+from toolhost._text import decode_text, safe_text
+from toolhost._validation.parsing import parse_json
+
+
+def _complete_key(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+    with suppress(ToolhostError, KeyError):
+        names = context_of(ctx).host.tools[ctx.params["name"]]._binding.validator.properties
+        return [f"{name}=" for name in names if name.startswith(incomplete)]
+    return []
+
+
+@click.command()
+@click.argument("name", shell_complete=complete_tool)
+@click.argument("pairs", nargs=-1, metavar="[KEY=VALUE]...", shell_complete=_complete_key)
+@click.option(
+    "--args", "source", metavar="JSON|@FILE|-", help="The arguments as JSON: inline, a file or standard input."
+)
+@click.option("--yes", "-y", is_flag=True, help="Approve this call.")
+@click.option("--json", "as_json", is_flag=True, help='Print {"ok": ..., "value" or "error": ...}.')
+@click.pass_context
+def call(ctx: click.Context, name: str, pairs: tuple[str, ...], source: str | None, yes: bool, as_json: bool) -> None:
+    """Run a tool, and print its result as JSON.
+
+    Each VALUE is read as its parameter's type. The exit status is 1 if the tool failed, 2 if the call is malformed,
+    and 3 if the gate refused it.
+    """
+    out = Output(ctx.obj)
+    host = ctx.obj.host.scoped(approver=(lambda call: True) if yes else None)
+    try:
+        arguments = _arguments(host, name, pairs, source)
+    except (ConfigError, Refusal) as error:
+        result = host._refuse(name, error if isinstance(error, Refusal) else Refusal("invalid_arguments", str(error)))
+    else:
+        result = host.dispatch(name, arguments)
+    _report(out, result, as_json)
+    ctx.exit(EXIT_STATUS[result.error.code] if result.error else 0)
+
+
+def _report(out: Output, result: Result, as_json: bool) -> None:
+    if result.error is None:
+        out.json({"ok": True, "value": result.value} if as_json else result.value)
+    elif as_json:
+        out.json({"ok": False, "error": {"code": result.error.code, "message": result.error.message}})
+    else:
+        note(f"error ({result.error.code}): {safe_text(result.error.message)}")
+
+
+def _arguments(host: Host, name: str, pairs: tuple[str, ...], source: str | None) -> Any:
+    bounds = host._gate.bounds
+    text = None if source is None else _read(source, bounds.size)
+    if not pairs:
+        return text
+    try:
+        arguments = parse_json(text, bounds) if text and text.strip() else {}
+    except Refusal:
+        return text  # for the gate to refuse, and log
+    if not isinstance(arguments, dict):
+        return text
+    for place, pair in enumerate(pairs, 1):
+        key, equals, value = _utf8(pair).partition("=")
+        if not equals or not key:
+            raise ConfigError(
+                f"argument {place} is not KEY=VALUE; quote a value that has spaces, and give JSON with --args"
+            )
+        if key in arguments:
+            raise ConfigError(f"{key} is given twice; give it once, and write a list as {key}='[1, 2]'")
+        arguments[key] = _typed(host, name, key, value)
+    return arguments
+
+
+def _typed(host: Host, name: str, key: str, text: str) -> Any:
+    """Read `text` as JSON, unless the parameter takes strings. The gate words what doesn't fit."""
+    with suppress(KeyError, Refusal, ToolhostError):
+        validator = host.tools[name]._binding.validator
+        node = validator.properties.get(key, validator.document.root.get("additionalProperties"))
+        types = validator.document.types(node)
+        if "string" not in types and (types or key in validator.properties or validator.takes_extra):
+            return parse_json(text, host._gate.bounds)
+    return text
+
+
+def _read(source: str, most: int) -> str:
+    if source != "-" and not source.startswith("@"):
+        return _utf8(source)
+    label = "standard input" if source == "-" else source[1:]
+    try:
+        with click.open_file("-" if source == "-" else os.path.abspath(os.path.expanduser(label)), "rb") as file:
+            data = file.read(4 * most + 4)  # enough for UTF-16 with CRLF
+    except OSError as error:
+        raise ConfigError(f"can't read {label}: {error.strerror}") from None
+    if len(data) > 4 * most:
+        raise Refusal("too_large", f"{label} is larger than {most} bytes; send less")
+    return decode_text(data, label)
+
+
+def _utf8(argument: str) -> str:
+    """Undo an ASCII locale's reading of a UTF-8 argument."""
+    with suppress(UnicodeError):
+        return argument.encode(errors="surrogateescape").decode()
+    return argument

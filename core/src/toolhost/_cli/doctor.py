@@ -1,0 +1,86 @@
+"""`doctor`: what is in use, and what is wrong with it."""
+
+import sys
+
+import click
+
+from toolhost._audit.file import write_problem
+from toolhost._catalog import Catalog, matches
+from toolhost._cli.output import Output
+from toolhost._cli.plugins import summary
+from toolhost._command_context import CommandContext
+from toolhost._config import Config
+from toolhost._errors import ConfigError, ToolDefinitionError
+from toolhost._plugins import Plugin, service_clashes, stray_names
+from toolhost._services import Services
+from toolhost._settings import Settings
+from toolhost._text import suggestion
+
+_PATTERN_KEYS = ("allow", "deny", "auto_approve", "isolate")
+
+
+@click.command()
+@click.pass_context
+def doctor(ctx: click.Context) -> None:
+    """Check the configuration, the log and each plugin. The exit status is 1 if something is wrong."""
+    context: CommandContext = ctx.obj
+    out, problems = Output(context), []
+    out.line(f"Python         {sys.version.split()[0]} at {sys.executable}")
+    try:
+        out.line(f"Configuration  {context._config.file or 'none; the defaults apply'}")
+    except ConfigError as error:
+        out.line("Configuration  unusable; the checks below assume the defaults")
+        problems.append(str(error))
+        context._config = Config(Settings())
+    config = context._config
+    path = config.log_file().path
+    failure = write_problem(path) if path else None
+    out.line(f"Log            {path or 'standard error'} ({'not writable' if failure else 'writable'})\n")
+    if failure:
+        problems.append(f"the log {path} can't be written ({failure.strerror}); set `log` or TOOLHOST_LOG")
+    try:
+        plugins = context._plugins
+    except ConfigError as error:
+        plugins = []
+        problems.append(str(error))
+    rows = [(summary(plugin), f"{plugin.load_seconds * 1000:.0f} ms") for plugin in plugins]
+    out.table(
+        ["PLUGIN", "VERSION", "STATUS", "LOAD TIME", "TOOLS"],
+        [(row["name"], row["version"] or "-", row["status"], time, len(row["tools"])) for row, time in rows],
+    )
+    problems += [f"plugin {row['name']}: {row['error']}" for row, _ in rows if row["error"]]
+    problems += [*stray_names(config, plugins), *_tool_problems(config, plugins), *_idle_patterns(context, plugins)]
+    out.line(f"\n{len(problems)} problem(s):" if problems else "\nNo problems.", bold=True)
+    for problem in problems:
+        out.paragraph(f"- {problem}")
+    ctx.exit(1 if problems else 0)
+
+
+def _tool_problems(config: Config, plugins: list[Plugin]) -> list[str]:
+    offered = [(tool, plugin.name) for plugin in plugins for tool in plugin.tools]
+    catalog = Catalog(offered, allow=config.options.get("allow"), deny=config.options.get("deny", ()))
+    problems = [*catalog.problems.values(), *service_clashes(plugins).values()]
+    services = Services(service for plugin in plugins for service in plugin.services)
+    for name, entry in catalog.allowed.items():
+        try:
+            services.needed_for(entry.tool._binding.injected.values())
+        except ToolDefinitionError as error:
+            problems.append(f"plugin {entry.plugin}, {name}: {error}")
+    return problems
+
+
+def _idle_patterns(context: CommandContext, plugins: list[Plugin]) -> list[str]:
+    options = context._config.options
+    tools = [(str(tool.name), plugin.name) for plugin in plugins for tool in plugin.tools]
+    patterns = [(key, pattern) for key in _PATTERN_KEYS for pattern in options.get(key, ())]
+    problems = [
+        f"{key} pattern {pattern} matches no tool; {suggestion(pattern, dict(tools), 'tools')}"
+        for key, pattern in [*patterns, *(("--allow", pattern) for pattern in context.allow)]
+        if not any(matches([pattern], *tool) for tool in tools)
+    ]
+    names = [plugin.name for plugin in plugins]
+    return problems + [
+        f"disable lists {name}, which is not installed; {suggestion(name, names, 'installed')}"
+        for name in options.get("disable", ())
+        if name not in names
+    ]

@@ -1,0 +1,65 @@
+"""Printing for people and for pipes."""
+
+import json
+import os
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from toolhost._command_context import CommandContext
+from toolhost._text import clip, safe_text
+
+
+class Output:
+    """A command's standard output: aligned on a terminal, tab-separated in a pipe, never restyled by its content."""
+
+    def __init__(self, context: CommandContext) -> None:
+        self._stream = context.reserve_stdout()
+        self.terminal = self._stream.isatty()
+
+    def line(self, text: str = "", *, bold: bool = False) -> None:
+        """Print one line."""
+        text = safe_text(text, multiline=True)
+        styled = bold and self.terminal and not os.environ.get("NO_COLOR")
+        self._stream.write((click.style(text, bold=True) if styled else text) + "\n")
+
+    def paragraph(self, text: str, indent: str = "") -> None:
+        """Print prose, wrapped on a terminal."""
+        for line in text.splitlines():
+            width = min(self._columns(), 100) if self.terminal else len(indent + line) + 1
+            self.line(textwrap.fill(line, width, initial_indent=indent, subsequent_indent=indent))
+
+    def json(self, data: Any, *, one_line: bool = False) -> None:
+        """Print JSON, indented on a terminal."""
+        self.line(json.dumps(data, ensure_ascii=False, indent=2 if self.terminal and not one_line else None))
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        """Print rows. A pipe gets no header, and nothing cut."""
+        cells = [[safe_text(str(cell)) for cell in row] for row in rows]
+        if not self.terminal:
+            for row in cells:
+                self.line("\t".join(row))
+            return
+        widths = [max(len(row[column]) for row in [header, *cells]) for column in range(len(header) - 1)]
+        self.row(header, widths, bold=True)
+        for row in cells:
+            self.row(row, widths)
+
+    def row(self, cells: Sequence[str], widths: Sequence[int], *, bold: bool = False) -> None:
+        """Print one row, with all but the last cell padded to `widths`."""
+        cells = [safe_text(cell) for cell in cells]
+        if not self.terminal:
+            self.line("\t".join(cells))
+            return
+        start = "".join(f"{cell:{width}}  " for cell, width in zip(cells, widths, strict=False))
+        self.line((start + clip(cells[-1], max(30, self._columns() - len(start)))).rstrip(), bold=bold)
+
+    def _columns(self) -> int:
+        return os.get_terminal_size(self._stream.fileno()).columns or 100
+
+
+def note(text: str) -> None:
+    """Tell the person something, on standard error."""
+    click.echo(safe_text(text, multiline=True), err=True)

@@ -1,0 +1,145 @@
+"""`plugins`: managing what is installed. Only `list` imports any, so the rest work while one is broken."""
+
+import importlib
+import sys
+from importlib.metadata import EntryPoint
+from pathlib import Path
+from typing import Any
+
+import click
+
+from toolhost import _installer
+from toolhost._cli.output import Output, note
+from toolhost._command_context import CommandContext
+from toolhost._config import locate
+from toolhost._errors import ConfigError, ToolhostError
+from toolhost._plugins import Plugin, installed
+from toolhost._scaffold import write_plugin
+from toolhost._text import suggestion
+
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group(invoke_without_command=True)
+@_json_option
+@click.pass_context
+def plugins(ctx: click.Context, as_json: bool) -> None:
+    """List, install, remove, switch and create plugins."""
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(list_plugins, as_json=as_json)
+
+
+@plugins.command("list")
+@_json_option
+@click.pass_obj
+def list_plugins(context: CommandContext, as_json: bool) -> None:
+    """List the installed plugins."""
+    out = Output(context)
+    rows = [summary(plugin) for plugin in context._plugins]
+    if as_json:
+        out.json(rows)
+        return
+    cells = [(*list(row.values())[:4], row["error"] or ", ".join(row["tools"])) for row in rows]
+    out.table(["PLUGIN", "PACKAGE", "VERSION", "STATUS", "TOOLS"], [[cell or "-" for cell in row] for row in cells])
+
+
+def summary(plugin: Plugin) -> dict[str, Any]:
+    """Describe a plugin and how its loading went."""
+    distribution = plugin.entry_point.dist if plugin.entry_point else None
+    error = plugin.error or plugin.settings_error
+    return {
+        "name": plugin.name,
+        "package": distribution and distribution.name,
+        "version": distribution and distribution.version,
+        "status": "disabled" if plugin.disabled else "broken" if error else "ok",
+        "error": error and str(error),
+        "tools": [str(tool.name) for tool in plugin.tools],
+    }
+
+
+@plugins.command()
+@click.argument("targets", nargs=-1, required=True, metavar="FOLDER|WHEEL|URL|PACKAGE...")
+@click.option("--editable", "-e", is_flag=True, help="Use the folder in place, so that edits apply at once.")
+@click.pass_obj
+def install(context: CommandContext, targets: tuple[str, ...], editable: bool) -> None:
+    """Install plugins into toolhost's own environment."""
+    out = Output(context)
+    before = {entry.name for entry in installed()}
+    _installer.install(targets, editable=editable)
+    importlib.invalidate_caches()
+    added = sorted({entry.name for entry in installed()} - before)
+    out.line(f"Installed {', '.join(added)}." if added else "Done, with no new plugin: it was there, or it is not one.")
+    if _installer.managed_by_uv_project():
+        note("note: `uv sync` removes a plugin that this uv project does not list; `uv add` keeps it.")
+    elif _installer.managed_by_uv_tool():
+        note("note: reinstalling or upgrading with `uv tool` removes it; `uv tool install --with` keeps it.")
+
+
+@plugins.command()
+@click.argument("names", nargs=-1, required=True)
+@click.option("--yes", "-y", is_flag=True, help="Don't ask.")
+@click.pass_obj
+def uninstall(context: CommandContext, names: tuple[str, ...], yes: bool) -> None:
+    """Remove plugins, by plugin or package name."""
+    out = Output(context)
+    entries = [_find(name) for name in names]
+    packages = sorted({entry.dist.name for entry in entries if entry.dist})
+    if not yes:
+        click.echo(f"Uninstall {', '.join(packages)}? [y/N] ", err=True, nl=False)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise ToolhostError("nothing was removed; pass --yes to go ahead without the question")
+    _installer.uninstall(packages)
+    out.line(f"Uninstalled {', '.join(packages)}.")
+    if _installer.managed_by_uv_project():
+        note(
+            f"note: `uv run` reinstalls what this uv project lists; `toolhost plugins disable {entries[0].name}` lasts."
+        )
+
+
+@plugins.command()
+@click.argument("name")
+@click.pass_obj
+def enable(context: CommandContext, name: str) -> None:
+    """Take a plugin off the `disable` list in toolhost.toml."""
+    file = locate(context.config)[0]
+    # By its bare name first, since a plugin can stay on the list after it is uninstalled.
+    changed = _installer.set_disabled(file, name, False) or _installer.set_disabled(file, _find(name).name, False)
+    Output(context).line(f"Enabled {name} in {file}." if changed else f"{name} is already enabled.")
+
+
+@plugins.command()
+@click.argument("name")
+@click.pass_obj
+def disable(context: CommandContext, name: str) -> None:
+    """Stop a plugin from being imported, in toolhost.toml."""
+    file = locate(context.config)[0]
+    changed = _installer.set_disabled(file, _find(name).name, True)
+    Output(context).line(f"Disabled {name} in {file}." if changed else f"{name} is already disabled.")
+
+
+@plugins.command()
+@click.argument("name")
+@click.pass_obj
+def new(context: CommandContext, name: str) -> None:
+    """Write a working plugin into ./NAME, to start from."""
+    out = Output(context)
+    plugin = write_plugin(Path(name), taken=[entry.name for entry in installed()])
+    out.line(f"Wrote ./{name}. Next:\n")
+    out.line(f"  toolhost plugins install --editable ./{name}")
+    out.line(f"  toolhost call {plugin}_count_words text='one two two'")
+    out.line(f"  toolhost lint --plugin {plugin}")
+    out.line(f"  pytest {name}    # with pytest installed beside toolhost")
+
+
+def _find(name: str) -> EntryPoint:
+    def plain(text: str) -> str:
+        return text.lower().replace("-", "_").replace(".", "_")
+
+    entries = installed()
+    by_name = [entry for entry in entries if plain(entry.name) == plain(name)]
+    by_package = [entry for entry in entries if entry.dist and plain(entry.dist.name) == plain(name)]
+    if found := by_name or by_package:
+        return found[0]
+    raise ConfigError(
+        f"no plugin named {name} is installed; {suggestion(name, [e.name for e in entries], 'installed')}"
+    )

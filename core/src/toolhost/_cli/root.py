@@ -1,0 +1,128 @@
+"""The command group: global options, plugins' commands, and errors without tracebacks."""
+
+import importlib
+import io
+import logging
+import signal
+import sys
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from toolhost._command_context import CommandContext, quiet_stdout
+from toolhost._errors import ToolhostError
+from toolhost._plugins import describe_failure
+from toolhost._text import safe_text, suggestion, warn
+
+# Each command's module loads only when it runs.
+_BUILT_IN = {
+    "list": "tools:list_tools",
+    "show": "tools:show",
+    "call": "call:call",
+    "export": "tools:export",
+    "log": "log:log",
+    "lint": "lint:lint",
+    "doctor": "doctor:doctor",
+    "plugins": "plugins:plugins",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        with suppress(ToolhostError):  # help works with a broken configuration
+            return [*_BUILT_IN, *sorted(_plugin_commands(ctx))]
+        return list(_BUILT_IN)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _BUILT_IN:
+            return _plugin_commands(ctx).get(cmd_name)
+        module, _, name = _BUILT_IN[cmd_name].partition(":")
+        command: click.Command = getattr(importlib.import_module(f"toolhost._cli.{module}"), name)
+        return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if not ctx.resilient_parsing and not args[0].startswith("-") and self.get_command(ctx, args[0]) is None:
+            for plugin in context_of(ctx)._plugins:
+                if plugin.error:
+                    warn(f"plugin {plugin.name} was skipped: {plugin.error}")
+            hint = suggestion(args[0], self.list_commands(ctx), "commands")
+            ctx.fail(safe_text(f"there is no command {args[0]}; {hint}"))
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ToolhostError as error:
+            click.echo(f"error: {safe_text(str(error), multiline=True)}", err=True)
+            ctx.exit(error.exit_status)
+        except KeyboardInterrupt:
+            click.echo("\ninterrupted", err=True)
+            ctx.exit(130)
+
+
+def context_of(ctx: click.Context) -> CommandContext:
+    """Give the run's context. Finding a plugin's command needs it before the group's own function runs."""
+    root = ctx.find_root()
+    if root.obj is None:
+        config, allow, load = (root.params.get(name) for name in ("config", "allow", "load"))
+        root.obj = CommandContext(config if isinstance(config, str) else None, _listed(allow), _listed(load))
+        root.call_on_close(root.obj._close)
+    context: CommandContext = root.obj
+    return context
+
+
+def _listed(value: Any) -> tuple[str, ...]:
+    return value if isinstance(value, tuple) else ()
+
+
+def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
+    if "toolhost.commands" not in ctx.meta:
+        commands: dict[str, click.Command] = {}
+        owners = dict.fromkeys(_BUILT_IN, "the core")
+        for plugin in context_of(ctx)._plugins:
+            try:
+                with quiet_stdout():
+                    offered = plugin.collect("toolhost_register_commands", click.Command)
+            except (Exception, SystemExit) as error:
+                warn(f"the commands of plugin {plugin.name} were skipped: {describe_failure(error)}")
+                continue
+            for command in offered:
+                if owners.setdefault(command.name, plugin.name) == plugin.name:
+                    commands[command.name] = command
+                else:
+                    commands.pop(command.name, None)
+                    both = f"{owners[command.name]} and {plugin.name}"
+                    warn(f"{both} both have a command {command.name}; rename it, or disable a plugin")
+        ctx.meta["toolhost.commands"] = commands
+    found: dict[str, click.Command] = ctx.meta["toolhost.commands"]
+    return found
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option("--config", type=click.Path(), metavar="FILE", help="Use this file in place of ./toolhost.toml.")
+@click.option("--allow", multiple=True, metavar="PATTERN", help="Narrow the allowed tools. May be repeated.")
+@click.option("--load", multiple=True, type=click.Path(), metavar="FILE.py", help="Add the tools that a file defines.")
+@click.version_option(package_name="toolhost-core", prog_name="toolhost", message="%(prog)s %(version)s")
+@click.pass_context
+def cli(ctx: click.Context, /, **options: Any) -> None:
+    """Run tools through one gate: allowlist, validation, approval, a deadline and an audit line."""
+    context_of(ctx)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):
+            click.echo(f"warning: {record.getMessage()}", err=True)
+
+
+def main() -> None:
+    """Run the command line."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+    logger = logging.getLogger("toolhost")
+    logger.addHandler(_Warnings())
+    logger.propagate = False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a terminated call is logged, like Ctrl-C
+    cli(prog_name="toolhost")

@@ -1,0 +1,148 @@
+"""`list`, `show` and `export`: what the allowed tools are."""
+
+import shlex
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from toolhost._catalog import Entry, sound
+from toolhost._cli.output import Output, note
+from toolhost._cli.root import context_of
+from toolhost._command_context import CommandContext
+from toolhost._errors import EXIT_STATUS, ToolhostError
+from toolhost._results import compact_json
+from toolhost._schema.document import Document, branches, choices, own_types
+from toolhost._schema.words import describe
+
+_SAMPLES = {
+    "date": "2026-01-31",
+    "date-time": "2026-01-31T09:30:00Z",
+    "time": "09:30:00Z",
+    "duration": "P1D",
+    "email": "name@example.com",
+    "hostname": "example.com",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    "uri": "https://example.com",
+    "uuid": "00000000-0000-4000-8000-000000000000",
+}
+
+
+def complete_tool(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+    """Complete a tool's name in the shell."""
+    with suppress(ToolhostError):
+        return [name for name in context_of(ctx).host.tools if name.startswith(incomplete)]
+    return []
+
+
+@click.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with each tool's schema.")
+@click.pass_obj
+def list_tools(context: CommandContext, as_json: bool) -> None:
+    """List the allowed tools."""
+    out = Output(context)
+    entries = context.host._view.allowed.values()
+    if as_json:
+        out.json([_as_data(entry) for entry in sound(entries)])
+    elif not entries:
+        note("No tools. Install a plugin or use --load FILE.py, and check `allow` with: toolhost doctor")
+    else:
+        rows = [(e.tool.name, e.plugin, _access(e), " ".join(e.tool.description.split())) for e in entries]
+        out.table(["TOOL", "PLUGIN", "ACCESS", "DESCRIPTION"], rows)
+
+
+def _access(entry: Entry) -> str:
+    access = "read-only" if entry.tool.read_only else "needs approval" if entry.needs_approval else "auto-approved"
+    return access + ", private" * entry.tool.private + ", isolated" * entry.isolated
+
+
+def _as_data(entry: Entry) -> dict[str, Any]:
+    tool = entry.tool
+    return {
+        "name": tool.name,
+        "plugin": entry.plugin,
+        "description": tool.description,
+        "schema": tool.schema,
+        "read_only": tool.read_only,
+        "needs_approval": entry.needs_approval,
+        "private": tool.private,
+        "isolate": entry.isolated,
+        "timeout": tool.timeout,
+    }
+
+
+@click.command()
+@click.argument("name", shell_complete=complete_tool)
+@click.pass_context
+def show(ctx: click.Context, name: str) -> None:
+    """Show a tool's parameters, its limits and an example call."""
+    out, host = Output(ctx.obj), ctx.obj.host
+    if name not in host.tools:
+        error = host.check(name).error
+        note(f"error: {error.message}")
+        ctx.exit(EXIT_STATUS[error.code])
+    entry: Entry = host._view.allowed[name]
+    validator = entry.tool._binding.validator
+    document = validator.document
+    out.line(name, bold=True)
+    out.line(
+        f"plugin {entry.plugin}; {_access(entry)}; deadline {entry.tool.timeout or host._gate.limits.timeout:g} s\n"
+    )
+    out.paragraph(entry.tool.description)
+    out.line("\nParameters" if validator.properties else "\nNo parameters", bold=True)
+    for field, node in validator.properties.items():
+        merged = document.merged(node)
+        need = "required" if field in validator.required else "optional"
+        default = f", default {compact_json(merged['default'])}" if validator.has_usable_default(node) else ""
+        out.paragraph(f"{field} ({need}{default}): {describe(node, document)}", "  ")
+        out.paragraph(merged.get("description", ""), "      ")
+    pairs = [
+        f"{field}={value if isinstance(value, str) else compact_json(value)}"
+        for field, value in _sample(document.root, document, "").items()
+    ]
+    options = [word for file in ctx.obj.load for word in ("--load", file)]
+    options += ["--config", ctx.obj.config] if ctx.obj.config else []
+    out.line("\nExample", bold=True)
+    out.line("  " + shlex.join(["toolhost", *options, "call", name, *pairs]))
+
+
+def _sample(node: Any, document: Document, name: str, depth: int = 0) -> Any:
+    """Make up a value for `node`, with only what is required. It can't satisfy every pattern."""
+    node = document.merged(node)
+    if depth and (given := node.get("examples") or choices(node)):
+        return given[0]
+    kind = next(iter(own_types(node)), "object" if depth == 0 else None)
+    first = next(iter(branches(node)), None)
+    if depth > 4:
+        return None
+    if kind is None and first:
+        return _sample(first, document, name, depth + 1)
+    if kind == "object":
+        fields = document.properties(node) | document.merged(first).get("properties", {})
+        required = [*node.get("required", ()), *document.merged(first).get("required", ())]
+        return {field: _sample(fields.get(field), document, field, depth + 1) for field in required}
+    if kind == "array":
+        return [_sample(node.get("items"), document, name, depth + 1)] * min(node.get("minItems") or 1, 10)
+    if kind in ("integer", "number"):
+        least = node.get("minimum", node.get("exclusiveMinimum", 0) + 1)
+        return min(least, node.get("maximum", least))
+    return True if kind == "boolean" else _SAMPLES.get(node.get("format", ""), name.upper())
+
+
+@click.command()
+@click.option(
+    "--format",
+    default="openai",
+    show_default=True,
+    help="openai, openai-responses, deepseek, anthropic, ollama, gemini or mcp.",
+)
+@click.option("--strict", is_flag=True, help="Follow the provider's strict mode, where it has one.")
+@click.pass_obj
+def export(context: CommandContext, format: str, strict: bool) -> None:
+    """Print the allowed tools' definitions for a provider."""
+    out = Output(context)
+    definitions = context.host.tool_definitions(format, strict)
+    out.json(definitions)
+    context.reserve_stdout().flush()
+    note(f"{len(context.host.tools)} tools, {len(compact_json(definitions))} characters as compact JSON")

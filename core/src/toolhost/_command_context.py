@@ -1,0 +1,100 @@
+"""What a command gets from `toolhost`: the configured host, settings, and a standard output of its own."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
+from functools import cached_property
+from typing import Any, TextIO
+
+from toolhost._call import Call
+from toolhost._config import Config, load_config
+from toolhost._errors import ToolError
+from toolhost._host import Host
+from toolhost._plugins import Plugin, discover
+from toolhost._settings import Settings
+
+
+class CommandContext:
+    """The object that `click.pass_obj` gives a command. `config`, `allow` and `load` are the global options."""
+
+    def __init__(self, config: str | None = None, allow: Sequence[str] = (), load: Sequence[str] = ()) -> None:
+        self.config = config
+        self.allow = tuple(allow)
+        self.load = tuple(load)
+        self._stdout: TextIO | None = None
+
+    @cached_property
+    def host(self) -> Host:
+        """The configured host, built on first use. On a terminal, it asks there for approval."""
+        options: dict[str, Any] = {"allow": self.allow or None, "approver": _ask_on_terminal}
+        self._root_host = Host._from_config(self._config, self._plugins, **options)
+        return self._root_host.scoped(source="cli")
+
+    def settings(self, plugin: str) -> Settings:
+        """Give a plugin's table from the configuration."""
+        return self._config.settings(plugin)
+
+    def reserve_stdout(self) -> TextIO:
+        """Take standard output for this command alone, before running tools.
+
+        From now on, whatever else prints, a child process included, goes to standard error.
+        """
+        if self._stdout is None:
+            self._stdout = sys.stdout
+            if (saved := _divert()) is not None:
+                self._stdout = open(saved, "w", encoding=sys.stdout.encoding, errors="backslashreplace")  # noqa: SIM115
+            sys.stdout = sys.stderr
+        return self._stdout
+
+    @cached_property
+    def _config(self) -> Config:
+        return load_config(self.config)
+
+    @cached_property
+    def _plugins(self) -> list[Plugin]:
+        with quiet_stdout():
+            return discover(self._config, self.load)
+
+    def _close(self) -> None:
+        if "host" in vars(self):
+            self._root_host.close()
+        if self._stdout:
+            self._stdout.flush()
+
+
+def _divert() -> int | None:
+    """Point descriptor 1 at standard error, and return a copy of what it was. None if `sys.stdout` is not on it."""
+    with suppress(OSError, ValueError, AttributeError):
+        if sys.stdout.fileno() == 1:
+            sys.stdout.flush()
+            saved = os.dup(1)
+            os.dup2(2, 1)
+            return saved
+    return None
+
+
+@contextmanager
+def quiet_stdout() -> Iterator[None]:
+    """Send to standard error whatever a plugin prints meanwhile."""
+    saved, stream = _divert(), sys.stdout
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        if saved is not None:
+            stream.flush()
+            os.dup2(saved, 1)
+            os.close(saved)
+
+
+def _ask_on_terminal(call: Call) -> bool:
+    import click
+
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        raise ToolError(
+            f"{call.tool} needs a person's approval, and there is no terminal to ask on; "
+            "the user can pass --yes, or list it under auto_approve in toolhost.toml"
+        )
+    click.echo(f"{call.approval_prompt()}\nRun it? [y/N] ", err=True, nl=False)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

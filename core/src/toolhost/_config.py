@@ -1,0 +1,67 @@
+"""Finding and reading `toolhost.toml`."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from toolhost._audit.file import STDERR, LogFile
+from toolhost._errors import ConfigError
+from toolhost._settings import Settings
+from toolhost._text import read_text
+
+FILE_NAME = "toolhost.toml"
+
+
+@dataclass(frozen=True)
+class Config:
+    """The checked configuration. `options` has only the keys that the file sets."""
+
+    options: Settings
+
+    @property
+    def file(self) -> Path | None:
+        """The file in use, if any."""
+        return self.options.file
+
+    def settings(self, plugin: str) -> Settings:
+        """Give a plugin its own table."""
+        table = self.options.get("plugins", {}).get(plugin)
+        return Settings(table, name=plugin, file=self.file, explicit=self.options.explicit)
+
+    def host_options(self) -> dict[str, Any]:
+        """Give the keys that are arguments of `Host`, with the log's place worked out."""
+        options = {key: value for key, value in self.options.items() if key not in ("disable", "plugins", "lint")}
+        return {**options, "log": self.log_file()}
+
+    def log_file(self) -> LogFile:
+        """Say where the log goes: TOOLHOST_LOG, else the `log` key, else the default beside this file."""
+        if place := os.environ.get("TOOLHOST_LOG"):
+            return LogFile.at(place)
+        if place := self.options.get("log"):
+            return LogFile.at(place if place == STDERR else self.options.path(place))
+        return LogFile.default(self.options.path("."))
+
+
+def locate(path: str | os.PathLike[str] | None) -> tuple[Path, bool]:
+    """Say which file applies, and whether the user named it."""
+    named = path or os.environ.get("TOOLHOST_CONFIG")
+    return Path(named or FILE_NAME).expanduser().absolute(), bool(named)
+
+
+def load_config(path: str | os.PathLike[str] | None = None) -> Config:
+    """Read `path`, else the file in TOOLHOST_CONFIG, else toolhost.toml in the working folder if it is there."""
+    file, explicit = locate(path)
+    if not explicit and not os.path.lexists(file):
+        return Config(Settings())
+    import tomllib
+
+    from toolhost._config_keys import ConfigKeys
+
+    try:
+        options = Settings(tomllib.loads(read_text(file)), file=file, explicit=explicit)
+    except tomllib.TOMLDecodeError as error:
+        hint = "; put a Windows path in single quotes" if "\\" in str(error) or "hex value" in str(error) else ""
+        raise ConfigError(f"{file} is not valid TOML: {error}{hint}") from None
+    options.update(options.parse(ConfigKeys).model_dump(exclude_unset=True, exclude={"plugins"}))
+    return Config(options)

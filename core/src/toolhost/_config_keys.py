@@ -1,0 +1,33 @@
+"""The keys of `toolhost.toml`. Apart from `_config`, so that pydantic loads only when there is a file."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from toolhost._limits import Limits
+
+
+class LintKeys(BaseModel):
+    """The `[lint]` table."""
+
+    ignore: dict[str, list[str]] = {}
+
+
+class ConfigKeys(BaseModel):
+    """The top level."""
+
+    allow: list[str] = ["*"]
+    deny: list[str] = []
+    auto_approve: list[str] = []
+    isolate: list[str] = []
+    disable: list[str] = []
+    log: str = Field("tool_calls.log", min_length=1)
+    repair: bool = True
+    timeout: float = Field(Limits.timeout, gt=0)
+    max_result_chars: int = Field(Limits.max_result_chars, ge=100)
+    max_argument_bytes: int = Field(Limits.max_argument_bytes, ge=1)
+    max_argument_depth: int = Field(Limits.max_argument_depth, ge=1, le=150)
+    max_threads: int = Field(Limits.max_threads, ge=1)
+    memory_limit_mb: int = Field(Limits.memory_limit_mb, ge=64)
+    lint: LintKeys = LintKeys()
+    plugins: dict[str, dict[str, Any]] = {}

@@ -1,0 +1,1 @@
+"""The path of every call: admit, approve, run, settle."""

@@ -1,0 +1,205 @@
+"""One call's way through the gate. Only the waiting has a sync and an async form."""
+
+import os
+import time
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from toolhost._call import Call, OnProgress
+from toolhost._catalog import Entry
+from toolhost._errors import Refusal, ToolDefinitionError, ToolError
+from toolhost._execution.job import Job
+from toolhost._execution.outcome import Outcome, failure
+from toolhost._gate.approval import Question
+from toolhost._gate.parts import Gate, View
+from toolhost._results import Result, capped
+from toolhost._text import clip, nearest, suggestion, warn
+from toolhost._validation.arguments import Arguments
+from toolhost._validation.repair import Repair
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+_MOST_MESSAGE, _MOST_LOGGED_MESSAGE, _MOST_TRACEBACK = 3000, 500, 3000
+
+
+class Passage:
+    """The steps run inside `with`. However they end, leaving it settles the call: one result, one audit line."""
+
+    __slots__ = ("arguments", "call", "entry", "gate", "host", "job", "repair", "result", "started", "view")
+    entry: Entry
+    result: Result
+
+    def __init__(
+        self, host: object, gate: Gate, view: View, name: object, given: object, on_progress: OnProgress | None = None
+    ) -> None:
+        self.host, self.gate, self.view = host, gate, view
+        self.started = time.monotonic()
+        name = clip(name, 100) if isinstance(name, str) else f"({type(name).__name__})"
+        self.call = Call(os.urandom(8).hex(), name, source=view.source, _on_progress=on_progress)
+        self.arguments = Arguments(given)
+        self.repair = None if view.repair == "none" else Repair(gate.bounds, nulls_only=view.repair == "nulls")
+        self.job: Job | None = None
+
+    def __enter__(self) -> "Passage":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        self.settle(error)
+        return isinstance(error, Exception)  # Ctrl-C and cancellation go on, now that they are logged
+
+    def begin(self) -> None:
+        """Admit, approve and start the call."""
+        self._admit()
+        if self.entry.needs_approval:
+            Question(self.view.approver, self.call, self.gate.runner).ask()
+        self._start(None)
+
+    def wait(self) -> None:
+        """Block until the tool ends or its deadline passes."""
+        assert self.job is not None
+        try:
+            self.job.wait()
+        finally:
+            if self.job.outcome is None and (until := self.gate.runner.interrupt(self.job)):
+                self.job.wait(until)
+
+    async def arun(self, loop: "AbstractEventLoop") -> None:
+        """Do what `begin` and `wait` do, without blocking the loop."""
+        self._admit()
+        if self.entry.needs_approval:
+            await Question(self.view.approver, self.call, self.gate.runner).aask(loop)
+        job = self._start(loop)
+        try:
+            await job.await_end()
+        finally:
+            if job.outcome is None and (until := self.gate.runner.interrupt(job)):
+                await job.await_end(until)
+
+    def check(self) -> None:
+        """Resolve the tool against the allowlist, and validate the arguments."""
+        self.entry = entry = self.view.allowed.get(self.call.tool) or self.refuse(self._unavailable())
+        self.call.plugin, self.call.read_only = entry.plugin, entry.tool.read_only
+        self.arguments.admit(entry.tool._binding, self.gate.bounds, self.repair)
+        self.call._arguments = self.arguments.with_defaults
+
+    def refuse(self, refusal: Refusal) -> NoReturn:
+        """End the call without judging its arguments. They are read only so that the log can show them."""
+        known = self.gate.catalog.withheld | self.gate.catalog.allowed
+        if self.call.tool in known:
+            self.call.plugin = known[self.call.tool].plugin
+        meant = known.get(self.call.tool) or known.get(nearest(self.call.tool, known) or "")
+        with suppress(Refusal, ToolDefinitionError):  # the meant tool's schema says which fields are secret
+            self.arguments.parse(meant.tool._binding.validator if meant else None, self.gate.bounds, None)
+        raise refusal
+
+    def _unavailable(self) -> Refusal:
+        name, catalog = self.call.tool, self.gate.catalog
+        if name in catalog.allowed or (name in catalog.withheld and name not in catalog.problems):
+            return Refusal("not_allowed", f"{name} is not allowed here")
+        if name in catalog.problems:
+            return Refusal("unknown_tool", catalog.problems[name])
+        return Refusal("unknown_tool", f"there is no tool named {name}; {suggestion(name, self.view.allowed, 'tools')}")
+
+    def _admit(self) -> None:
+        self.check()
+        self.gate.runner.check_room(self.entry)
+        for plugin, hook in self.gate.before_hooks:
+            try:
+                reasons = hook(call=replace(self.call), host=self.host)
+            except ToolError as error:
+                reasons = [str(error)]
+            except (Exception, SystemExit) as error:
+                raise Refusal("denied", f"plugin {plugin} could not check this call, so it was refused") from error
+            if reasons:
+                reason = reasons[0] if isinstance(reasons[0], str) else ""
+                raise Refusal("denied", reason or f"plugin {plugin} refused this call")
+
+    def _start(self, loop: "AbstractEventLoop | None") -> Job:
+        # A tool that changes things first leaves a trace, in case the process dies.
+        if not self.call.read_only:
+            fields = {**self._identity(), "approval": "asked" if self.entry.needs_approval else "auto"}
+            if not self.gate.log.write("tool_started", fields):
+                raise Refusal("log_unavailable", f"the audit log can't be written, so {self.call.tool} did not run")
+        self.job = self.gate.runner.start(self.entry, self.arguments, self.call, loop)
+        return self.job
+
+    def settle(self, error: BaseException | None) -> None:
+        """Make the result, write the audit line, and tell the hooks."""
+        outcome = self.outcome(error)
+        result = self.result = self.result_of(outcome)
+        fields = self._identity()
+        fields["status"] = outcome.code
+        fields["duration_ms"] = round((outcome.ended - self.started) * 1000, 3)
+        if result.error:
+            fields["error"] = clip(result.error.message, _MOST_LOGGED_MESSAGE)
+            if outcome.exception:
+                fields["exception"] = _both_ends(self.arguments.secrets.scrub(outcome.exception), _MOST_TRACEBACK)
+        else:
+            fields["result_chars"] = len(result.text)
+            if len(result.text) > self.gate.limits.max_result_chars:
+                result.text, fields["truncated"] = capped(result.text, self.gate.limits.max_result_chars), True
+            if result.attachments:
+                fields["attachment_bytes"] = sum(len(attachment.data) for attachment in result.attachments)
+        self.gate.log.write("tool_call", fields)  # before the hooks, so that one that hangs or dies can't lose it
+        for plugin, hook in self.gate.after_hooks:
+            try:
+                hook(call=replace(self.call), result=replace(result, value=deepcopy(result.value)), host=self.host)
+            except (Exception, SystemExit) as crash:
+                warn(f"plugin {plugin}: toolhost_after_call raised {type(crash).__name__}")
+
+    def result_of(self, outcome: Outcome) -> Result:
+        """Give the outcome's result, or make one of its error with the secrets masked."""
+        result = outcome.result or Result.failure(
+            outcome.code, clip(self.arguments.secrets.scrub(outcome.message), _MOST_MESSAGE)
+        )
+        result.call_id = self.call.id
+        return result
+
+    def outcome(self, error: BaseException | None) -> Outcome:
+        """Say how the call ended, given the exception that left the `with`, if any."""
+        name, job = self.call.tool, self.job
+        if job and job.outcome and job.outcome.code != "timeout" and not self.call.cancelled:
+            return job.outcome
+        if job:
+            return self._given_up(job, cancelled=error is not None)
+        if isinstance(error, Refusal):
+            crash = failure(name, error.__cause__).exception if error.__cause__ else None
+            return Outcome(code=error.code, message=str(error), exception=crash)
+        if isinstance(error, Exception):
+            return failure(name, error)
+        return Outcome(code="cancelled", message=f"{name} was cancelled before it ran")
+
+    def _given_up(self, job: Job, *, cancelled: bool) -> Outcome:
+        name = self.call.tool
+        if not self.call.cancelled:
+            self.gate.runner.interrupt(job)
+        self.gate.runner.abandon(job)
+        unsure = "; outcome unknown: it may have taken effect, so check before repeating it"
+        unsure = unsure if job.started and not self.call.read_only else ""
+        if cancelled:
+            return Outcome(code="cancelled", message=f"{name} was cancelled{unsure}")
+        if not job.started:
+            return Outcome(code="busy", message=f"{name} is busy with other calls and did not run; try again later")
+        seconds = self.entry.tool.timeout or self.gate.limits.timeout
+        return Outcome(code="timeout", message=f"{name} timed out after {seconds:g} s{unsure}")
+
+    def _identity(self) -> dict[str, Any]:
+        call = self.call
+        fields = {
+            "call_id": call.id,
+            "tool": call.tool,
+            "plugin": call.plugin,
+            "source": call.source,
+            **self.view.log_fields,
+            "arguments": self.arguments.for_log(),
+        }
+        if self.repair and self.repair.notes:
+            fields["repairs"] = [self.arguments.secrets.scrub(note) for note in self.repair.notes[:20]]
+        return fields
+
+
+def _both_ends(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-limit // 2 :]}"

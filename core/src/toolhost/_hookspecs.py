@@ -1,0 +1,44 @@
+"""The hooks that a plugin may implement. Each is synchronous, and may leave out any of its parameters."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    import click
+
+    from toolhost._call import Call
+    from toolhost._host import Host
+    from toolhost._results import Result
+    from toolhost._services import Service
+    from toolhost._settings import Settings
+    from toolhost._tool import AnyTool
+
+hookspec = pluggy.HookspecMarker("toolhost")
+hookimpl = pluggy.HookimplMarker("toolhost")
+
+
+@hookspec
+def toolhost_register_tools(settings: "Settings") -> "Iterable[AnyTool] | None":
+    """Return the plugin's tools."""
+
+
+@hookspec
+def toolhost_register_services(settings: "Settings") -> "Iterable[Service] | None":
+    """Return a `Service` for each type that the plugin's tools inject."""
+
+
+@hookspec
+def toolhost_register_commands(settings: "Settings") -> "Iterable[click.Command] | None":
+    """Return click commands to add to `toolhost`. Their `click.pass_obj` object is a `CommandContext`."""
+
+
+@hookspec
+def toolhost_before_call(call: "Call", host: "Host", settings: "Settings") -> str | None:
+    """See a valid call before approval. Return a reason to refuse it, or None. A crash refuses it too."""
+
+
+@hookspec
+def toolhost_after_call(call: "Call", result: "Result", host: "Host", settings: "Settings") -> None:
+    """See how a call ended, refused ones too. Nothing that this hook does changes the result."""

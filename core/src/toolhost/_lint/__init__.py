@@ -1,0 +1,53 @@
+"""Finding what would make a model misuse a tool."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from toolhost._errors import ConfigError, ToolDefinitionError
+from toolhost._lint.set_rules import SET_RULES
+from toolhost._lint.tool_rules import TOOL_RULES, Subject
+from toolhost._text import suggestion
+from toolhost._tool import AnyTool
+
+RULES = [*TOOL_RULES, *SET_RULES]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One rule that one tool breaks. `tool` is "*" where the whole set does."""
+
+    rule: str
+    tool: str
+    message: str
+    fix: str
+
+    def __str__(self) -> str:
+        return f"{self.tool}: {self.rule}: {self.message} Fix: {self.fix}"
+
+
+def lint_tools(tools: Sequence[AnyTool], ignore: Mapping[str, Collection[str]] | None = None) -> list[Finding]:
+    """Apply every rule. `ignore` names the rules to switch off, by a tool's name or a pattern."""
+    off = [*(ignore or {}).items(), *((str(tool.name), tool.lint_ignore) for tool in tools)]
+    for name, rule in ((name, rule) for name, rules in off for rule in rules if rule not in RULES):
+        raise ConfigError(f"{name} ignores {rule}, which is not a lint rule; {suggestion(rule, RULES, 'rules')}")
+    return [
+        finding
+        for finding, involved in _findings(tools)
+        if not any(finding.rule in rules and fnmatchcase(name, pattern) for pattern, rules in off for name in involved)
+    ]
+
+
+def _findings(tools: Sequence[AnyTool]) -> Iterator[tuple[Finding, list[str]]]:
+    subjects = []
+    for tool in tools:
+        try:
+            tool._check_options()
+            subjects.append(subject := Subject(tool))
+        except ToolDefinitionError as error:
+            yield Finding("invalid-definition", str(tool.name), str(error), "Mend it as the message says."), []
+            continue
+        for rule, check in TOOL_RULES.items():
+            yield from ((Finding(rule, tool.name, *words), [tool.name]) for words in check(subject))
+    for rule, check_set in SET_RULES.items():
+        yield from ((Finding(rule, names[0], message, fix), names) for names, message, fix in check_set(subjects))

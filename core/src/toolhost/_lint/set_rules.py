@@ -1,0 +1,40 @@
+"""Rules about tools that a model is offered together. Each yields the tools involved, a message and a fix."""
+
+from collections.abc import Callable, Iterator
+from itertools import combinations
+
+from toolhost._lint.language import stems
+from toolhost._lint.tool_rules import Subject
+from toolhost.formats import _FORMATS
+
+Words = Iterator[tuple[list[str], str, str]]
+_MOST_CHARACTERS = 20_000
+
+
+def _similar_tools(subjects: list[Subject]) -> Words:
+    profiles = [(subject.tool, stems(subject.tool.name), stems(subject.tool.description)) for subject in subjects]
+    for (one, one_name, one_text), (other, other_name, other_text) in combinations(profiles, 2):
+        if one.name in other.description or other.name in one.description:
+            continue  # one of them says when to use the other
+        # Words that only one name has tell them apart, if that tool's description bears them out.
+        apart = (one_name - other_name) & (one_text - other_text), (other_name - one_name) & (other_text - one_text)
+        text = _overlap(one_text, other_text)
+        if not all(apart) and (text >= 0.8 or (text >= 0.5 and _overlap(one_name, other_name) >= 0.65)):
+            message = f"It reads almost the same as {other.name}."
+            yield [one.name, other.name], message, "Merge them, or say in each when to use the other, by name."
+
+
+def _overlap(one: set[str], other: set[str]) -> float:
+    return len(one & other) / len(one | other) if one and other else 0.0
+
+
+def _large_set(subjects: list[Subject]) -> Words:
+    fix = "Offer fewer at once with `allow`, or shorten the largest."
+    if (size := sum(subject.size for subject in subjects)) > _MOST_CHARACTERS:
+        yield ["*"], f"The definitions are {size} characters in all, over {_MOST_CHARACTERS}.", fix
+    for format in _FORMATS.values():
+        if format.most_tools and len(subjects) > format.most_tools:
+            yield ["*"], f"There are {len(subjects)} tools, and {format.name} takes {format.most_tools}.", fix
+
+
+SET_RULES: dict[str, Callable[[list[Subject]], Words]] = {"similar-tools": _similar_tools, "large-set": _large_set}

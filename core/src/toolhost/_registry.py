@@ -1,0 +1,86 @@
+"""The programmer's layer: strict validation that raises, with no policy, deadline or log."""
+
+import inspect
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from toolhost._call import Call
+from toolhost._errors import Refusal, ToolDefinitionError, ToolValidationError
+from toolhost._services import Services, as_services
+from toolhost._text import suggestion
+from toolhost._tool import AnyTool, Tool
+from toolhost._validation.arguments import Arguments
+from toolhost._validation.parsing import Bounds
+
+
+class ToolRegistry:
+    """Tools by name. `services` gives the values of their `Inject[...]` parameters, by type."""
+
+    def __init__(self, tools: Iterable[AnyTool] = (), *, services: Mapping[Any, Any] | None = None) -> None:
+        self._tools: dict[str, AnyTool] = {}
+        self._given_services = dict(services or {})
+        self._services = Services(as_services(services))
+        for tool in tools:
+            self.register(tool)
+
+    def register(self, tool: AnyTool) -> AnyTool:
+        """Add a tool, and return it. A duplicate name or an unusable definition is a `ValueError`."""
+        if not isinstance(tool, Tool):
+            raise ToolDefinitionError(f"{tool!r} is not a Tool; decorate the function with @tool")
+        tool._check_options()
+        if tool.name in self._tools:
+            raise ToolDefinitionError(f"a tool named {tool.name} is already registered; rename one of them")
+        tool.schema  # noqa: B018 (building it checks it)
+        self._tools[tool.name] = tool
+        return tool
+
+    def get(self, name: str) -> AnyTool:
+        """Give the tool of that name, or raise `KeyError`."""
+        if name not in self._tools:
+            raise KeyError(f"there is no tool named {name}; {suggestion(str(name), self._tools, 'tools')}")
+        return self._tools[name]
+
+    def list_tools(self) -> list[AnyTool]:
+        """List the tools, in the order of registration."""
+        return list(self._tools.values())
+
+    def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Any:
+        """Validate, run, and return the function's own object. An async function is run to its end.
+
+        Raises `KeyError` or `ToolValidationError` before the function runs, and whatever the function raises.
+        """
+        tool = self.get(name)
+        given = Arguments(arguments)
+        try:
+            given.admit(tool._binding, Bounds(), None)
+        except Refusal as refusal:
+            raise ToolValidationError(name, [given.secrets.scrub(problem) for problem in refusal.problems]) from None
+        call = Call(os.urandom(8).hex(), name, read_only=tool.read_only, _arguments=given.with_defaults)
+        return invoke(tool, given.keywords, self._services, call)
+
+
+def invoke(tool: AnyTool, keywords: dict[str, Any], services: Services, call: Call, finish: Any = None) -> Any:
+    """Call the function with its services open. `finish` sees the value while they still are."""
+    with services.scope(call) as scope:
+        value = tool.func(**keywords, **scope.supply(tool._binding.injected))
+        if inspect.isawaitable(value):
+            value = _run_to_end(value)
+        return finish(value) if finish else value
+
+
+def _run_to_end(awaitable: Any) -> Any:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    async def wait() -> Any:
+        return await awaitable
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:  # this thread's loop is taken, as in a notebook
+            return thread.submit(asyncio.run, wait()).result()
+    return asyncio.run(wait())

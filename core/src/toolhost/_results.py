@@ -1,0 +1,142 @@
+"""What a call gives back, and the one encoder that turns a tool's value into JSON."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+from pydantic_core import to_json, to_jsonable_python
+
+_MOST_BITS = 14_000  # just under Python's limit of 4,300 digits
+
+
+class Attachment:
+    """An image or a file in a tool's result. It travels beside the JSON, and does not count towards the text cap."""
+
+    __slots__ = ("data", "media_type", "name")
+
+    def __init__(self, data: bytes, media_type: str, name: str | None = None) -> None:
+        if not isinstance(data, bytes):
+            raise TypeError(f"an Attachment's data must be bytes, not {type(data).__name__}")
+        self.data = data
+        self.media_type = media_type
+        self.name = name
+
+    def summary(self) -> dict[str, Any]:
+        """Give what stands for this attachment in the result's JSON."""
+        return {"attachment": self.media_type, "bytes": len(self.data), **({"name": self.name} if self.name else {})}
+
+
+@dataclass(frozen=True, slots=True)
+class CallError:
+    """Why a call failed: a stable `code`, and a `message` written for the model."""
+
+    code: str
+    message: str
+
+
+@dataclass(slots=True)
+class Result:
+    """The end of a call. `text` is what a model is sent; `value` is the whole result as plain JSON data."""
+
+    text: str
+    value: Any = None
+    error: CallError | None = None
+    attachments: tuple[Attachment, ...] = ()
+    call_id: str = ""
+
+    @property
+    def ok(self) -> bool:
+        """Whether the tool ran and returned."""
+        return self.error is None
+
+    @classmethod
+    def failure(cls, code: str, message: str) -> "Result":
+        """Make the result of a call that failed."""
+        return cls(compact_json({"error": {"code": code, "message": message}}), error=CallError(code, message))
+
+
+def compact_json(data: Any) -> str:
+    """Write plain data as JSON without spaces: letters as they are, a lone surrogate as its escape."""
+    try:
+        return to_json(data).decode()
+    except ValueError:
+        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+        return text.encode(errors="backslashreplace").decode()
+
+
+def encode(value: object) -> Result:
+    """Turn what a tool returned into a result. Raises if some part of it has no JSON form."""
+    attachments: list[Attachment] = []
+    plain = _plain(value, attachments)
+    return Result(compact_json(plain), plain, None, tuple(attachments))
+
+
+def _plain(value: Any, attachments: list[Attachment]) -> Any:
+    kind = type(value)
+    if value is None or kind is bool:
+        return value
+    if kind is int:
+        if value.bit_length() > _MOST_BITS:
+            raise ValueError("an integer has more digits than JSON readers take")
+        return value
+    if kind is str:
+        return value if value.isascii() else value.encode(errors="backslashreplace").decode()
+    if kind is float:
+        # JSON has no NaN, and pydantic's null would hide it.
+        return value if math.isfinite(value) else json.dumps(value)
+    if isinstance(value, Mapping):
+        plain = {_key(key): _plain(item, attachments) for key, item in value.items()}
+        if len(plain) < len(value):
+            raise ValueError("two keys of a mapping are the same in JSON")
+        return plain
+    if isinstance(value, list | tuple | Iterator):
+        return [_plain(item, attachments) for item in value]
+    if isinstance(value, Attachment):
+        attachments.append(value)
+        return value.summary()
+    if is_dataclass(value) and not hasattr(value, "__pydantic_serializer__"):
+        return {field.name: _plain(getattr(value, field.name), attachments) for field in fields(value)}
+    plain = to_jsonable_python(value, by_alias=True, bytes_mode="base64", fallback=lambda v: _other(v, attachments))
+    if hasattr(value, "model_dump") and b"null" in to_json(plain):
+        plain = _with_hidden_nan(plain, value.model_dump(by_alias=True, warnings=False))
+    return _plain(plain, attachments)
+
+
+def _with_hidden_nan(plain: Any, original: Any) -> Any:
+    """Put back each NaN that a model wrote as null, which it does in untyped fields."""
+    if plain is None and isinstance(original, float) and not math.isfinite(original):
+        return original
+    if isinstance(plain, dict) and isinstance(original, dict):
+        return {key: _with_hidden_nan(item, original.get(key)) for key, item in plain.items()}
+    if isinstance(plain, list) and isinstance(original, list | tuple):
+        return [_with_hidden_nan(*pair) for pair in zip(plain, original, strict=False)] + plain[len(original) :]
+    return plain
+
+
+def _key(key: Any) -> Any:
+    return _plain(key, []) if type(key) is str else next(iter(to_jsonable_python({key: None})))
+
+
+def _other(value: Any, attachments: list[Attachment]) -> Any:
+    if isinstance(value, Attachment | Mapping):
+        return _plain(value, attachments)
+    if hasattr(value, "tolist"):  # arrays and numpy's scalars
+        return value.tolist()
+    if hasattr(value, "get_secret_value"):
+        return str(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def capped(text: str, limit: int) -> str:
+    """Keep `text` within `limit` characters, as valid JSON that says what was cut."""
+    if len(text) <= limit:
+        return text
+    preview = text[:limit]
+    while True:
+        wrapped = compact_json({"truncated": True, "full_size": len(text), "preview": preview})
+        excess = len(wrapped) - limit
+        if excess <= 0 or not preview:
+            return wrapped
+        preview = preview[: -(excess + 1) // 2]  # escaping at most doubles JSON text

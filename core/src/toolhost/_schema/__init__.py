@@ -1,0 +1,1 @@
+"""JSON Schemas: reading them, making them from Python types, and putting them into words."""

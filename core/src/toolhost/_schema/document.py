@@ -1,0 +1,182 @@
+"""A schema with its references resolved, and ways to walk it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from toolhost._errors import ToolDefinitionError
+
+Schema = dict[str, Any]
+
+# Where subschemas live. Keys under the first group are names, never keywords.
+_BY_NAME = {"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}
+_NESTED = {
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+}
+_SAME_VALUE = {"allOf", "anyOf", "oneOf", "if", "then", "else", "dependentSchemas", "dependencies"}
+_DRAFTS = {"json-schema.org/draft-07/schema": True, "json-schema.org/draft/2020-12/schema": False}
+
+
+def children(node: Schema) -> Iterator[tuple[str, Schema]]:
+    """Yield each direct subschema, with the keyword that holds it."""
+    for keyword, held in node.items():
+        if keyword in _BY_NAME and isinstance(held, dict):
+            yield from ((keyword, child) for child in held.values() if isinstance(child, dict))
+        elif keyword in _NESTED:
+            listed = held if isinstance(held, list) else [held]
+            yield from ((keyword, child) for child in listed if isinstance(child, dict))
+
+
+def map_children(node: Schema, change: Callable[[Any], Any]) -> Schema:
+    """Copy `node`, with `change` applied to each direct subschema."""
+    copy = dict(node)
+    for keyword, held in node.items():
+        if keyword in _BY_NAME:
+            copy[keyword] = {name: child if isinstance(child, list) else change(child) for name, child in held.items()}
+        elif keyword in _NESTED:
+            copy[keyword] = [change(child) for child in held] if isinstance(held, list) else change(held)
+    return copy
+
+
+def walk(node: Schema) -> Iterator[Schema]:
+    """Yield `node` and every subschema written inside it."""
+    yield node
+    for _, child in children(node):
+        yield from walk(child)
+
+
+def json_type(value: Any) -> str:
+    """Name the JSON type of plain data."""
+    names = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+    return names.get(type(value), "null")
+
+
+def own_types(node: Schema) -> list[str]:
+    """List the types that `node` itself names, by `type` or by its choices."""
+    if "type" in node:
+        return [node["type"]] if isinstance(node["type"], str) else list(node["type"])
+    return list(dict.fromkeys(map(json_type, choices(node))))
+
+
+def choices(node: Schema) -> list[Any]:
+    """List the values of `enum` or `const`."""
+    return [node["const"]] if "const" in node else list(node.get("enum", ()))
+
+
+def branches(node: Schema) -> list[Any]:
+    """List the alternatives of `anyOf` or `oneOf`."""
+    return list(node.get("anyOf") or node.get("oneOf") or ())
+
+
+def is_draft7(root: Schema) -> bool:
+    """Tell Draft 7 from 2020-12 by `$schema`, and refuse any other dialect."""
+    dialect = str(root.get("$schema", "https://json-schema.org/draft/2020-12/schema"))
+    try:
+        return _DRAFTS[dialect.partition("://")[2].rstrip("#")]
+    except KeyError:
+        raise ToolDefinitionError(f"$schema must name Draft 7 or 2020-12, not {dialect}") from None
+
+
+class Document:
+    """A whole schema. Building one proves that each reference resolves inside it, and that none loops in place."""
+
+    def __init__(self, root: Schema) -> None:
+        self.root = root
+        self.draft7 = is_draft7(root)
+        self.nodes = list(walk(root))
+        # For jsonschema, where there are references: what `referencing` knows, and its view from each node.
+        self.registry: Any = None
+        self.resolvers: dict[int, Any] = {}
+        self._targets: dict[int, Any] = {}
+        if any("$ref" in node or "$dynamicRef" in node for node in self.nodes):
+            self._resolve()
+            finished: set[int] = set()
+            for node in self.nodes:
+                self._refuse_loops(node, (), finished)
+
+    def target(self, node: Schema) -> Any:
+        """Give the schema that `node` refers to, or None."""
+        return self._targets.get(id(node))
+
+    def facets(self, node: Any) -> list[Schema]:
+        """List `node` and each subschema that may apply to the same value."""
+        found: dict[int, Schema] = {}
+        pending = [node]
+        while pending:
+            if isinstance(facet := pending.pop(0), dict) and id(facet) not in found:
+                found[id(facet)] = facet
+                pending += [self.target(facet), *(child for key, child in children(facet) if key in _SAME_VALUE)]
+        return list(found.values())
+
+    def merged(self, node: Any) -> Schema:
+        """Flatten a reference and `allOf` into one schema. It is for reading, not for judging values."""
+        merged: Schema = {}
+        seen: set[int] = set()
+        pending = [node]
+        while pending:
+            if isinstance(part := pending.pop(0), dict) and id(part) not in seen:
+                seen.add(id(part))
+                pending += [self.target(part), *part.get("allOf", ())]
+                merged = combine(part, merged)
+        return {key: value for key, value in merged.items() if key not in ("$ref", "$dynamicRef", "allOf")}
+
+    def types(self, node: Any) -> set[str]:
+        """Name the JSON types that `node` may admit; none means any."""
+        return {name for facet in self.facets(node) for name in own_types(facet)}
+
+    def properties(self, node: Any) -> Schema:
+        """Collect the properties that `node` declares, in any branch."""
+        found: Schema = {}
+        for facet in self.facets(node):
+            found |= {name: child for name, child in facet.get("properties", {}).items() if name not in found}
+        return found
+
+    def _resolve(self) -> None:
+        from jsonschema_specifications import REGISTRY  # the drafts' own schemas, from disk; it fetches nothing
+        from referencing.exceptions import Unresolvable
+        from referencing.jsonschema import DRAFT7, DRAFT202012
+
+        draft = DRAFT7 if self.draft7 else DRAFT202012
+        seen: dict[int, Schema] = {}
+        resource = draft.create_resource(self.root)
+        self.registry = REGISTRY.with_resource(resource.id() or "", resource).crawl()
+        pending: list[tuple[Any, Any]] = [(self.root, self.registry.resolver_with_root(resource))]
+        while pending:
+            node, resolver = pending.pop()
+            if not isinstance(node, dict) or id(node) in seen:
+                continue
+            seen[id(node)], self.resolvers[id(node)] = node, resolver
+            pending += [(child, resolver.in_subresource(draft.create_resource(child))) for _, child in children(node)]
+            if (reference := node.get("$ref", node.get("$dynamicRef"))) is not None:
+                try:
+                    resolved = resolver.lookup(reference)
+                except (Unresolvable, LookupError, ValueError):
+                    resolved = None
+                if resolved is None or not isinstance(resolved.contents, dict | bool):
+                    raise ToolDefinitionError(
+                        f"$ref {reference} names no schema inside this one, and references are never fetched"
+                    )
+                self._targets[id(node)] = resolved.contents
+                pending.insert(0, (resolved.contents, resolved.resolver))
+        self.nodes = list(seen.values())
+
+    def _refuse_loops(self, node: Any, trail: tuple[int, ...], finished: set[int]) -> None:
+        if not isinstance(node, dict) or id(node) in finished:
+            return
+        if id(node) in trail:
+            raise ToolDefinitionError("a $ref leads back to itself without descending into the value")
+        same_value = [child for key, child in children(node) if key in _SAME_VALUE or key == "not"]
+        for child in [self.target(node) if "$ref" in node else None, *same_value]:
+            self._refuse_loops(child, (*trail, id(node)), finished)
+        finished.add(id(node))
+
+
+def combine(base: Schema, extra: Schema) -> Schema:
+    """Join two schemas for one value. `extra` wins a clash; properties and required names add up."""
+    both = {**base, **extra}
+    if "properties" in base and "properties" in extra:
+        both["properties"] = {**base["properties"], **extra["properties"]}
+    if "required" in base and "required" in extra:
+        both["required"] = list(dict.fromkeys([*base["required"], *extra["required"]]))
+    return both

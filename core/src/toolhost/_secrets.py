@@ -1,0 +1,112 @@
+"""Finding the secrets in one call's arguments, and keeping them out of the log and of error texts."""
+
+import json
+import re
+from collections.abc import Collection
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+from urllib.parse import quote
+
+from toolhost._text import clip
+
+MASK = "***"
+_WORDS = r"passw(?:or)?d|passphrase|token|secret|api[ _-]?key|authori[sz]ation|credential|private[_-]?key"
+_SECRET_NAME = re.compile(_WORDS, re.IGNORECASE)
+_TOKEN_COUNT = re.compile(r"tokens|token_?(?:count|limit|budget)", re.IGNORECASE)
+_MOST_SECRETS = 200
+_MOST_STRING, _MOST_ITEMS, _MOST_DEPTH, _MOST_TOTAL = 500, 50, 8, 3000
+
+
+class Secrets:
+    """The secret values among some arguments: those under a secret-sounding key, or under one of `names`."""
+
+    __slots__ = ("_names", "_room", "_values")
+
+    def __init__(self, arguments: Any = None, names: Collection[str] = ()) -> None:
+        self._names = names
+        self._values: set[str] = set()
+        self._room = 0
+        self.add(arguments)
+
+    def add(self, value: Any, secret: bool = False) -> None:
+        """Remember the secrets in plain JSON data."""
+        if type(value) is dict:
+            for key, item in value.items():
+                self.add(item, secret or self.hides(key, item))
+        elif type(value) is list:
+            for item in value:
+                self.add(item, secret)
+        elif secret and value not in (None, "") and not isinstance(value, bool):
+            self._values.add(str(value))
+            if isinstance(value, str) and value.lower().startswith(("bearer ", "basic ")):
+                self._values.update(value.split()[1:2])
+
+    def hides(self, key: str, value: Any) -> bool:
+        """Say whether what stands under `key` is a secret. A count such as `max_tokens` is not."""
+        if key in self._names:
+            return True
+        sounds_secret = _short_name_is_secret(key) if len(key) < 100 else _SECRET_NAME.search(key)
+        return bool(sounds_secret) and not (type(value) is int and _TOKEN_COUNT.search(key))
+
+    def scrub(self, text: str) -> str:
+        """Mask each secret in `text`, however Python, JSON or a URL quoted it."""
+        if len(self._values) > _MOST_SECRETS:
+            return MASK
+        for value in sorted(self._values, key=len, reverse=True):
+            if len(value) < 4:  # masking every "a" would leave nothing to read
+                text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, text)
+                continue
+            raw = value.encode(errors="replace")
+            quoted = [repr(value)[1:-1], repr(raw)[2:-1], quote(raw), quote(raw, safe="")]
+            quoted += [json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]
+            for form in [*quoted, value]:
+                text = text.replace(form, MASK)
+        for value in self._values:
+            if len(value) > 16:  # libraries often quote only the ends of a long value
+                text = re.sub(rf"{re.escape(value[:8])}\S*", MASK, text).replace(value[-8:], MASK)
+        return text
+
+    def masked(self, value: Any) -> Any:
+        """Copy plain JSON data with its secrets masked, cut down to a few thousand characters."""
+        self._room = _MOST_TOTAL
+        return self._copy(value, 0)
+
+    def _copy(self, value: Any, depth: int) -> Any:
+        if type(value) is str:
+            return self._string(value)
+        if not isinstance(value, dict | list):
+            text = str(value)
+            self._room -= len(text) + 1
+            return MASK if text in self._values else value
+        self._room -= 4
+        if depth >= _MOST_DEPTH:
+            return "…"
+        if isinstance(value, list):
+            items = [self._copy(item, depth + 1) for item in islice(value, _MOST_ITEMS) if self._room > 0]
+            return items if len(items) == len(value) else [*items, f"… {len(value) - len(items)} more"]
+        copy = {
+            self._string(key): MASK if self.hides(key, item) else self._copy(item, depth + 1)
+            for key, item in islice(value.items(), _MOST_ITEMS)
+            if self._room > 0
+        }
+        return copy if len(copy) == len(value) else {**copy, "…": f"{len(value) - len(copy)} more"}
+
+    def _string(self, text: str) -> str:
+        text = clip(self.scrub(text) if self._values else text, _MOST_STRING)
+        # A secret can sit inside a string: JSON sent as text, or a URL's query.
+        if (":" in text or "=" in text) and (found := _assignment(frozenset(islice(self._names, _MOST_SECRETS))).search(text)):
+            text = text[: found.end()] + MASK
+        self._room -= len(text) + 3
+        return text
+
+
+@lru_cache(maxsize=2048)
+def _short_name_is_secret(key: str) -> bool:
+    return _SECRET_NAME.search(key) is not None
+
+
+@lru_cache(maxsize=64)
+def _assignment(names: frozenset[str]) -> re.Pattern[str]:
+    words = "|".join([_WORDS, *(re.escape(name[:100]) for name in names)])
+    return re.compile(rf"""(?:{words})[\w-]*\\*["']?\s*[:=]""", re.IGNORECASE)

@@ -1,0 +1,64 @@
+"""A table of `toolhost.toml`, checked against a pydantic model."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from toolhost._errors import ConfigError, Refusal
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Model = TypeVar("Model", bound="BaseModel")
+
+
+class Settings(dict[str, Any]):
+    """A plugin's own table, `[plugins.NAME]`, as a dict.
+
+    `file` is the configuration file, if there is one. `explicit` says whether the user named that file; one that
+    was merely found in the working folder may be a stranger's.
+    """
+
+    def __init__(
+        self, table: Mapping[str, Any] | None = None, *, name: str = "", file: Path | None = None, explicit: bool = True
+    ) -> None:
+        super().__init__(table or {})
+        self.file = file
+        self.explicit = explicit
+        self._name = name
+
+    def path(self, value: str | os.PathLike[str]) -> Path:
+        """Make a path absolute. A relative one starts at the configuration file's folder."""
+        return (self.file.parent if self.file else Path.cwd()) / os.path.expanduser(value)
+
+    def parse(self, model: type[Model]) -> Model:
+        """Check the table. An unknown key or a wrong type is a `ConfigError` that names the key and the nearest one."""
+        from pydantic import TypeAdapter
+
+        from toolhost._schema.generate import schema_of
+        from toolhost._secrets import Secrets
+        from toolhost._validation.conversion import convert
+        from toolhost._validation.parsing import Bounds, plain_data
+        from toolhost._validation.validator import Validator
+
+        if not self and not any(field.is_required() for field in model.model_fields.values()):
+            return model.model_construct()
+        model.model_rebuild()
+        adapter = TypeAdapter(model)
+        validator = Validator(schema_of(adapter), generated=True)
+        text = json.dumps(self, default=lambda value: value.isoformat() if hasattr(value, "isoformat") else str(value))
+        try:
+            table = plain_data(json.loads(text), Bounds())
+            secrets = Secrets(table, validator.secret_names)
+            validator.check(table, secrets)
+            parsed: Model = convert(adapter, text, secrets)
+        except Refusal as refusal:
+            raise self.error(str(refusal)) from None
+        return parsed
+
+    def error(self, problem: str) -> ConfigError:
+        """Make an error that says where this table is."""
+        table = f" [plugins.{self._name}]" if self._name else ""
+        return ConfigError(f"{self.file or 'settings'}{table}: {problem}")

@@ -1,0 +1,184 @@
+"""A tool: a function, with the name, description and schema that a model reads."""
+
+import importlib
+import inspect
+import re
+import sys
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+from toolhost._errors import ToolDefinitionError
+from toolhost._limits import is_positive
+from toolhost._schema.signature import innermost, names_in_scope, read_docstring
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from toolhost._binding import Binding
+
+P = ParamSpec("P")
+R = TypeVar("R")
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
+
+class Tool(Generic[P, R]):
+    """A function that a model may call. Calling the tool itself calls the plain function, with no checks.
+
+    Args:
+        name: What the model calls it.
+        description: What the model reads to choose it.
+        func: A sync or async function.
+        schema: A JSON Schema for the arguments. Without it or `args`, the signature gives one.
+        args: A pydantic model of the arguments. The function takes the model, or its fields by name.
+        read_only: It changes nothing, so it needs no approval.
+        timeout: Its deadline in seconds, in place of the host's.
+        private: Its results must not reach a remote model unless the user says so.
+        isolate: Run it in a worker process, which is killed at the deadline.
+        output_schema: A JSON Schema for the result, in place of the return annotation's.
+        lint_ignore: Names of lint rules that don't apply to it.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        func: Callable[P, R],
+        schema: dict[str, Any] | None = None,
+        *,
+        args: "type[BaseModel] | None" = None,
+        read_only: bool = False,
+        timeout: float | None = None,
+        private: bool = False,
+        isolate: bool = False,
+        output_schema: dict[str, Any] | None = None,
+        lint_ignore: Collection[str] = (),
+    ) -> None:
+        self.name = name
+        self.description = description
+        self.func: Callable[P, R] = func.func if isinstance(func, Tool) else func
+        self.read_only = read_only
+        self.timeout = timeout
+        self.private = private
+        self.isolate = isolate
+        self.lint_ignore = frozenset([lint_ignore] if isinstance(lint_ignore, str) else lint_ignore)
+        self.__wrapped__ = self.func
+        self.__doc__ = description
+        self._schema, self._args, self._output_schema = schema, args, output_schema
+        self._local_names: dict[str, Any] = func._local_names if isinstance(func, Tool) else names_in_scope(func)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        """Call the plain function."""
+        return self.func(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<Tool {self.name}>"
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of the arguments. Treat it as read-only."""
+        return self._binding.schema
+
+    @property
+    def output_schema(self) -> dict[str, Any] | None:
+        """The JSON Schema of the result, if it is known."""
+        return self._output_schema or self._binding.output_schema
+
+    def replace(self, **options: Any) -> "Tool[P, R]":
+        """Copy the tool with some of the constructor's arguments changed, such as `private=True`."""
+        return Tool(**{**self._options(), "func": self, **options})
+
+    def _options(self) -> dict[str, Any]:
+        public = ("name", "description", "func", "read_only", "timeout", "private", "isolate", "lint_ignore")
+        given = {"schema": self._schema, "args": self._args, "output_schema": self._output_schema}
+        return {name: getattr(self, name) for name in public} | given
+
+    def _check_options(self) -> None:
+        """Check what is cheap to check, without building the schema."""
+        if not isinstance(self.name, str) or not _NAME.fullmatch(self.name):
+            problem = "its name must be 1 to 64 letters, digits, _ or -, and start with a letter or _"
+        elif not isinstance(self.description, str):
+            problem = "its description must be a string"
+        elif self.timeout is not None and not is_positive(self.timeout):
+            problem = f"its timeout must be a positive number of seconds, not {self.timeout!r}"
+        elif not all(isinstance(flag, bool) for flag in (self.read_only, self.private, self.isolate)):
+            problem = "read_only, private and isolate must be True or False"
+        elif self._args is not None and not hasattr(self._args, "model_fields"):
+            problem = "args must be a pydantic model"
+        elif inspect.isasyncgenfunction(self.func):
+            problem = "its function must return a result, not yield; report progress through Inject[Call]"
+        else:
+            return
+        raise ToolDefinitionError(f"tool {self.name!r} is unusable: {problem}")
+
+    @cached_property
+    def _binding(self) -> "Binding":
+        from toolhost._binding import Binding
+
+        try:
+            return Binding(self.func, self._schema, self._args, self._local_names)
+        except ToolDefinitionError as error:
+            raise ToolDefinitionError(f"tool {self.name!r} is unusable: {error}") from None
+        except Exception as error:  # a type's own schema hook can raise anything
+            raise ToolDefinitionError(f"tool {self.name!r} is unusable: {type(error).__name__}: {error}") from error
+
+    @cached_property
+    def _is_async(self) -> bool:
+        return inspect.iscoroutinefunction(self.func) or inspect.iscoroutinefunction(type(self.func).__call__)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A decorated function's name now holds its tool, so pickle can't find the function by name.
+        inner = innermost(self.func)
+        module, name = getattr(inner, "__module__", ""), getattr(inner, "__qualname__", "")
+        holder = getattr(sys.modules.get(module), name, None)
+        if module != "__main__" and isinstance(holder, Tool) and holder.func is self.func:
+            return _import_tool, (module, name, {**self._options(), "func": None})
+        return _rebuild_tool, (self._options(), self._local_names)
+
+
+def _import_tool(module: str, name: str, options: dict[str, Any]) -> "Tool[..., Any]":
+    return Tool(**{**options, "func": getattr(importlib.import_module(module), name)})
+
+
+def _rebuild_tool(options: dict[str, Any], local_names: dict[str, Any]) -> "Tool[..., Any]":
+    rebuilt: Tool[..., Any] = Tool(**options)
+    rebuilt._local_names = local_names
+    return rebuilt
+
+
+AnyTool = Tool[..., Any]
+
+
+class _Options(TypedDict, total=False):
+    name: str
+    description: str
+    schema: dict[str, Any]
+    args: "type[BaseModel]"
+    read_only: bool
+    timeout: float | None
+    private: bool
+    isolate: bool
+    output_schema: dict[str, Any]
+    lint_ignore: Collection[str]
+
+
+@overload
+def tool(func: Callable[P, R], /, **options: Unpack[_Options]) -> Tool[P, R]: ...
+@overload
+def tool(**options: Unpack[_Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(func: Callable[..., Any] | None = None, /, **options: Unpack[_Options]) -> Any:
+    """Make a function a `Tool`, named after it and described by its docstring. The options are `Tool`'s."""
+
+    def decorate(func: Callable[..., Any]) -> AnyTool:
+        if not callable(func):
+            raise ToolDefinitionError(f"@tool takes keywords only; write @tool(name={func!r})")
+        name = getattr(innermost(func), "__name__", type(func).__name__)
+        given: dict[str, Any] = {"name": name, "description": read_docstring(func)[0], **options}
+        return Tool(func=func, **given)
+
+    return decorate if func is None else decorate(func)
+
+
+def schema_from_function(func: Callable[..., Any]) -> dict[str, Any]:
+    """Make the JSON Schema of a function's parameters, from its hints, defaults and docstring."""
+    return tool(func).schema

@@ -1,0 +1,1 @@
+"""Judging arguments: parse within limits, repair, validate, and explain a refusal."""

@@ -1,0 +1,145 @@
+"""From JSON text or a mapping to plain, bounded JSON data."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NoReturn
+
+from toolhost._errors import Refusal
+from toolhost._limits import Limits
+from toolhost._text import clip
+
+_MOST_DIGITS = 300  # so that every integer also fits a float
+_TOO_BIG = 10**_MOST_DIGITS
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """How large arguments may be."""
+
+    size: int = Limits.max_argument_bytes
+    depth: int = Limits.max_argument_depth
+
+
+def parse_json(text: str | bytes, bounds: Bounds) -> Any:
+    """Read exactly one JSON value. Messages never quote the text, which may hold a secret."""
+    if len(text) > bounds.size or (isinstance(text, str) and len(text.encode(errors="replace")) > bounds.size):
+        raise _too_big(bounds)
+    try:
+        return plain_data(_DECODER.decode(text if isinstance(text, str) else text.decode()), bounds)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            cause = "there is more than one value"
+        elif error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
+            cause = "the text ends early, as if cut off"
+        else:
+            cause = f"{error.msg.lower().removesuffix(' at')} at character {error.pos + 1}"
+        raise _invalid(f"arguments are not valid JSON: {cause}; send one JSON object") from None
+    except UnicodeDecodeError:
+        raise _invalid("arguments must be UTF-8 text") from None
+    except RecursionError:
+        raise _too_deep(bounds) from None
+
+
+def plain_data(value: Any, bounds: Bounds) -> Any:
+    """Copy `value` as plain JSON data. The running size also stops a cycle, or one list shared a million times."""
+    room = bounds.size
+
+    def copy(item: Any, depth: int, field: str) -> Any:
+        nonlocal room
+        kind = type(item)
+        if kind is str:
+            room -= (len(item) if item.isascii() else _encoded_size(item, field)) + 2
+        elif kind is int:
+            if abs(item) >= _TOO_BIG:
+                raise _too_many_digits()
+            room -= 1 + item.bit_length() // 4
+        elif kind is float:
+            if not math.isfinite(item):
+                raise _invalid(f"{clip(field, 60)} must be a finite number")
+            room -= 3
+        elif item is None or kind is bool:
+            room -= 4
+        elif isinstance(item, dict | list | tuple | Mapping):
+            if depth >= bounds.depth:
+                raise _too_deep(bounds)
+            room -= 2
+            if isinstance(item, list | tuple):
+                item = [copy(entry, depth + 1, field) for entry in item]
+            else:
+                item = {copy(_key(key), depth, field): copy(entry, depth + 1, key) for key, entry in item.items()}
+        else:
+            return copy(_builtin(item, field), depth, field)
+        if room < 0:
+            raise _too_big(bounds)
+        return item
+
+    try:
+        return copy(value, 0, "arguments")
+    except RecursionError:
+        raise _too_deep(bounds) from None
+
+
+def _builtin(item: Any, field: str) -> Any:
+    if isinstance(item, Enum):
+        return item.value
+    if isinstance(item, str):
+        return str.__str__(item)
+    if isinstance(item, int | float):
+        return int(item) if isinstance(item, int) else float(item)
+    raise _invalid(f"{clip(field, 60)} must be JSON data; got a Python {type(item).__name__}")
+
+
+def _key(key: Any) -> str:
+    if not isinstance(key, str):
+        raise _invalid(f"field names must be strings; got a Python {type(key).__name__}")
+    return key
+
+
+def _encoded_size(text: str, field: str) -> int:
+    try:
+        return len(text.encode())
+    except UnicodeEncodeError:
+        raise _invalid(f"{clip(field, 60)} holds a broken character (a lone surrogate); send whole ones") from None
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    data = dict(pairs)
+    if len(data) < len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise _invalid(f"{clip(key, 60)} is given twice; give it once")
+            seen.add(key)
+    return data
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > _MOST_DIGITS + 1:
+        raise _too_many_digits()
+    return int(digits)
+
+
+def _constant(name: str) -> NoReturn:
+    raise _invalid(f"{name} is not a JSON number; send a finite number")
+
+
+def _invalid(problem: str) -> Refusal:
+    return Refusal("invalid_arguments", problem)
+
+
+def _too_big(bounds: Bounds) -> Refusal:
+    return Refusal("too_large", f"arguments are larger than {bounds.size} bytes; send less")
+
+
+def _too_deep(bounds: Bounds) -> Refusal:
+    return Refusal("too_large", f"arguments are nested more than {bounds.depth} levels deep, or contain themselves")
+
+
+def _too_many_digits() -> Refusal:
+    return Refusal("too_large", f"an integer has more than {_MOST_DIGITS} digits; send a smaller one")
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_constant, parse_int=_integer)

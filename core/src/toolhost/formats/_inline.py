@@ -1,0 +1,126 @@
+"""A tool's schema at its smallest: references inlined, bookkeeping gone, Draft 7 spelt as 2020-12."""
+
+import re
+from typing import Any
+
+from toolhost._errors import ToolDefinitionError
+from toolhost._schema.document import Schema, children, combine, map_children
+from toolhost._validation.validator import Validator
+
+_BOOKKEEPING = {
+    *("$schema", "$id", "$anchor", "$dynamicAnchor", "$comment", "$defs", "definitions", "$ref", "$dynamicRef"),
+    *("discriminator", "writeOnly", "readOnly"),
+}
+_MOST_NODES = 5000
+
+
+def inlined(validator: Validator) -> Schema:
+    """Copy the schema. Only a part that contains itself stays a reference, into `$defs`."""
+    return _Inliner(validator).run()
+
+
+class _Inliner:
+    def __init__(self, validator: Validator) -> None:
+        self._validator = validator
+        self._document = validator.document
+        self._names: dict[int, str] = {}
+        self._definitions: Schema = {}
+        self._recursive: dict[int, bool] = {}
+        self._nodes = 0
+
+    def run(self) -> Schema:
+        root = self._document.root
+        schema = self._inline(root)
+        if schema.pop("$ref", None):  # the root must be an object in its own right
+            schema = combine(self._inline(self._document.target(root)), schema)
+        return {**schema, "$defs": self._definitions} if self._definitions else schema
+
+    def _inline(self, node: Any) -> Any:
+        if isinstance(node, bool):
+            return node
+        self._nodes += 1
+        if self._nodes > _MOST_NODES:
+            raise ToolDefinitionError(f"its schema has more than {_MOST_NODES} parts once references are inlined")
+        schema = _modern(map_children({k: v for k, v in node.items() if k not in _BOOKKEEPING}, self._inline))
+        if "default" in schema and not self._validator.has_usable_default(node):
+            del schema["default"]
+        if schema.get("format") == "password":
+            del schema["format"]
+        if "properties" in schema:
+            required = schema.get("required", ())
+            schema["properties"] = {
+                name: _tidy_property(name, child, name in required)
+                for name, child in schema["properties"].items()
+                if child is not False
+            }
+        target = self._document.target(node)
+        if isinstance(target, dict) and self._contains_itself(target):
+            return {"$ref": self._reference(node, target), **schema}
+        if target is False:
+            return False
+        parts = [self._inline(target)] if isinstance(target, dict) else []
+        parts += schema.pop("allOf", ())
+        for part in parts:
+            schema = _joined(schema, part)
+        return schema
+
+    def _contains_itself(self, target: Schema) -> bool:
+        if id(target) not in self._recursive:
+            seen: set[int] = set()
+            pending = [target]
+            while pending and id(target) not in seen:
+                node = pending.pop()
+                inside = [child for keyword, child in children(node) if keyword not in _BOOKKEEPING]
+                for child in [*inside, self._document.target(node)]:
+                    if isinstance(child, dict) and id(child) not in seen:
+                        seen.add(id(child))
+                        pending.append(child)
+            self._recursive[id(target)] = id(target) in seen
+        return self._recursive[id(target)]
+
+    def _reference(self, node: Schema, target: Schema) -> str:
+        if id(target) not in self._names:
+            name = re.sub(r"\W", "", str(node.get("$ref", "")).rpartition("/")[2], flags=re.ASCII) or "Arguments"
+            while name in self._names.values():
+                name += "_"
+            self._names[id(target)] = name
+            self._definitions[name] = self._inline(target)
+        return f"#/$defs/{self._names[id(target)]}"
+
+
+def _joined(schema: Schema, part: Any) -> Schema:
+    """Fold `part` into `schema`, unless they have different things to say with one keyword."""
+    if part is True:
+        return schema
+    additive = ("properties", "required", "description", "title", "default")
+    if part is False or "$ref" in part or any(schema.get(k, v) != v for k, v in part.items() if k not in additive):
+        return {**schema, "allOf": [*schema.get("allOf", ()), part]}
+    return combine(part, schema)
+
+
+def _modern(schema: Schema) -> Schema:
+    if isinstance(schema.get("items"), list):
+        schema["prefixItems"] = schema.pop("items")
+        if "additionalItems" in schema:
+            schema["items"] = schema.pop("additionalItems")
+    for name, rule in schema.pop("dependencies", {}).items():
+        schema.setdefault("dependentRequired" if isinstance(rule, list) else "dependentSchemas", {})[name] = rule
+    return schema
+
+
+def _tidy_property(name: str, schema: Any, required: bool) -> Schema:
+    if schema is True:
+        return {}
+    tidy: Schema = dict(schema)
+    if str(tidy.get("title")).lower().replace(" ", "_") == name.lower():
+        del tidy["title"]
+    # Where the default is null, leaving the field out says the same as null does.
+    if not required and tidy.get("default", ...) is None:
+        del tidy["default"]
+        others = [branch for branch in tidy.get("anyOf", ()) if branch != {"type": "null"}]
+        if len(others) == 1 and isinstance(others[0], dict):
+            del tidy["anyOf"]
+            tidy = {**others[0], **tidy}
+        elif others:
+            tidy["anyOf"] = others
+    return tidy

@@ -1,0 +1,67 @@
+"""The Model Context Protocol's tool shapes."""
+
+import copy
+from base64 import b64encode
+from typing import Any
+from urllib.parse import quote
+
+from toolhost._results import Attachment, Result, compact_json
+from toolhost._schema.document import Document, Schema
+from toolhost._tool import AnyTool
+from toolhost.formats._base import Format, Json, Reply, ToolCall
+
+
+class MCP(Format):
+    """A "reply" is a `tools/call` request or its params, and the only message to send is the call's result."""
+
+    def define(self, tool: AnyTool, strict: bool) -> Json:
+        if tool._binding.hand_written:
+            schema = {**copy.deepcopy(tool.schema), "type": "object"}
+        else:
+            schema = self.translate(tool, strict).schema
+        definition = {"name": tool.name, "description": tool.description, "inputSchema": schema}
+        if output := _object_output(tool.output_schema):
+            definition["outputSchema"] = output
+        return {**definition, "annotations": {"readOnlyHint": tool.read_only}}
+
+    def read(self, reply: Any) -> Reply:
+        params = reply.get("params", reply)
+        return Reply(self, [], calls=[ToolCall(str(reply.get("id", "")), params["name"], params.get("arguments"))])
+
+    def results(self, answered: list[tuple[ToolCall, Result]]) -> list[Json]:
+        return [mcp_result(result) for _, result in answered]
+
+
+def mcp_result(result: Result) -> Json:
+    """Write a result as MCP's `CallToolResult`. A value that is not an object is structured as `{"result": value}`."""
+    if result.error:
+        return {"content": [{"type": "text", "text": result.error.message}], "isError": True}
+    value = result.value
+    text = value if isinstance(value, str) and result.text.startswith('"') else result.text
+    content = [{"type": "text", "text": text}, *map(_block, result.attachments)]
+    if result.attachments and text == compact_json(result.attachments[0].summary()):
+        return {"content": content[1:], "isError": False}
+    structured = value if isinstance(value, dict) else {"result": value}
+    return {"content": content, "structuredContent": structured, "isError": False}
+
+
+def _block(attachment: Attachment) -> Json:
+    data, kind = b64encode(attachment.data).decode(), attachment.media_type.partition("/")[0]
+    if kind in ("image", "audio"):
+        return {"type": kind, "data": data, "mimeType": attachment.media_type}
+    uri = f"attachment:///{quote(attachment.name or 'file')}"
+    return {"type": "resource", "resource": {"uri": uri, "mimeType": attachment.media_type, "blob": data}}
+
+
+def _object_output(schema: Schema | None) -> Schema | None:
+    """Older revisions take only an object. A result that may or may not be one gets no schema."""
+    if schema is None:
+        return None
+    types = Document(schema).types(schema)
+    schema = copy.deepcopy(schema)
+    if types == {"object"}:
+        return {**schema, "type": "object"}
+    if not types or "object" in types or {} in schema.get("anyOf", ()):
+        return None
+    shared: Schema = {key: schema.pop(key) for key in ("$schema", "$defs", "definitions") if key in schema}
+    return {"type": "object", "properties": {"result": schema}, "required": ["result"], **shared}
