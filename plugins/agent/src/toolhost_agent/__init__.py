@@ -1,0 +1,1 @@
+"""An agent loop and evals for toolhost: ask and eval."""

@@ -1,0 +1,1 @@
+"""MCP both ways for toolhost: serve its tools, and mount other servers."""

@@ -1,0 +1,1 @@
+"""Exact, read-only answers about a shop's SQLite data, for toolhost."""

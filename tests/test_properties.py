@@ -1,0 +1,123 @@
+"""What must hold for any schema and any input."""
+
+import json
+import string
+
+import jsonschema
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from toolhost import Host, Tool, ToolError
+from toolhost._schema.document import Document
+from toolhost._validation.engine import Engine
+from toolhost._validation.shortcut import compile_shortcut
+from toolhost.testing import audit_lines
+
+settings.register_profile("with fixtures", settings(), suppress_health_check=list(HealthCheck))
+settings.load_profile("with fixtures")
+
+# Small alphabets, so that values often come close to what a schema wants.
+names = st.sampled_from(["a", "b", "c"])
+scalars = st.sampled_from(
+    [None, True, False, 0, 1, 2, -1, 1.0, 1.5, "", "a", "A", "1", "1.5", "true", "[1]", '{"a":1}']
+)
+values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner), max_leaves=6)
+types = st.sampled_from(["string", "integer", "number", "boolean", "null", "array", "object"])
+bounds = st.sampled_from([0, 1, 2])
+RULES = {
+    "type": types | st.lists(types, min_size=1, max_size=3, unique=True),
+    "enum": st.lists(values, min_size=1, max_size=3),
+    "const": values,
+    "default": values,
+    "pattern": st.sampled_from(["^a", "1", "^(?!a)"]),
+    "required": st.lists(names, unique=True, max_size=2),
+    **dict.fromkeys(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"], bounds),
+    **dict.fromkeys(["minLength", "maxLength", "minItems", "maxItems", "maxProperties"], bounds),
+}
+
+
+def some_of(rules):
+    keys = st.lists(st.sampled_from(sorted(rules)), max_size=3, unique=True)
+    return keys.flatmap(lambda chosen: st.fixed_dictionaries({key: rules[key] for key in chosen}))
+
+
+def nested(inner):
+    several = st.lists(inner, min_size=1, max_size=2)
+    return some_of(
+        {"type": types, "required": RULES["required"], "properties": st.dictionaries(names, inner)}
+        | dict.fromkeys(["items", "additionalProperties", "not"], inner)
+        | dict.fromkeys(["anyOf", "oneOf", "allOf"], several)
+    )
+
+
+schemas = st.recursive(some_of(RULES) | st.booleans(), nested, max_leaves=4)
+
+
+@settings(max_examples=600)
+@given(schemas, st.lists(values, min_size=10, max_size=10))
+def test_the_shortcut_accepts_nothing_that_jsonschema_refuses(node, candidates):
+    schema = {"properties": {"v": {"$ref": "#/$defs/v"}}, "$defs": {"v": node}}
+    shortcut, engine = compile_shortcut(Document(schema)), Engine(Document(schema))
+    for value in candidates:
+        valid = jsonschema.Draft202012Validator(schema).is_valid({"v": value})
+        assert valid == (not engine.errors({"v": value}))
+        assert valid or not (shortcut and shortcut({"v": value}))
+
+
+@given(schemas, st.lists(values, min_size=8, max_size=8))
+def test_a_function_gets_only_valid_arguments_and_valid_ones_are_never_repaired(tmp_path, node, candidates):
+    schema, received, log = {"properties": {"v": node}}, [], tmp_path / "calls.log"
+    stock = jsonschema.Draft202012Validator(schema)
+    with Host([Tool("f", "", lambda **given: received.append(given), schema, read_only=True)], log=log) as host:
+        for value in candidates:
+            log.unlink(missing_ok=True)
+            result = host.dispatch("f", {"v": value})
+            assert result.ok or result.error.code == "invalid_arguments", audit_lines(host)
+            if stock.is_valid({"v": value}):
+                [line] = audit_lines(host)
+                assert (result.ok, "repairs" in line) == (True, False)
+                assert json.dumps(line["arguments"]) == json.dumps({"v": value})
+    assert all(map(stock.is_valid, received))
+
+
+any_text = st.text(st.characters(exclude_categories=()))
+junk = st.recursive(
+    st.none() | st.floats() | st.integers() | any_text | st.binary() | st.dates() | st.builds(object),
+    lambda inner: st.lists(inner) | st.dictionaries(names | any_text | st.integers(), inner),
+    max_leaves=8,
+)
+
+
+@given(st.just("f") | junk, junk | values.map(json.dumps) | st.dictionaries(names, values), junk, st.booleans())
+def test_dispatch_never_raises_and_writes_one_line(tmp_path, name, arguments, answer, fails):
+    def f(a: int = 0, b: str | list[float] = ""):
+        if fails:
+            raise ToolError(answer)
+        return answer
+
+    log = tmp_path / "calls.log"
+    log.unlink(missing_ok=True)
+    with Host([Tool("f", "", f, read_only=True)], log=log) as host:
+        result = host.dispatch(name, arguments)
+    [line] = log.read_text(encoding="utf-8").splitlines()
+    assert json.loads(line)["status"] == ("ok" if result.ok else result.error.code)
+    assert json.loads(result.text.encode()) == result.value or not result.ok
+
+
+@given(
+    st.text(string.printable + "я東", max_size=700),
+    st.sampled_from(["password", "API_KEY", "accessToken", "client_secret", "Authorization"]),
+    st.sampled_from([str, repr, json.dumps, lambda text: text.encode(), int]),
+    st.sampled_from([ToolError, RuntimeError]),
+    st.none() | st.integers(0, 200),
+    st.sampled_from(["a", "n", "unknown"]),
+)
+def test_a_secret_appears_in_no_log_line_or_error(tmp_path, tail, key, quote, error, cut, field):
+    secret = "Zq9XzQ7w" + tail + "Kp4"
+
+    def f(a: list[dict[str, str]] = (), n: int = 0):
+        raise error(f"refused {quote(a[0][key])}")
+
+    with Host([Tool("f", "", f, read_only=True)], log=tmp_path / "calls.log") as host:
+        result = host.dispatch("f", json.dumps({field: [{key: secret}]})[:cut])
+    assert "Zq9X" not in result.text + host.log_path.read_text(encoding="utf-8")
