@@ -95,7 +95,9 @@ class Secrets:
     def _string(self, text: str) -> str:
         text = clip(self.scrub(text) if self._values else text, _MOST_STRING)
         # A secret can sit inside a string: JSON sent as text, or a URL's query.
-        if (":" in text or "=" in text) and (found := _assignment(frozenset(islice(self._names, _MOST_SECRETS))).search(text)):
+        if (":" in text or "=" in text) and (
+            found := _assignment(frozenset(islice(self._names, _MOST_SECRETS))).search(text)
+        ):
             text = text[: found.end()] + MASK
         self._room -= len(text) + 3
         return text

@@ -1,0 +1,115 @@
+"""`toolhost shop check`: what is missing or odd in a user's database."""
+
+import sqlite3
+from dataclasses import dataclass, field
+
+from toolhost import ToolError
+from toolhost_shop_analytics.database import COLUMNS, ShopDB
+from toolhost_shop_analytics.domain import UNITS
+from toolhost_shop_analytics.notes import Notes
+from toolhost_shop_analytics.values import as_datetime, fold, number_sql, one_of_sql, optional_number_sql, time_sql
+
+_OPTIONAL = {"payments": "fees are not counted", "product_stats": "views and cart adds are unknown"}
+_LOOKUPS = {"order_items": "order_id", "payments": "order_id", "product_stats": "product_id"}
+_TIMES = [("orders", "created_at"), ("orders", "paid_at"), ("product_stats", "time")]
+_NUMBERS = {
+    "orders": ("discount", "delivery_cost"),
+    "order_items": ("quantity", "unit_price", "unit_cost"),
+    "payments": ("fee",),
+    "product_stats": ("views", "cart_adds"),
+}
+
+
+@dataclass
+class Report:
+    """`problems` make answers wrong or partial; `facts` and `advice` don't."""
+
+    facts: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+
+
+def check(db: ShopDB) -> Report:
+    """Read every table once or twice, and report."""
+    report, notes = Report(), Notes(db)
+    try:
+        db.attach_analytics()
+    except ToolError as error:
+        report.problems.append(str(error))
+    tables = [table for table in COLUMNS if _is_whole(db, table, report)]
+    for table, column in _TIMES:
+        if table in tables:
+            _check_times(db, table, column, report, notes)
+    for table in tables:
+        _check_rows(db, table, tables, notes)
+        if table in _LOOKUPS and _lacks_index(db, table):
+            column = _LOOKUPS[table]
+            report.advice.append(
+                f"CREATE INDEX {table}_{column} ON {table}({column}); for a view, on the table behind it"
+            )
+    if "orders" in tables:
+        closed = set(map(fold, db.settings.closed_statuses))
+        statuses = {fold(status) or "(no status)" for (status,) in db.execute("SELECT DISTINCT status FROM orders")}
+        report.facts.append(f"statuses that count as open: {', '.join(sorted(statuses - closed)[:20]) or 'none'}")
+    report.problems += notes.oddities()
+    return report
+
+
+def _is_whole(db: ShopDB, table: str, report: Report) -> bool:
+    try:
+        missing = db.missing_columns(table)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorname != "SQLITE_ERROR":
+            raise
+        report.problems.append(f"the view {table} is broken: {error}")
+        return False
+    if missing is None and table in _OPTIONAL and not (table == "product_stats" and db.settings.analytics_db):
+        report.facts.append(f"{table}: absent, so {_OPTIONAL[table]}")
+    elif missing is None:
+        report.problems.append(f"there is no table {table}({', '.join(COLUMNS[table])}); map it in the views file")
+    elif missing:
+        report.problems.append(f"{table} has no column {', '.join(missing)}; map it in the views file")
+    else:
+        report.facts.append(f"{table}: {db.execute(f'SELECT count(*) FROM {table}').fetchone()[0]} rows")
+    return missing == []
+
+
+def _check_times(db: ShopDB, table: str, column: str, report: Report, notes: Notes) -> None:
+    time, id = time_sql(column), COLUMNS[table][0]
+    first, last = db.execute(f"SELECT min(t), max(t) FROM (SELECT {time} AS t FROM {table})").fetchone()
+    if first is not None:
+        span = f"{as_datetime(first):%Y-%m-%d %H:%M} to {as_datetime(last):%Y-%m-%d %H:%M}"
+        report.facts.append(f"{table}.{column}: from {span} UTC")
+    given = f"AND trim({column}) <> ''" if column == "paid_at" else ""
+    sql = f"SELECT {id}, {column} FROM {table} WHERE {time} IS NULL {given}"
+    notes.count_rows(f"unreadable date(s) in {table}.{column}", id, sql)
+
+
+def _check_rows(db: ShopDB, table: str, tables: list[str], notes: Notes) -> None:
+    id = COLUMNS[table][0]
+
+    def count(kind: str, column: str, condition: str, *parameters: str) -> None:
+        notes.count_rows(kind, id, f"SELECT {id}, {column} FROM {table} WHERE {condition}", *parameters)
+
+    for column in _NUMBERS.get(table, ()):
+        number = number_sql(column) if column in ("quantity", "unit_price") else optional_number_sql(column)
+        count(f"unreadable number(s) in {table}.{column}", column, f"{number} IS NULL")
+    if id == "id":
+        notes.count_rows(f"repeated id(s) in {table}", id, f"SELECT id FROM {table} GROUP BY id HAVING count(*) > 1")
+    if table == "products":
+        known, units = one_of_sql("unit", UNITS)
+        count("product(s) with an unknown unit", "unit", f"NOT {known}", *units)
+    if table == "orders":
+        count("order(s) with a negative discount", "discount", f"{number_sql('discount')} < 0")
+    for column, parent in (("product_id", "products"), ("order_id", "orders")):
+        if table == "order_items" and parent in tables:
+            found = f"coalesce({column} IN (SELECT id FROM {parent}), 0)"
+            count(f"item(s) without their {parent[:-1]}", column, f"NOT {found}")
+    if table == "orders" and "order_items" in tables:
+        count("order(s) without items", "status", "NOT coalesce(id IN (SELECT order_id FROM order_items), 0)")
+
+
+def _lacks_index(db: ShopDB, table: str) -> bool:
+    """Ask the planner, which also sees through views."""
+    plan = db.execute(f"EXPLAIN QUERY PLAN SELECT * FROM {table} WHERE {_LOOKUPS[table]} = ?", 1)
+    return any(step[-1].startswith("SCAN") for step in plan)

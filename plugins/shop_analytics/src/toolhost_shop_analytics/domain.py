@@ -1,0 +1,67 @@
+"""The shop's rules, as pure functions. No other module, and no SQL, multiplies a quantity by a price."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Literal
+
+Period = Literal["day", "week", "month"]
+UNITS = ("pcs", "g")
+VOID_STATUSES = ("cancelled", "canceled", "refunded")  # orders that are not sales
+SUCCEEDED = "succeeded"
+MOST_ORDERS = 20
+_DAYS = {"day": 1, "week": 7, "month": 30}
+
+
+def period_bounds(period: Period, now: datetime) -> tuple[datetime, datetime]:
+    """Give the last 24 hours, 7 days or 30 days. The start is included, and the end is not."""
+    if period not in _DAYS:
+        raise ValueError(f"period must be day, week or month; got {period!r}")
+    end = in_utc(now)
+    return end - timedelta(days=_DAYS[period]), end
+
+
+def in_utc(moment: datetime) -> datetime:
+    """Give a moment in UTC, to the second. One with no zone is UTC already."""
+    return (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).replace(microsecond=0)
+
+
+def item_amount(unit: str, quantity: Decimal, price: Decimal) -> Decimal:
+    """Give what a quantity comes to at a price or a cost. For 'g' it is grams, and both are per 100 g."""
+    return quantity * price / 100 if unit == "g" else quantity * price
+
+
+def item_margin(unit: str, quantity: Decimal, price: Decimal, cost: Decimal | None) -> Decimal:
+    """Give an item's amount less its cost. An item with no cost adds nothing to profit."""
+    return Decimal(0) if cost is None else item_amount(unit, quantity, price) - item_amount(unit, quantity, cost)
+
+
+def order_total(goods: Decimal, discount: Decimal | None, delivery_cost: Decimal | None) -> Decimal:
+    """Give what the customer pays, for one order or for a sum of them."""
+    return goods - (discount or 0) + (delivery_cost or 0)
+
+
+def order_profit(margin: Decimal, discount: Decimal | None, fees: Decimal | None) -> Decimal:
+    """Give the profit before real delivery expenses. `fees` are those of succeeded payments."""
+    return margin - (discount or 0) - (fees or 0)
+
+
+def best_and_worst(revenues: Mapping[str, Decimal]) -> list[str]:
+    """Name the categories with the most and the least revenue; ties go by name. Empty if nothing sold."""
+    ranked = sorted(revenues, key=lambda name: (-revenues[name], name))
+    return ranked[:1] + ranked[-1:]
+
+
+def money(amount: Decimal) -> float:
+    """Round to 2 decimals, halves up. Only a final figure is rounded."""
+    return float(amount.quantize(Decimal("0.01"), ROUND_HALF_UP)) or 0.0
+
+
+def percentage(part: int, whole: int) -> float | None:
+    """Give a share to 1 decimal; None of nothing."""
+    return float((Decimal(part) * 100 / whole).quantize(Decimal("0.1"), ROUND_HALF_UP)) if whole else None
+
+
+def capped_limit(limit: int) -> int:
+    """Keep a count of orders within 1 to 20."""
+    return max(1, min(limit, MOST_ORDERS))

@@ -1,0 +1,61 @@
+"""The `note` of an answer: what its reader should know, and what could not be read."""
+
+from collections import Counter, defaultdict
+from datetime import datetime
+from typing import Any
+
+from toolhost_shop_analytics.database import ShopDB, key
+from toolhost_shop_analytics.domain import UNITS
+from toolhost_shop_analytics.values import as_datetime, milliseconds, time_sql
+
+_MOST_EXAMPLES = 3
+
+
+class Notes:
+    """Collects sentences, and counts oddities by kind with a few examples of each."""
+
+    def __init__(self, db: ShopDB) -> None:
+        self._db = db
+        self._sentences = ["Demo data, not a real shop."] if db.is_demo else []
+        self._counts: Counter[str] = Counter()
+        self._examples: defaultdict[str, dict[str, None]] = defaultdict(dict)
+
+    def say(self, sentence: str) -> None:
+        """Add a sentence."""
+        self._sentences.append(sentence)
+
+    def count(self, kind: str, example: Any, times: int = 1) -> None:
+        """Count an oddity, such as "item(s) without a product"."""
+        self._counts[kind] += times
+        if len(self._examples[kind]) < _MOST_EXAMPLES:
+            self._examples[kind][str(example)[:60]] = None
+
+    def count_rows(self, kind: str, label: str, sql: str, *parameters: Any) -> None:
+        """Count a query's rows as oddities. Each row is an id, and optionally the value at fault."""
+        for id, *value in self._db.execute(sql, *parameters):
+            self.count(kind, f"{label} {id}" + "".join(f": {cell!r}" for cell in value))
+
+    def unit_of(self, product_id: Any, items: int = 1) -> str:
+        """Give the unit to price a product's items in, noting a missing product or an unknown unit."""
+        product = self._db.products.get(key(product_id))
+        if product is None:
+            self.count("item(s) without their product, taken as quantity times price", f"product {product_id}", items)
+        elif product.unit not in UNITS:
+            example = f"{product.sku or product.name}: {product.unit!r}"
+            self.count("item(s) in an unknown unit, taken as quantity times price", example, items)
+        return product.unit if product else "pcs"
+
+    def empty_period(self, what: str, table: str, column: str, start: datetime) -> None:
+        """Say that a period has nothing, and whether that is because the data stops before it."""
+        (last,) = self._db.execute(f"SELECT max({time_sql(column)}) FROM {table}").fetchone()
+        self.say(f"No {what} in this period.")
+        if last is not None and last < milliseconds(start):
+            self.say(f"The data ends on {as_datetime(last):%Y-%m-%d}, before the period starts; as_of pins the clock.")
+
+    def oddities(self) -> list[str]:
+        """Word each kind of oddity."""
+        return [f"{count} {kind} ({'; '.join(self._examples[kind])})." for kind, count in self._counts.items()]
+
+    def text(self) -> str | None:
+        """Give the whole note."""
+        return " ".join([*self._sentences, *self.oddities()]) or None

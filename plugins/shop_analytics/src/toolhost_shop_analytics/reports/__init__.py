@@ -1,0 +1,1 @@
+"""The queries behind each answer. SQL filters and adds; `domain` multiplies."""

@@ -1,0 +1,102 @@
+"""Reading cells as databases really hold them, in Python and in SQL. None or NULL means unreadable."""
+
+import re
+import unicodedata
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+# Unix times from 1973 to 2200. Anything else, such as 20261201, is more likely another notation.
+_FIRST_SECOND, _LAST_SECOND = 100_000_000, 7_258_118_400
+_NUMBER = re.compile(r"\s*[+-]?(\d{1,15}(\.\d*)?|\.\d+)\s*", re.ASCII)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d|Z?$)", re.ASCII)
+_HUGE = 1e15
+
+
+def read_time(value: Any) -> int | None:
+    """Read ISO text, Unix seconds or Unix milliseconds, as Unix milliseconds. A time with no zone is UTC."""
+    if isinstance(value, str) and _ISO_DATE.match(text := value.strip().upper()):
+        try:
+            moment = datetime.fromisoformat(text.removesuffix("UTC").removesuffix("Z").replace(" +", "+").strip())
+        except ValueError:
+            return None
+        return milliseconds(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+    number = read_number(value)
+    if number is not None and _FIRST_SECOND <= number < _LAST_SECOND:
+        return int(number * 1000)
+    return int(number) if number is not None and _FIRST_SECOND <= number / 1000 < _LAST_SECOND else None
+
+
+def milliseconds(moment: datetime) -> int:
+    """Give a moment as Unix milliseconds."""
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+def as_datetime(time: int) -> datetime:
+    """Give Unix milliseconds as a moment in UTC, to the second."""
+    return _EPOCH + timedelta(seconds=time // 1000)
+
+
+@lru_cache(maxsize=4096)
+def read_number(value: Any) -> Decimal | None:
+    """Read a number, or plain digits kept as text. "1,234" could mean two things, so it is unreadable."""
+    if isinstance(value, int | float):
+        return Decimal(f"{value:.15g}") if abs(value) < _HUGE else None  # 15 digits drop a float's binary noise
+    return Decimal(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else None
+
+
+def is_blank(value: Any) -> bool:
+    """Say whether a cell is empty. A database made from CSV has '' for NULL."""
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def fold(value: Any) -> str:
+    """Put a status or a unit in one spelling."""
+    text = "" if value is None else unicodedata.normalize("NFC", str(value)).strip().casefold()
+    return "cancelled" if text == "canceled" else text
+
+
+def is_active(value: Any) -> bool:
+    """Read `is_active`. Only a plain no makes a product inactive."""
+    return fold(value) not in ("0", "0.0", "false", "f", "no", "n")
+
+
+def time_sql(column: str) -> str:
+    """Give SQL for `read_time`. SQLite reads the common forms itself, several times quicker.
+
+    It would roll 30 February over and round .9995 s up, so late days and such fractions go to Python.
+    """
+    return f"""CASE
+        WHEN typeof({column}) = 'integer' AND {column} BETWEEN {_FIRST_SECOND} AND {_LAST_SECOND - 1} THEN {column} * 1000
+        WHEN substr({column}, 8, 3) BETWEEN '-01' AND '-28' AND (length({column}) < 21 OR instr({column}, '.999') = 0)
+        THEN coalesce(CAST(round((julianday({column}) - 2440587.5) * 86400000) AS INTEGER), read_time({column}))
+        WHEN {column} IS NOT NULL THEN read_time({column}) END"""
+
+
+def number_sql(column: str) -> str:
+    """Give SQL for `read_number`. SQLite's own arithmetic would read "12,50" as 12."""
+    return f"""CASE WHEN +{column} BETWEEN {-_HUGE} AND {_HUGE} THEN {column}
+        WHEN {column} IS NOT NULL THEN read_number({column}) END"""
+
+
+def optional_number_sql(column: str) -> str:
+    """Give SQL for a number where an empty cell is 0."""
+    return f"coalesce({number_sql(column)}, CASE WHEN coalesce(trim({column}), '') = '' THEN 0 END)"
+
+
+def exact_sum_sql(expression: str) -> str:
+    """Give SQL that adds whole millionths, which floating point does without error. `exact_sum` reads it."""
+    return f"total(round(({expression}) * 1e6))"
+
+
+def exact_sum(millionths: float) -> Decimal:
+    """Read what `exact_sum_sql` gave."""
+    return Decimal(int(millionths)).scaleb(-6)
+
+
+def one_of_sql(column: str, names: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+    """Give SQL, and its parameters, for whether a status is among some English `names`."""
+    return f"lower(trim(coalesce({column}, ''), char(32, 9, 10, 13))) IN ({', '.join('?' * len(names))})", names

@@ -1,0 +1,193 @@
+"""A user's own files: views, odd cells, faults, and `shop check`."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from toolhost import ConfigError
+from toolhost_shop_analytics import ShopSettings, open_shop
+
+PLUGIN = Path(__file__).parent.parent
+WEEK = {"period": "week"}
+
+
+def test_the_files_are_read_only_and_the_tools_private(shop):
+    host = shop()
+    assert all(tool.private and tool.read_only for tool in host.tools.values())
+    with open_shop(ShopSettings(**host.files)) as db:
+        db.attach_analytics()
+        for table in ("orders", "product_stats"):
+            with pytest.raises(sqlite3.OperationalError, match="readonly"):
+                db.execute(f"INSERT INTO {table} DEFAULT VALUES")
+
+
+def test_the_environment_names_the_files_too(shop, make_host, monkeypatch):
+    monkeypatch.setenv("SHOP_DB_PATH", str(shop().files["shop_db"]))
+    host = make_host(plugin="shop_analytics", settings={"as_of": "2026-03-31T15:00:00+03:00", "currency": "EUR"})
+    sales = host.dispatch("get_sales", WEEK).value
+    assert (sales["revenue"], sales["currency"], host.tools["get_sales"].private) == (3450, "EUR", True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"), [({"shopdb": "a"}, "did you mean shop_db"), ({"as_of": "01/02/2026"}, "as_of: give a date")]
+)
+def test_wrong_settings_are_named(make_host, settings, words):
+    with pytest.raises(ConfigError, match=words):
+        make_host(plugin="shop_analytics", settings=settings)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE orders SET status = upper(status); UPDATE payments SET status = ' Succeeded' WHERE fee < 99",
+        "UPDATE products SET unit = upper(unit), is_active = CASE is_active WHEN 1 THEN 'true' ELSE 'false' END",
+        "UPDATE orders SET paid_at = '2026-03-28' WHERE id = 3; UPDATE orders SET paid_at = '' WHERE id = 5",
+        "UPDATE orders SET discount = coalesce(discount || '', ''); UPDATE order_items SET quantity = quantity || ''",
+        "UPDATE orders SET status = 'canceled' WHERE id = 4",
+    ],
+)
+def test_other_spellings_change_nothing(shop, change):
+    expected = shop().dispatch("get_sales", WEEK).value
+    assert shop(change).dispatch("get_sales", WEEK).value == expected
+
+
+@pytest.mark.parametrize(
+    ("change", "revenue", "words"),
+    [
+        *(
+            (
+                f"UPDATE orders SET paid_at = {date} WHERE id = 3",
+                3300,
+                "1 order(s) left out for an unreadable paid_at (order 3",
+            )
+            for date in ("'28.03.2026'", "'2026-02-30 10:00:00'", "20260328", "'now'", "'10:00'")
+        ),
+        ("UPDATE products SET unit = 'kg' WHERE id = 4", 3450, "1 item(s) in an unknown unit"),
+        ("DELETE FROM products WHERE id = 4", 3450, "1 item(s) without their product"),
+        ("UPDATE order_items SET unit_price = '150,00' WHERE order_id = 3", 3300, "unreadable quantity or price"),
+        ("UPDATE order_items SET quantity = NULL WHERE order_id = 3", 3300, "unreadable quantity or price"),
+        ("UPDATE order_items SET unit_cost = 'n/a' WHERE order_id = 3", 3450, "unreadable cost"),
+        ("UPDATE orders SET discount = '10%' WHERE id = 1", 3550, "unreadable discount, taken as 0 (order 1: '10%')"),
+        ("UPDATE payments SET fee = '5 RUB' WHERE order_id = 1", 3450, "unreadable fee"),
+        ("DROP TABLE payments", 3450, "no payments table"),
+    ],
+)
+def test_what_cannot_be_read_is_counted_and_named(shop, change, revenue, words):
+    sales = shop(change).dispatch("get_sales", WEEK).value
+    assert sales["revenue"] == revenue
+    assert words in sales["note"]
+
+
+def test_the_order_tools_name_oddities_too(shop):
+    host = shop(
+        "UPDATE orders SET created_at = 'x' WHERE id = 5; UPDATE orders SET discount = '?' WHERE id = 1;"
+        "UPDATE order_items SET quantity = 'two' WHERE order_id = 3"
+    )
+    opened = host.dispatch("get_open_orders").value
+    assert (opened["total_count"], len(opened["oldest"]), "order 5: 'x'" in opened["note"]) == (2, 1, True)
+    note = host.dispatch("get_recent_orders", WEEK).value["note"]
+    assert all(words in note for words in ("unreadable created_at", "unreadable discount", "unreadable quantity"))
+
+
+def test_real_and_demo_data_never_mix(shop, cli):
+    arguments = {**WEEK, "product": "MUG-NORTH"}
+    value = shop(analytics_db=None).dispatch("get_product_interest", arguments).value
+    assert (value["views"], value["orders"], "no analytics_db" in value["note"]) == (None, 2, True)
+    assert "never mixed" in shop(shop_db=None).dispatch("get_product_interest", arguments).text
+    cli("shop", "make-demo")
+    assert (
+        "demo data" in shop(analytics_db="demo_analytics.db").dispatch("get_product_interest", arguments).error.message
+    )
+
+
+def test_faulty_files_give_clear_errors(shop):
+    def error(host):
+        result = host.dispatch("get_sales", WEEK)
+        assert result.error.code == "tool_error"
+        return result.error.message
+
+    assert "there is no file" in error(shop(shop_db="gone.db"))
+    assert not Path("gone.db").exists()
+    assert "no column discount in orders" in error(shop("ALTER TABLE orders DROP discount"))
+    host = shop()
+    path = host.files["shop_db"]
+    with closing(sqlite3.connect(path)) as writer:
+        writer.execute("BEGIN EXCLUSIVE")
+        assert "is locked" in error(host)
+    path.write_bytes(path.read_bytes()[:4096].ljust(path.stat().st_size, b"\xff"))
+    assert "is damaged" in error(host)
+    path.write_text("id;status\n" * 99)
+    assert "not an SQLite database" in error(host)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DELETE FROM orders",
+        "ATTACH 'other.db' AS other",
+        "VACUUM INTO 'other.db'",
+        "PRAGMA writable_schema = ON",
+        "CREATE TEMP TABLE t(a)",
+        "CREATE VIEW v AS SELECT 1",
+    ],
+)
+def test_a_views_file_can_only_create_views(shop, sql):
+    Path("views.sql").write_text(f"CREATE TEMP VIEW a AS SELECT ';';\n\n{sql};")
+    message = shop(views="views.sql").dispatch("get_sales", WEEK).error.message
+    assert message == "views.sql, in the statement at line 3: only CREATE TEMP VIEW is allowed"
+    assert not Path("other.db").exists()
+
+
+@pytest.mark.parametrize(("encoding", "works"), [("utf-8-sig", True), ("utf-16", True), ("cp1251", False)])
+def test_views_as_windows_saves_them(shop, encoding, works):
+    sql = "-- Заказы\n\nCREATE TEMP VIEW orders AS SELECT * FROM заказы;\n-- the end\n"
+    Path("views.sql").write_text(sql, encoding=encoding, newline="\r\n")
+    result = shop("ALTER TABLE orders RENAME TO заказы", views="views.sql").dispatch("get_sales", WEEK)
+    assert result.value["revenue"] == 3450 if works else "UTF-8" in result.error.message
+
+
+def test_a_query_stops_at_the_deadline(shop):
+    Path("views.sql").write_text(
+        "CREATE TEMP VIEW orders AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
+        "SELECT o.* FROM n, main.orders AS o WHERE i < 0"
+    )
+    host = shop(views="views.sql", timeout=0.3)
+    assert host.dispatch("get_sales", WEEK).error.code == "timeout"
+    with closing(sqlite3.connect(host.files["shop_db"], timeout=20)) as writer:
+        writer.execute("BEGIN EXCLUSIVE")  # granted only once the reader has gone
+
+
+def test_check_reports_oddities_ranges_and_indexes(shop, cli, monkeypatch):
+    change = """UPDATE orders SET discount = -5, created_at = 'soon' WHERE id = 1; ALTER TABLE payments DROP fee;
+        UPDATE products SET unit = 'kg' WHERE id = 1; DELETE FROM products WHERE id = 4"""
+    monkeypatch.setenv("SHOP_DB_PATH", str(shop(change).files["shop_db"]))
+    done = cli("shop", "check")
+    assert done.returncode == 1
+    for words in [
+        "payments has no column fee",
+        "product_stats: absent",
+        "1 unreadable date(s) in orders.created_at (id 1: 'soon')",
+        "negative discount (id 1: -5)",
+        "unknown unit (id 1: 'kg')",
+        "1 item(s) without their product (order_id 3: 4)",
+        "orders.paid_at: from 2026-03-24 11:59 to 2026-03-31 12:00 UTC",
+        "ON order_items(order_id)",
+    ]:
+        assert words in done.stdout
+
+
+def test_northwind(cli):
+    northwind = PLUGIN.parents[2] / "shared/data/northwind/northwind.db"
+    if not northwind.exists():
+        pytest.skip("the outside data in ../shared is absent")
+    Path("toolhost.toml").write_text(
+        f"[plugins.shop_analytics]\nshop_db = '{northwind}'\nviews = '{PLUGIN / 'examples/northwind.sql'}'\n"
+        "as_of = 1998-05-01T00:00:00Z\n"
+    )
+    sales = json.loads(cli("call", "get_sales", "period=month").stdout)
+    assert (sales["orders"], sales["revenue"], sales["profit"]) == (74, 130192.25, None)
+    assert (sales["best"]["category"], sales["worst"]["category"]) == ("Dairy Products", "Grains/Cereals")
+    assert cli("shop", "check").returncode == 0
