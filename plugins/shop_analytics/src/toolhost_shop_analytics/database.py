@@ -121,6 +121,7 @@ def open_shop(settings: ShopSettings, call: Call | None = None) -> Iterator[Shop
 
 def _connect(uri: str) -> sqlite3.Connection:
     connection = sqlite3.connect(uri, timeout=_LOCK_SECONDS, isolation_level=None, uri=True)
+    connection.execute("PRAGMA temp.cache_size = -24000")  # in KiB; a period's orders mostly stay in memory
     connection.text_factory = lambda data: data.decode(errors="replace")
     connection.create_function("read_time", 1, read_time, deterministic=True)
     connection.create_function("read_number", 1, _number_or_null, deterministic=True)

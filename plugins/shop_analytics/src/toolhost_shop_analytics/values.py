@@ -70,9 +70,9 @@ def time_sql(column: str) -> str:
     It would roll 30 February over and round .9995 s up, so late days and such fractions go to Python.
     """
     return f"""CASE
-        WHEN typeof({column}) = 'integer' AND {column} BETWEEN {_FIRST_SECOND} AND {_LAST_SECOND - 1} THEN {column} * 1000
-        WHEN substr({column}, 8, 3) BETWEEN '-01' AND '-28' AND (length({column}) < 21 OR instr({column}, '.999') = 0)
-        THEN coalesce(CAST(round((julianday({column}) - 2440587.5) * 86400000) AS INTEGER), read_time({column}))
+        WHEN +{column} BETWEEN {_FIRST_SECOND} AND {_LAST_SECOND - 1} THEN CAST({column} * 1000 AS INTEGER)
+        WHEN substr({column}, 8, 3) BETWEEN '-01' AND '-28' AND NOT instr({column}, '.999')
+        THEN coalesce(CAST((julianday({column}) - 2440587.5) * 86400000 + 0.5 AS INTEGER), read_time({column}))
         WHEN {column} IS NOT NULL THEN read_time({column}) END"""
 
 
@@ -84,7 +84,7 @@ def number_sql(column: str) -> str:
 
 def optional_number_sql(column: str) -> str:
     """Give SQL for a number where an empty cell is 0."""
-    return f"coalesce({number_sql(column)}, CASE WHEN coalesce(trim({column}), '') = '' THEN 0 END)"
+    return f"CASE WHEN {column} IS NULL THEN 0 ELSE coalesce({number_sql(column)}, nullif(trim({column}) <> '', 1)) END"
 
 
 def exact_sum_sql(expression: str) -> str:
@@ -99,4 +99,6 @@ def exact_sum(millionths: float) -> Decimal:
 
 def one_of_sql(column: str, names: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
     """Give SQL, and its parameters, for whether a status is among some English `names`."""
-    return f"lower(trim(coalesce({column}, ''), char(32, 9, 10, 13))) IN ({', '.join('?' * len(names))})", names
+    trimmed = f"""CASE WHEN {column} > '!' AND substr({column}, -1) > '!' THEN {column}
+        ELSE trim(coalesce({column}, ''), char(32, 9, 10, 13)) END"""  # trimming every row would triple the time
+    return f"({trimmed}) COLLATE NOCASE IN ({', '.join('?' * len(names))})", names

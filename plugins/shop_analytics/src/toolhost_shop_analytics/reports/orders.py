@@ -27,7 +27,8 @@ def open_orders(db: ShopDB, now: datetime) -> OpenOrders:
     counts: Counter[str] = Counter()
 
     def dated() -> Iterator[tuple[int, Any, str]]:
-        sql = "SELECT id, status, created_at FROM orders WHERE coalesce(status NOT IN (SELECT value FROM json_each(?)), 1)"
+        is_open = "coalesce(status NOT IN (SELECT value FROM json_each(?)), 1)"
+        sql = f"SELECT id, status, created_at FROM orders WHERE {is_open}"
         for id, status, created_at in db.execute(sql, json.dumps(spellings)):
             counts[_status(status)] += 1
             if (time := read_time(created_at)) is None:

@@ -129,14 +129,13 @@ def _categories(db: ShopDB, goods: _Goods) -> list[Category]:
 def _payments(db: ShopDB, notes: Notes) -> tuple[Decimal, int, int]:
     """Give the fees, how many orders have a succeeded payment, and how many have several."""
     succeeded, names = one_of_sql("status", (domain.SUCCEEDED,))
-    payments, fee = f"payments WHERE order_id {IS_PICKED} AND {succeeded}", optional_number_sql("fee")
-    fees, paid, several, unreadable = db.execute(
-        f"""SELECT total(fees), count(*), total(n > 1), total(n - readable) FROM (
-            SELECT {exact_sum_sql(fee)} AS fees, count(*) AS n, count({fee}) AS readable
-            FROM {payments} GROUP BY order_id)""",
-        *names,
-    ).fetchone()
+    payments = f"payments WHERE order_id {IS_PICKED} AND {succeeded}"
+    fee = optional_number_sql("fee")
+    sql = f"SELECT {exact_sum_sql(fee)}, count(DISTINCT order_id), count(*), count(*) - count({fee}) FROM {payments}"
+    fees, paid, count, unreadable = db.execute(sql, *names).fetchone()
+    sql = f"SELECT count(*) FROM (SELECT 1 FROM {payments} GROUP BY order_id HAVING count(*) > 1)"
+    (several,) = db.execute(sql, *names).fetchone() if count > paid else (0,)
     if unreadable:
         sql = f"SELECT order_id, fee FROM {payments} AND {fee} IS NULL"
         notes.count_rows("payment(s) with an unreadable fee, taken as 0", "order", sql, *names)
-    return exact_sum(fees), paid, int(several)
+    return exact_sum(fees), paid, several

@@ -36,6 +36,7 @@ def picked_orders(db: ShopDB, notes: Notes, start: datetime, end: datetime, *, s
         )
         kind = f"order(s) left out for an unreadable {column}"
         notes.count_rows(kind, "order", f"DELETE FROM {PICKED} WHERE time IS NULL RETURNING id, given")
+        db.execute("CREATE INDEX temp.toolhost_picked_id ON toolhost_picked(id)")
         yield
     finally:
         db.connection.rollback()
