@@ -16,7 +16,7 @@ TABLES = {
         (4, "TIN", "Банка", "Tins", "pcs", 0),
         (5, "TEA-2", "Чай зелёный с мятой", "Tea", "g", 1),
     ],
-    "orders(id, status, created_at, paid_at, discount, delivery_cost)": [
+    "orders(id INTEGER PRIMARY KEY, status, created_at, paid_at, discount, delivery_cost)": [
         # 250 g at 640 = 1600, 2 mugs = 1000. Total 2600 - 100 + 300 = 2800. Profit 2600 - 750 - 400 - 100 - 50 = 1300.
         (1, "delivered", "2026-03-30 09:00:00", "2026-03-30 09:05:00", 100, 300),
         # On the week's first second, with two payments. Total 500. Profit 500 - 200 - 10 - 10 = 280.

@@ -16,7 +16,6 @@ from toolhost_shop_analytics.values import (
     exact_sum,
     exact_sum_sql,
     is_blank,
-    number_sql,
     one_of_sql,
     optional_number_sql,
     read_number,
@@ -85,25 +84,27 @@ def _order_sums(db: ShopDB, notes: Notes) -> tuple[int, Decimal, Decimal]:
 
 def _goods(db: ShopDB, notes: Notes) -> _Goods:
     """Items that share a product, a price and a cost come as one row, so Python prices few rows."""
-    goods, quantity_sql = _Goods(), number_sql("quantity")
+    goods = _Goods()
+    # SQLite adds whole quantities exactly. Any other is a group of its own, for Python to read.
     rows = db.execute(
-        f"""SELECT product_id, unit_price, unit_cost, {exact_sum_sql(quantity_sql)}, count({quantity_sql}), count(*)
-            FROM order_items WHERE order_id {IS_PICKED} GROUP BY 1, 2, 3"""
+        f"""SELECT product_id, unit_price, unit_cost,
+                CASE WHEN typeof(quantity) <> 'integer' THEN coalesce(quantity, '') END, total(quantity), count(*)
+            FROM order_items WHERE order_id {IS_PICKED} GROUP BY 1, 2, 3, 4"""
     )
-    for product_id, given_price, given_cost, quantity, readable, items in rows:
-        price, cost, quantity = read_number(given_price), read_number(given_cost), exact_sum(quantity)
-        if unreadable := items if price is None else items - readable:
-            notes.count("item(s) left out for an unreadable quantity or price", f"product {product_id}", unreadable)
-        if price is None or not readable:
+    for product_id, given_price, given_cost, each, whole, items in rows:
+        price, cost = read_number(given_price), read_number(given_cost)
+        quantity = read_number(whole) if each is None else (one := read_number(each)) and one * items
+        if price is None or quantity is None:
+            notes.count("item(s) left out for an unreadable quantity or price", f"product {product_id}", items)
             continue
         if cost is None and not is_blank(given_cost):
-            notes.count("item(s) with an unreadable cost", f"product {product_id}: {given_cost!r}", readable)
-        unit = notes.unit_of(product_id, readable)
+            notes.count("item(s) with an unreadable cost", f"product {product_id}: {given_cost!r}", items)
+        unit = notes.unit_of(product_id, items)
         amount = domain.item_amount(unit, quantity, price)
         goods.amount += amount
         goods.margin += domain.item_margin(unit, quantity, price, cost)
-        goods.skipped_items += readable if cost is None else 0
-        goods.costed_items += 0 if cost is None else readable
+        goods.skipped_items += items if cost is None else 0
+        goods.costed_items += 0 if cost is None else items
         if product := db.products.get(key(product_id)):
             goods.by_category[product.category] += amount
             goods.product_ids[product.category].add(product_id)

@@ -1,5 +1,6 @@
 """Picking a period's orders in one pass, whatever form their dates have."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -20,23 +21,36 @@ def picked_orders(db: ShopDB, notes: Notes, start: datetime, end: datetime, *, s
     The table is temporary, outside the shop's file. One transaction holds every query to the same data.
     """
     column = "paid_at" if sales else "created_at"
-    void, statuses = one_of_sql("status", VOID_STATUSES)
+    time, (void, statuses) = time_sql(column), one_of_sql("status", VOID_STATUSES)
+    # An order with an unreadable date is picked too, to be counted. No paid_at only means that it is not paid.
+    wanted = (
+        f"coalesce({time} BETWEEN ? AND ?, trim(paid_at) <> '') AND NOT {void}"
+        if sales
+        else (f"coalesce({time} BETWEEN ? AND ?, 1)")
+    )
+    columns = f"discount, delivery_cost, {'NULL' if sales else 'status'} AS status, {time} AS time"
+    parameters = (milliseconds(start), milliseconds(end) - 1, *(statuses if sales else ()))
     db.execute("BEGIN")
     try:
-        # LIMIT stops SQLite from merging the queries, which would work out each date three times.
-        db.execute(
-            f"""CREATE TABLE {PICKED} AS SELECT * FROM (
-                    SELECT id, status, discount, delivery_cost, {column} AS given, {time_sql(column)} AS time
-                    FROM orders LIMIT -1
-                ) WHERE coalesce(time >= ? AND time < ?, {"trim(given) <> ''" if sales else "1"})
-                {f"AND NOT {void}" if sales else ""}""",
-            milliseconds(start),
-            milliseconds(end),
-            *(statuses if sales else ()),
-        )
-        kind = f"order(s) left out for an unreadable {column}"
-        notes.count_rows(kind, "order", f"DELETE FROM {PICKED} WHERE time IS NULL RETURNING id, given")
-        db.execute("CREATE INDEX temp.toolhost_picked_id ON toolhost_picked(id)")
+        _fill(db, f"SELECT id, {columns} FROM orders WHERE {wanted}", parameters)
+        undated = f"{PICKED} WHERE time IS NULL"
+        if db.execute(f"SELECT 1 FROM {undated} LIMIT 1").fetchall():
+            sql = f"SELECT id, {column} FROM orders WHERE id IN (SELECT id FROM {undated})"
+            notes.count_rows(f"order(s) left out for an unreadable {column}", "order", sql)
+            db.execute(f"DELETE FROM {undated}")
         yield
     finally:
         db.connection.rollback()
+
+
+def _fill(db: ShopDB, select: str, parameters: tuple[object, ...]) -> None:
+    """Each item and payment is looked up here by id. That is twice as quick where the ids can be the table's key."""
+    if db.execute("SELECT 1 FROM pragma_table_info('orders') WHERE pk AND name = 'id' AND type = 'INTEGER'").fetchall():
+        db.execute(f"CREATE TABLE {PICKED}(id INTEGER PRIMARY KEY, discount, delivery_cost, status, time)")
+        try:
+            db.execute(f"INSERT INTO {PICKED} {select}", *parameters)
+            return
+        except sqlite3.IntegrityError:  # id is only part of the key
+            db.execute(f"DROP TABLE {PICKED}")
+    db.execute(f"CREATE TABLE {PICKED} AS {select}", *parameters)
+    db.execute("CREATE INDEX temp.toolhost_picked_id ON toolhost_picked(id)")
