@@ -1,1 +1,41 @@
-"""An agent loop and evals for toolhost: ask and eval."""
+"""A model that uses the host's tools: `toolhost ask`, `toolhost eval`, and the same from Python."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from toolhost import Settings, hookimpl
+
+if TYPE_CHECKING:
+    import click
+
+    from toolhost_agent.errors import AgentError
+    from toolhost_agent.loop import Agent, Run, ask
+    from toolhost_agent.models import connect
+
+__all__ = ["Agent", "AgentError", "Run", "ask", "connect"]
+_MODULES = {"Agent": "loop", "Run": "loop", "ask": "loop", "AgentError": "errors", "connect": "models"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import the public names on first use, since every `toolhost` command imports this module."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+@hookimpl
+def toolhost_register_tools(settings: Settings) -> None:
+    """Offer no tools, but check the settings, so that `doctor` reports wrong ones."""
+    if settings:
+        from toolhost_agent.settings import AgentSettings
+
+        settings.parse(AgentSettings)
+
+
+@hookimpl
+def toolhost_register_commands() -> "list[click.Command]":
+    """Add `ask` and `eval`."""
+    from toolhost_agent.ask_command import ask
+    from toolhost_agent.eval_command import evaluate
+
+    return [ask, evaluate]

@@ -1,0 +1,17 @@
+"""How a run can fail."""
+
+from typing import TYPE_CHECKING
+
+from toolhost import ToolhostError
+
+if TYPE_CHECKING:
+    from toolhost_agent.loop import Run
+
+
+class AgentError(ToolhostError):
+    """There is no answer. The message says what to do, `code` is for programs, and `run` has the transcript so far."""
+
+    def __init__(self, message: str, code: str = "model_error") -> None:
+        super().__init__(message)
+        self.code = code
+        self.run: Run | None = None

@@ -1,0 +1,100 @@
+"""`toolhost eval`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from toolhost import CommandContext, ConfigError, safe_text
+from toolhost_agent.evals import NO_TOOL, Case, Score, judge, read_cases
+from toolhost_agent.loop import Agent
+from toolhost_agent.models import configured_model
+from toolhost_agent.settings import AgentSettings
+from toolhost_agent.terminal import WatchedAgent, call_text, say
+
+
+def _share(ctx: click.Context, param: click.Parameter, text: str | None) -> float:
+    try:
+        share = float((text or "0").removesuffix("%")) / (100 if text and text.endswith("%") else 1)
+    except ValueError:
+        share = -1
+    if not 0 <= share <= 1:
+        raise click.BadParameter("give a share such as 0.9, or a percentage such as 90%")
+    return share
+
+
+@click.command("eval")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="CASES.jsonl...")
+@click.option("--model", "-m", "models", multiple=True, metavar="PROVIDER:NAME", help="Repeat it to compare models.")
+@click.option("--base-url", metavar="URL", help="The server, if it is not the provider's usual one.")
+@click.option("--allow-private", is_flag=True, help="Offer private tools to a model that is not local.")
+@click.option("--min-accuracy", metavar="SHARE", callback=_share, help="Exit with 1 if a model is below 0.9, or 90%.")
+@click.option("--json", "as_json", is_flag=True, help="Print the scores and misses as JSON.")
+@click.pass_context
+def evaluate(
+    ctx: click.Context,
+    files: tuple[Path, ...],
+    models: tuple[str, ...],
+    base_url: str | None,
+    allow_private: bool,
+    min_accuracy: float,
+    as_json: bool,
+) -> None:
+    """Score how well models choose tools and arguments. No tool runs."""
+    context: CommandContext = ctx.obj
+    out, table = context.reserve_stdout(), context.settings("agent")
+    system, cases = table.parse(AgentSettings).system, read_cases(files, context.host)
+    agents = [
+        WatchedAgent(context.host, configured_model(table, model, base_url), allow_private=allow_private, system=system)
+        for model in models or [None]
+    ]
+    for agent in agents:
+        agent.announce_withheld()
+        if needed := [case.tool for case in cases if case.tool in agent.withheld]:
+            raise ConfigError(
+                f"the cases need the private tool {needed[0]}; pass --allow-private, or use a local model"
+            )
+    scores = [_score(agent, cases) for agent in agents]
+    lines = [json.dumps(list(map(_as_data, scores)), ensure_ascii=False)] if as_json else _report(scores)
+    print("\n".join(map(safe_text, lines)), file=out, flush=True)
+    if low := [score.model for score in scores if score.correct / score.total < min_accuracy - 1e-9]:
+        say(f"error: below {min_accuracy:.0%}: {', '.join(low)}")
+        ctx.exit(1)
+
+
+def _score(agent: Agent, cases: list[Case]) -> Score:
+    score = Score(agent.model.label)
+    for case in cases:
+        miss = judge(case, agent.reply_to([{"role": "user", "content": case.question}]), agent.host)
+        score.total += 1
+        score.misses += [miss] if miss else []
+        say(f"[{score.total}/{len(cases)}] {score.model} {'MISS' if miss else 'ok  '} {case.question}", 160)
+    return score
+
+
+def _as_data(score: Score) -> dict[str, Any]:
+    confusions = [{"expected": one, "got": other, "count": n} for (one, other), n in score.confusions.most_common()]
+    return {
+        **asdict(score),
+        "correct": score.correct,
+        "accuracy": score.correct / score.total,
+        "confusions": confusions,
+    }
+
+
+def _report(scores: list[Score]) -> Iterator[str]:
+    for score in scores:
+        for miss in score.misses:
+            yield f"{score.model}: {miss.question}"
+            yield f"  expected  {NO_TOOL if miss.expected[0] == NO_TOOL else call_text(*miss.expected)}"
+            yield f"  got       {'; '.join(call_text(*call) for call in miss.got) or NO_TOOL} ({miss.reason})"
+            yield ""
+    width = max(len("MODEL"), *(len(score.model) for score in scores))
+    yield f"{'MODEL':{width}}  ACCURACY  CORRECT  CONFUSED (expected -> got)"
+    for score in scores:
+        confused = ", ".join(f"{one} -> {other} x{n}" for (one, other), n in score.confusions.most_common()) or "none"
+        correct = f"{score.correct}/{score.total}"
+        yield f"{score.model:{width}}  {score.correct / score.total:<8.1%}  {correct:7}  {confused}"

@@ -1,0 +1,108 @@
+"""Does a model choose the right tool and arguments? Nothing here runs a tool."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from toolhost import ConfigError, Host
+from toolhost.formats import Reply
+from toolhost_agent.jsonl import read_records
+
+NO_TOOL = "no tool"
+
+
+class Case(BaseModel):
+    """A question and the one call that it should lead to. `tool` is null where none should be made.
+
+    An argument that `arguments` leaves out must be left out or have its default. `also` gives other right values for
+    an argument, and `ignore` names arguments that are not compared.
+    """
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    question: str
+    tool: str | None
+    arguments: dict[str, Any] = {}
+    also: dict[str, list[Any]] = {}
+    ignore: list[str] = []
+
+
+@dataclass
+class Miss:
+    """A case that a model got wrong. A call is written as its tool and its arguments."""
+
+    question: str
+    expected: tuple[str, Any]
+    got: list[tuple[str, Any]]
+    reason: str
+
+
+@dataclass
+class Score:
+    """How one model did."""
+
+    model: str
+    total: int = 0
+    misses: list[Miss] = field(default_factory=list)
+
+    @property
+    def correct(self) -> int:
+        """How many cases it got right."""
+        return self.total - len(self.misses)
+
+    @property
+    def confusions(self) -> Counter[tuple[str, str]]:
+        """How often each expected tool was passed over for another."""
+        pairs = ((miss.expected[0], miss.got[0][0] if miss.got else NO_TOOL) for miss in self.misses)
+        return Counter(pair for pair in pairs if pair[0] != pair[1])
+
+
+def read_cases(paths: Iterable[Path], host: Host) -> list[Case]:
+    """Read cases, and make sure that the gate would take each expected call: else no model could pass."""
+    cases = []
+    for place, case in (record for path in paths for record in read_records(path, Case)):
+        if case.tool is not None and (error := host.check(case.tool, case.arguments).error):
+            raise ConfigError(f"{place}: the expected call would be refused: {error.message}")
+        cases.append(case)
+    return cases
+
+
+def judge(case: Case, reply: Reply, host: Host) -> Miss | None:
+    """Compare a reply with what the case expects."""
+    reason = _fault(case, reply, host)
+    got = [(call.name, call.arguments) for call in reply.calls]
+    return Miss(case.question, (case.tool or NO_TOOL, case.arguments), got, reason) if reason else None
+
+
+def _fault(case: Case, reply: Reply, host: Host) -> str | None:
+    if reply.cut_off and (case.tool or reply.calls):
+        return "the reply was cut off"
+    if case.tool is None:
+        return "no tool was needed" if reply.calls else None
+    if not reply.calls or reply.calls[0].name != case.tool:
+        return "wrong tool" if reply.calls else "no tool was called"
+    if len(reply.calls) > 1:
+        return "more than one call"
+    checked = host.check(case.tool, reply.calls[0].arguments)
+    if checked.error:
+        return f"refused: {checked.error.message}"
+    expected = host.check(case.tool, case.arguments).value
+    wrong = [
+        name
+        for name in {**expected, **checked.value}
+        if name not in case.ignore
+        and _plain(checked.value.get(name)) not in map(_plain, [expected.get(name), *case.also.get(name, ())])
+    ]
+    return f"wrong {', '.join(wrong)}" if wrong else None
+
+
+def _plain(value: Any) -> Any:
+    """Make letter case, spacing and quote marks in a string count for nothing."""
+    if isinstance(value, str):
+        return "".join(letter for letter in value.casefold() if not letter.isspace() and letter not in "\"'«»“”")
+    return [json.dumps(value)] if isinstance(value, bool) else value

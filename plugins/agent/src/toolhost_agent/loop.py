@@ -1,0 +1,135 @@
+"""The loop: model, tools, results, model."""
+
+import re
+import uuid
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolhost import Host, Result, ToolhostError
+from toolhost.formats import Reply, ToolCall, read_reply
+from toolhost_agent.errors import AgentError
+from toolhost_agent.models import connect
+from toolhost_agent.models.base import Json, Model
+from toolhost_agent.settings import SYSTEM
+
+_CALL_AS_TEXT = re.compile(
+    r'<tool_call>|<function[=_]|\[TOOL_CALLS]|"name"\s*:[^{}]{0,200}"(arguments|parameters)"\s*:'
+)
+
+
+@dataclass
+class Run:
+    """One question, and what came of it. `messages` is the whole conversation, in the model's format."""
+
+    id: str
+    model: str
+    answer: str | None = None
+    steps: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    calls: list[Json] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    messages: list[Json] = field(default_factory=list)
+
+
+class Agent:
+    """A conversation between a model and a host's tools. Override the `on_` methods to watch it.
+
+    A private tool is offered to, and run for, a local model only, unless `allow_private` is set.
+    """
+
+    def __init__(
+        self, host: Host, model: Model | str, *, max_steps: int = 4, allow_private: bool = False, system: str = SYSTEM
+    ) -> None:
+        self.model = connect(model) if isinstance(model, str) else model
+        private = [name for name, tool in host.tools.items() if tool.private]
+        self.withheld = private if private and not allow_private and not self.model.is_local() else []
+        self.host = host.scoped(private=not self.withheld, source="agent")
+        self.messages: list[Json] = []
+        self._max_steps, self._system = max_steps, system
+        self._tools = self.model.definitions(self.host)
+
+    def ask(self, question: str) -> Run:
+        """Run the loop until the model answers. If it doesn't, raise `AgentError`."""
+        run = Run(uuid.uuid4().hex[:16], self.model.label, withheld=self.withheld)
+        self.messages.append({"role": "user", "content": question})
+        try:
+            self._loop(run)
+        except AgentError as error:
+            error.run = run
+            raise
+        finally:
+            run.messages = list(self.messages)
+            if not run.calls and run.answer is None:
+                self.messages.pop()  # so that a chat can go on after a question that was too long
+        return run
+
+    def reply_to(self, messages: list[Json]) -> Reply:
+        """Ask the model once. Nothing runs."""
+        response = self.model.complete(self._system, messages, self._tools)
+        try:
+            return read_reply(response, self.model.format)
+        except ToolhostError:
+            raise AgentError(f"the reply is not in {self.model.format}'s format; check --base-url") from None
+
+    def on_call(self, call: ToolCall) -> None:
+        """Hear of a call that the model made, before it goes to the gate."""
+
+    def on_result(self, call: ToolCall, result: Result) -> None:
+        """Hear how a call ended."""
+
+    def _loop(self, run: Run) -> None:
+        host = self.host.scoped(log_fields={"run_id": run.id})
+        while run.steps < self._max_steps:
+            reply = self.reply_to(self.messages)
+            run.steps += 1
+            run.input_tokens += reply.input_tokens
+            run.output_tokens += reply.output_tokens
+            if reply.calls:
+                self._run_calls(host, reply, run)
+            if reply.cut_off:
+                raise AgentError(
+                    "the model's reply was cut off; raise max_tokens or context_size under [plugins.agent]", "cut_off"
+                )
+            if not reply.calls:
+                self._accept(reply, run)
+                return
+        raise AgentError(f"no answer within {self._max_steps} step(s); raise --max-steps, or ask less", "step_limit")
+
+    def _run_calls(self, host: Host, reply: Reply, run: Run) -> None:
+        results: dict[str, Result] = {}
+
+        def record(call: ToolCall, result: Result) -> None:
+            results[call.id] = result
+            status = result.error.code if result.error else "ok"
+            run.calls.append({"step": run.steps, "tool": call.name, "call_id": result.call_id, "status": status})
+            self.on_result(call, result)
+
+        for call in reply.calls:
+            self.on_call(call)
+        try:
+            host.respond(reply, self.model.format, on_result=record)
+        finally:  # even after Ctrl-C, each call in the history has a result
+            unknown = Result.failure("cancelled", "the run was interrupted")
+            self.messages += reply.with_results([results.get(call.id, unknown) for call in reply.calls])
+
+    def _accept(self, reply: Reply, run: Run) -> None:
+        text = reply.text.strip()
+        if not text:
+            raise AgentError("the model's reply was empty; ask again, or choose another model", "empty_reply")
+        if _CALL_AS_TEXT.search(text):
+            problem = "the model wrote a tool call as text, and text is never run"
+            if text.startswith(("{", "[", "<", "```")):
+                raise AgentError(f"{problem}; choose a model with better tool support", "call_as_text")
+            run.warnings.append(problem)
+        self.messages += reply.messages
+        run.answer = text
+
+
+def ask(question: str, model: Model | str, *, host: Host | None = None, **options: Any) -> Run:
+    """Ask one question. Without `host`, the installed plugins' tools are used. `options` are `Agent`'s."""
+    if host is not None:
+        return Agent(host, model, **options).ask(question)
+    with Host.from_plugins() as own:
+        return Agent(own, model, **options).ask(question)

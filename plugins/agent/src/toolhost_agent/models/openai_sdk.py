@@ -1,0 +1,56 @@
+"""Models reached with the openai SDK: OpenAI, DeepSeek, compatible servers, and Ollama's native route."""
+
+from functools import cached_property
+from typing import Any
+
+import openai
+
+from toolhost import Host
+from toolhost_agent.models.base import Json
+from toolhost_agent.models.served import ServedModel, size_in_tokens
+
+
+class ChatModel(ServedModel):
+    """Chat Completions."""
+
+    sdk = openai
+
+    @cached_property
+    def client(self) -> openai.OpenAI:
+        """The SDK's client."""
+        return openai.OpenAI(**self.client_options())
+
+    def definitions(self, host: Host) -> list[Json]:
+        """Write the tools. Ollama's have the same shape, with their limits in words."""
+        return host.tool_definitions("ollama" if self.format == "ollama" or self.behind_ollama else self.format)
+
+    def request(self, system: str, messages: list[Json], tools: list[Json]) -> str:
+        """Send one request."""
+        if self.format == "deepseek":  # it wants the field on every earlier reply, even one that had none
+            messages = [{"reasoning_content": "", **m} if m["role"] == "assistant" else m for m in messages]
+        body = self._body(system, messages, tools)
+        if limit := self.settings.max_tokens:
+            body["max_completion_tokens" if self.endpoint.url.startswith("https://api.openai.") else "max_tokens"] = (
+                limit
+            )
+        return self.client.chat.completions.with_raw_response.create(**body).text
+
+    def _body(self, system: str, messages: list[Json], tools: list[Json]) -> dict[str, Any]:
+        body = {"model": self.endpoint.name, "messages": [{"role": "system", "content": system}, *messages]}
+        return {**body, "tools": tools} if tools else body
+
+
+class OllamaModel(ChatModel):
+    """Ollama's own route, the only one that can set the context size. The SDK lends its retries and timeouts."""
+
+    def request(self, system: str, messages: list[Json], tools: list[Json]) -> str:
+        """Send one request. With `truncate` off, Ollama refuses a long prompt instead of dropping the question."""
+        size = self.settings.context_size
+        if size_in_tokens(system, messages, tools) > 1.5 * size:  # for a server too old to know `truncate`
+            raise self.too_large()
+        options = {"num_ctx": size, **({"num_predict": self.settings.max_tokens} if self.settings.max_tokens else {})}
+        body = {**self._body(system, messages, tools), "stream": False, "truncate": False, "shift": False}
+        return self.client.post("/api/chat", cast_to=str, body={**body, "options": options})
+
+    def check_fit(self, tokens: int) -> None:
+        """Do nothing: this route refuses what does not fit."""

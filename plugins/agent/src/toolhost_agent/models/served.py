@@ -1,0 +1,140 @@
+"""What models behind an HTTP API share: the client's set-up, and one line for each way to fail."""
+
+import json
+import re
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any
+
+import httpx2
+
+from toolhost_agent.errors import AgentError
+from toolhost_agent.models.base import Json, Model
+from toolhost_agent.models.endpoint import PROVIDERS, Endpoint, is_loopback
+from toolhost_agent.settings import AgentSettings
+
+_TOO_LONG = re.compile(r"context[ _](length|window|size)|prompt is too long|too many tokens", re.IGNORECASE)
+_NO_TOOLS = re.compile(r"not support (tool|function)|(tools?|tool use|function calling)'? (is|are) not supported", re.I)
+_BYTES_PER_TOKEN = 4  # about right for JSON and for Russian in UTF-8, and a little low for English
+
+
+class ServedModel(Model):
+    """A model reached through an official SDK, which retries and times out. `sdk` is that SDK's module."""
+
+    sdk: Any
+
+    def __init__(self, endpoint: Endpoint, settings: AgentSettings) -> None:
+        self.endpoint, self.settings = endpoint, settings
+        self.format, self.label = endpoint.provider, f"{endpoint.provider}:{endpoint.name}"
+        self._loopback = is_loopback(endpoint.url)
+
+    @abstractmethod
+    def request(self, system: str, messages: list[Json], tools: list[Json]) -> str:
+        """Send one request, and return the response's body."""
+
+    def client_options(self) -> Json:
+        """Give the arguments of the SDK's client."""
+        options = {
+            "base_url": self.endpoint.url,
+            "api_key": self.endpoint.key or "none",
+            "timeout": httpx2.Timeout(self.settings.timeout, connect=10),
+            "max_retries": self.settings.retries,
+        }
+        # No proxy or redirect may carry a local model's data away.
+        return {**options, "http_client": httpx2.Client(trust_env=False)} if self._loopback else options
+
+    def is_local(self) -> bool:
+        """Local means loopback, and not a cloud model that a local Ollama relays to."""
+        if not self._loopback or self.endpoint.name.lower().endswith(("-cloud", ":cloud")):
+            return False
+        return not self._ollama_says("tags").get("remote_host")
+
+    def complete(self, system: str, messages: list[Json], tools: list[Json]) -> Json:
+        """Ask the model."""
+        where = self.endpoint.shown_url
+        try:
+            response = json.loads(self.request(system, messages, tools))
+        except self.sdk.APITimeoutError:
+            raise AgentError(f"{where} gave no answer in time; raise timeout under [plugins.agent]") from None
+        except self.sdk.APIConnectionError:
+            start = "run `ollama serve`" if self.endpoint.provider == "ollama" else "start it"
+            raise AgentError(f"can't reach a server at {where}; {start}, or pass --base-url", "no_server") from None
+        except self.sdk.APIStatusError as error:
+            raise self._refused(error.status_code, error.response.text) from None
+        except UnicodeError:
+            raise AgentError("the conversation holds a broken character; ask again in UTF-8") from None
+        except (ValueError, RecursionError):
+            response = None
+        if not isinstance(response, dict):
+            raise AgentError(f"{where} answered with something that is not a JSON object; check --base-url")
+        if response.get("error"):
+            raise self._refused(200, json.dumps(response))
+        self.check_fit(size_in_tokens(system, messages, tools))
+        return response
+
+    def check_fit(self, tokens: int) -> None:
+        """Catch what Ollama's compatible routes hide: on overflow they drop messages, and answer anyway."""
+        if tokens > 1000 and self._loopback and tokens > self._ollama_says("ps").get("context_length", tokens):
+            raise AgentError(
+                f"the prompt (about {tokens} tokens) is too large for the context, so Ollama dropped part of it; "
+                f"use --model ollama:{self.endpoint.name}, which can set the context size",
+                "context_overflow",
+            )
+
+    @cached_property
+    def behind_ollama(self) -> bool:
+        """Whether a local Ollama serves this model, and so drops most schema keywords on any route."""
+        return self._loopback and bool(self._ollama_says("tags"))
+
+    def too_large(self) -> AgentError:
+        """Word an overflow."""
+        remedy = "raise --context-size, " if self.endpoint.provider == "ollama" else ""
+        return AgentError(
+            f"the prompt is too large for the model's context; {remedy}offer fewer tools with --allow, or ask less",
+            "context_overflow",
+        )
+
+    def _ollama_says(self, route: str) -> Json:
+        """Find this model in one of Ollama's lists. Any other server gives nothing."""
+        try:
+            url = f"{self.endpoint.url.removesuffix('/v1')}/api/{route}"
+            models = httpx2.get(url, timeout=5, trust_env=False).json()["models"]
+            names = (self.endpoint.name.lower(), f"{self.endpoint.name.lower()}:latest")
+            return next((model for model in models if model["name"].lower() in names), {})
+        except (httpx2.HTTPError, ValueError, LookupError, TypeError, AttributeError):
+            return {}
+
+    def _refused(self, status: int, body: str) -> AgentError:
+        provider, name, where = self.endpoint.provider, self.endpoint.name, self.endpoint.shown_url
+        said = _error_text(body)
+        said = (said.replace(self.endpoint.key, "***") if self.endpoint.key else said)[:300]
+        if status in (401, 403):
+            return AgentError(f"{where} refused the key; check {PROVIDERS[provider].key_variable}", "bad_key")
+        if _TOO_LONG.search(said):
+            return self.too_large()
+        if _NO_TOOLS.search(said):
+            return AgentError(f"{name} does not support tools; choose a model that does", "no_tool_support")
+        if "model" in said.lower() and (status == 404 or "not exist" in said.lower()):
+            remedy = f"run: ollama pull {name}" if provider == "ollama" else "check its name"
+            return AgentError(f"{where} has no model {name}; {remedy}", "no_model")
+        remedy = {
+            402: "add credit",
+            404: "check the model's name and --base-url, which for openai usually ends in /v1",
+            429: "wait, or check your quota",
+        }.get(status, "try again later" if status >= 500 else "check the model and its settings")
+        return AgentError(f"{where} answered {status} ({said}); {remedy}")
+
+
+def size_in_tokens(*parts: object) -> int:
+    """Estimate a prompt's size, with no tokenizer."""
+    text = json.dumps(parts, ensure_ascii=False, separators=(",", ":"))
+    return len(text.encode(errors="replace")) // _BYTES_PER_TOKEN
+
+
+def _error_text(body: str) -> str:
+    try:
+        error = json.loads(body)["error"]
+        body = str(error["message"] if isinstance(error, dict) else error)
+    except (ValueError, LookupError, TypeError):
+        pass
+    return " ".join(body.split())

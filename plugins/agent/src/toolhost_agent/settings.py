@@ -1,0 +1,20 @@
+"""The `[plugins.agent]` table."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+SYSTEM = "Answer with facts from the tools, and make nothing up. Reply briefly, in the language of the question."
+
+
+class AgentSettings(BaseModel):
+    """Defaults for `ask` and `eval`."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    model: str | None = None
+    base_url: str | None = None
+    max_steps: int = Field(default=4, ge=1)
+    system: str = SYSTEM
+    context_size: int = Field(default=8192, ge=256)
+    max_tokens: int | None = Field(default=None, ge=1)
+    timeout: float = Field(default=600, gt=0)
+    retries: int = Field(default=2, ge=0)

@@ -1,0 +1,117 @@
+"""`toolhost ask` and `toolhost eval`."""
+
+import json
+import os
+import pty
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from toolhost import ConfigError, Settings
+from toolhost_agent.evals import read_cases
+from toolhost_agent.models import configured_model
+
+SEARCH = {"calls": [("c1", "search", {"query": "tea"})]}
+
+
+@pytest.fixture
+def configured(server):
+    Path("toolhost.toml").write_text(f"[plugins.agent]\nmodel = 'ollama:m'\nbase_url = '{server.url}'")
+
+
+def write_lines(name, *records, encoding="utf-8"):
+    lines = [json.dumps(record, ensure_ascii=False) for record in records]
+    Path(name).write_text("\n\n".join(lines) + "\n", encoding=encoding, newline="\r\n")
+    return Path(name)
+
+
+def test_ask_shows_calls_then_the_answer(cli, server, configured):
+    server.turns = [SEARCH, {"text": 'Tea\x1b[2J, as {"name": "search", "arguments": {}} found.'}]
+    done = cli("ask", "q", "--model", "ollama:m:cloud")
+    assert done.stdout.startswith("Tea\\u001b[2J")
+    for words in ('-> search {"query": "tea"}', '<- search {"found":"tea"}', "(2 steps)", "withheld", "as text"):
+        assert words in done.stderr
+
+
+def test_json_has_the_transcript_even_at_the_limit(cli, server, configured):
+    server.turns = [{"calls": [("c1", "send", {"to": "a"})]}]
+    done = cli("ask", "q", "--max-steps", 1, "--json", "--yes")
+    run = json.loads(done.stdout)
+    assert (done.returncode, run["error"]["code"], run["answer"], run["input_tokens"]) == (1, "step_limit", None, 10)
+    assert ([m["role"] for m in run["messages"]], run["calls"][0]["status"]) == (["user", "assistant", "tool"], "ok")
+
+
+def test_a_chat_remembers_asks_for_approval_and_outlives_an_error(command, server, configured):
+    server.turns = [{"calls": [("c1", "send", {"to": "ann"})]}, {"text": "Sent."}, {"text": ""}, {"text": "Bye."}]
+    ours, theirs = pty.openpty()
+    process = subprocess.Popen([*command, "ask"], stdin=theirs, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    os.write(ours, b"first\ny\nsecond\nthird\nexit\n")
+    screen = b""
+    with suppress(OSError):
+        while chunk := os.read(ours, 65536):
+            screen += chunk
+    os.close(ours)
+    assert process.wait() == 0
+    assert all(words in screen for words in (b"Run it?", b'<- send "sent"', b"was empty", b"Bye."))
+    assert [m["content"] for m in server.requests[-1]["messages"] if m["role"] == "user"] == ["first", "third"]
+
+
+def test_a_script_replays_through_the_real_loop(cli):
+    turns = [{"tool_calls": [{"name": "search", "arguments": {"query": "a"}}, {"name": "send"}]}, {"content": "End."}]
+    run = json.loads(cli("ask", "--script", write_lines("s.jsonl", *turns), "--json").stdout)
+    assert (run["answer"], [call["status"] for call in run["calls"]]) == ("End.", ["ok", "invalid_arguments"])
+    assert "no more turns" in cli("ask", "--script", write_lines("s.jsonl", turns[0])).stderr
+    assert "no question" in cli("ask").stderr
+
+
+def test_a_found_file_cannot_send_a_key_elsewhere(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "k")
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "k")
+    table = {"model": "openai:m", "base_url": "https://example.com/v1"}
+    found, named = (Settings(table, file=Path("toolhost.toml"), explicit=explicit) for explicit in (False, True))
+    with pytest.raises(ConfigError, match="--config"):
+        configured_model(found, None, None)
+    assert configured_model(named, None, None).endpoint.url == table["base_url"]
+    assert configured_model(named, "deepseek:m", None).endpoint.url == "https://api.deepseek.com"
+
+
+def test_eval_scores_models_side_by_side_and_runs_nothing(cli, server, configured):
+    tea = {"question": "чай?", "tool": "search", "arguments": {"query": "Tea"}}
+    cases = [tea, {**tea, "also": {"query": ["чай"]}, "ignore": ["limit"]}, tea, tea, {"question": "hi", "tool": None}]
+    file = write_lines("cases.jsonl", *cases, encoding="utf-16")
+
+    def search(**given):
+        return {"calls": [("c1", "search", given)]}
+
+    good = [search(query="tea", limit="10"), search(query="чай", limit=1), SEARCH, SEARCH, {"text": "Hi."}]
+    bad = [search(query="tea", limit=5), search(), {"calls": [("c1", "send", {"to": "a"})]}, {"text": "?"}, SEARCH]
+    server.turns = good + bad
+    done = cli("eval", file, "-m", "ollama:good", "-m", "ollama:bad", "--json", "--min-accuracy", "90%")
+    first, second = json.loads(done.stdout)
+    assert (done.returncode, first["accuracy"], second["accuracy"], "[5/5]" in done.stderr) == (1, 1, 0, True)
+    reasons = ["wrong limit", "refused: query is required: a string", "wrong tool", "no tool was called"]
+    assert [miss["reason"] for miss in second["misses"]] == [*reasons, "no tool was needed"]
+    server.turns = good[:2] + bad[2:]
+    report = cli("eval", file).stdout
+    assert ("40.0%" in report, "search -> send x1" in report) == (True, True)
+    assert not Path("tool_calls.log").exists()
+    assert cli("eval", file, "--min-accuracy", "90").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("\n{", "line 2 is not valid JSON"),
+        ('{"question": "q"}', "line 1: tool: field required"),
+        ('{"question": "q", "tool": "serch"}', "did you mean search"),
+        ('{"question": "q", "tool": "search"}', "query is required"),
+        ("\n", "is empty"),
+    ],
+)
+def test_a_bad_case_is_named_before_any_model_is_asked(host, text, words):
+    Path("cases.jsonl").write_text(text)
+    with pytest.raises(ConfigError, match=words):
+        read_cases([Path("cases.jsonl")], host)

@@ -1,0 +1,162 @@
+"""The real SDKs, in every dialect, against a loopback server."""
+
+import json
+import socket
+
+import pytest
+
+from toolhost import ConfigError
+from toolhost.testing import audit_lines, check_plugin
+from toolhost_agent import Agent, AgentError, ask, connect
+
+SEARCH = {"calls": [("c1", "search", {"query": "tea"})]}
+DONE = {"text": "Done."}
+
+
+@pytest.fixture(params=["ollama", "openai", "deepseek", "anthropic"])
+def model(request, server, monkeypatch):
+    monkeypatch.setenv(f"{request.param.upper()}_API_KEY", "sk-very-secret")
+    return connect(f"{request.param}:m", server.url, max_tokens=99)
+
+
+def failure(model, host, question="q", **options):
+    with pytest.raises(AgentError) as caught:
+        ask(question, model, host=host, **options)
+    assert "\n" not in str(caught.value)
+    assert "very-secret" not in str(caught.value)
+    return caught.value
+
+
+def test_contract():
+    check_plugin("agent")
+
+
+def test_model_tools_results_model(model, server, host):
+    server.turns = [{"calls": [("", "search", {"query": "чай"}), (None, "serch", {})]}, SEARCH, DONE]
+    run = ask("q", model, host=host)
+    assert (run.answer, run.steps, run.input_tokens, run.output_tokens) == ("Done.", 3, 30, 6)
+    history = json.dumps(server.requests[1]["messages"], ensure_ascii=False)
+    assert ("чай" in history, "did you mean search?" in history, history.count('"call_')) == (True, True, 4)
+    assert {(line["run_id"], line["source"]) for line in audit_lines(host)} == {(run.id, "agent")}
+    assert "sk-very-secret" in server.keys[0]
+    assert "very-secret" not in host.log_path.read_text(encoding="utf-8") + repr(run)
+
+
+def test_the_step_limit_is_no_answer(model, server, host):
+    server.turns = [SEARCH] * 9
+    error = failure(model, host, max_steps=2)
+    assert (error.code, error.run.answer, len(server.requests)) == ("step_limit", None, 2)
+
+
+def test_429_and_500_are_retried(model, server, host):
+    server.turns = [(429, "{}"), (500, "oops"), DONE]
+    assert ask("q", model, host=host).answer == "Done."
+
+
+@pytest.mark.parametrize(
+    ("turn", "words"),
+    [
+        ((429, '{"error": {"message": "slow down"}}'), "check your quota"),
+        ((500, "<html>\nsk-very-secret</html>"), "try again later"),
+        ((401, '{"error": "bad key sk-very-secret"}'), "_API_KEY"),
+        ((404, '{"error": "model \'m\' not found"}'), "has no model m"),
+        ((404, "404 page not found"), "--base-url"),
+        ((400, '{"error": "m does not support tools"}'), "choose a model that does"),
+        ((400, '{"error": "the input length exceeds the context length"}'), "too large for the model's context"),
+        ((200, '{"choices": [{"mess'), "not a JSON object"),
+        ((200, '{"choices": []}'), "format"),
+        ((200, '{"error": "out of memory"}'), "out of memory"),
+        ({"text": "The ans", "cut": True}, "cut off"),
+        ({"text": ""}, "empty"),
+        ({"text": '<tool_call>{"name": "search", "arguments": {"query": "a"}}</tool_call>'}, "as text"),
+    ],
+)
+def test_each_failure_is_one_line_that_says_what_to_do(model, server, host, turn, words):
+    server.turns = [turn] * 3
+    assert words in str(failure(model, host))
+    assert audit_lines(host) == []
+
+
+def test_a_cut_off_call_is_not_run(model, server, host):
+    server.turns = [{**SEARCH, "cut": True}]
+    assert failure(model, host).code == "cut_off"
+    assert [line["status"] for line in audit_lines(host)] == ["cut_off"]
+
+
+def test_an_interrupted_run_leaves_a_whole_history(model, server, host):
+    def interrupt(call):
+        raise KeyboardInterrupt
+
+    server.turns = [{"calls": [("c1", "send", {"to": "a"}), ("c2", "search", {"query": "a"})]}, DONE]
+    agent = Agent(host.scoped(approver=interrupt), model)
+    with pytest.raises(KeyboardInterrupt):
+        agent.ask("q")
+    agent.ask("again")
+    history = json.dumps(server.requests[1]["messages"])
+    assert (history.count('"c1"'), history.count('"c2"')) == (2, 2)
+
+
+def test_deepseeks_reasoning_goes_back(server, host):
+    server.turns = [{**SEARCH, "extra": {"reasoning_content": "hm"}}, SEARCH, DONE]
+    ask("q", connect("deepseek:m", server.url), host=host)
+    assert [m["reasoning_content"] for m in server.requests[2]["messages"] if m["role"] == "assistant"] == ["hm", ""]
+
+
+def test_no_server(host):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        model = connect("ollama:m", f"127.0.0.1:{closed.getsockname()[1]}", retries=0)
+        assert "ollama serve" in str(failure(model, host))
+
+
+@pytest.mark.parametrize(
+    ("model", "url", "words"),
+    [
+        ("openai:m", None, "set OPENAI_API_KEY"),
+        ("anthropic:m", None, "set ANTHROPIC_API_KEY"),
+        ("deepseek:m", None, "set DEEPSEEK_API_KEY"),
+        ("llama3", None, "PROVIDER:NAME"),
+        (None, None, "--model"),
+        ("openai:m", "localhost:1", "not an address"),
+    ],
+)
+def test_a_wrong_choice_is_explained_before_any_request(model, url, words):
+    with pytest.raises(ConfigError, match=words):
+        connect(model, url)
+
+
+def test_ollama_gets_a_context_size_and_may_not_drop_the_question(server, host):
+    model = connect("ollama:m", server.url, context_size=512)
+    assert (failure(model, host, "word " * 2000).code, server.requests) == ("context_overflow", [])
+    server.turns = [DONE]
+    ask("q", model, host=host)
+    assert (server.requests[0]["options"], server.requests[0]["truncate"]) == ({"num_ctx": 512}, False)
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_ollama_is_recognised_behind_another_route(server, host, provider):
+    server.turns, server.models = [DONE], [{"name": "m:latest", "context_length": 2048}]
+    assert failure(connect(f"{provider}:m", server.url), host, "word " * 2000).code == "context_overflow"
+    assert "Default: 10." in json.dumps(server.requests[0]["tools"])
+
+
+@pytest.mark.parametrize(
+    ("name", "allow_private", "offered"),
+    [
+        ("m", False, True),
+        ("m:cloud", False, False),
+        ("m:9b-cloud", False, False),
+        ("alias", False, False),
+        ("m:cloud", True, True),
+    ],
+)
+def test_a_private_tool_is_for_local_models(server, host, name, allow_private, offered):
+    server.turns, server.models = [{"calls": [("c1", "revenue", {})]}, DONE], [{"name": "alias", "remote_host": "x"}]
+    run = ask("q", connect(f"ollama:{name}", server.url), host=host, allow_private=allow_private)
+    assert ("revenue" in json.dumps(server.requests[0]), "7470" in json.dumps(server.requests[1])) == (offered, offered)
+    assert run.withheld == ([] if offered else ["revenue"])
+
+
+@pytest.mark.parametrize("url", ["https://example.com", "http://127.0.0.1.example.com", "http://localhost@example.com"])
+def test_only_loopback_is_local(host, url):
+    assert Agent(host, connect("ollama:m", url)).withheld == ["revenue"]  # building an agent sends nothing

@@ -1,0 +1,32 @@
+"""Opt-in: `pytest -m real_model`, with Ollama on loopback. TOOLHOST_TEST_MODEL and TOOLHOST_TEST_URL choose another."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from toolhost import Host
+from toolhost_agent import ask, connect
+from toolhost_agent.evals import judge, read_cases
+from toolhost_agent.loop import Agent
+
+pytestmark = pytest.mark.real_model
+MODEL = os.environ.get("TOOLHOST_TEST_MODEL", "smollm3")
+URL = os.environ.get("TOOLHOST_TEST_URL", "http://127.0.0.1:11434")
+
+
+@pytest.mark.parametrize(("provider", "path"), [("ollama", ""), ("openai", "/v1"), ("anthropic", "")])
+def test_the_order_question(make_host, provider, path):
+    question = "Узнай статус заказа DEMO-1001 и посчитай стоимость трёх таких заказов."
+    run = ask(question, connect(f"{provider}:{MODEL}", URL + path), host=make_host(plugin="order_lab"))
+    assert {call["tool"] for call in run.calls if call["status"] == "ok"} == {"lookup_order", "calculate_order_total"}
+    assert "7470" in re.sub(r"[\s,]", "", run.answer), json.dumps(run.messages, ensure_ascii=False)
+
+
+def test_the_shop_owners_questions():
+    with Host.from_plugins() as host:
+        agent = Agent(host, connect(f"ollama:{MODEL}", URL))
+        for case in read_cases([Path(__file__).parent.parent / "plugins/shop_analytics/evals.jsonl"], host)[:4]:
+            assert judge(case, agent.reply_to([{"role": "user", "content": case.question}]), host) is None
