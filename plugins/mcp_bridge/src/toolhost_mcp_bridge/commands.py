@@ -1,0 +1,130 @@
+"""`toolhost serve` and `toolhost mcp`. The SDK loads only inside the commands that need it."""
+
+import json
+import os
+import sys
+
+import click
+
+from toolhost import CommandContext, ConfigError, ToolhostError, safe_text
+from toolhost_mcp_bridge.mounting.trust import Mount
+from toolhost_mcp_bridge.settings import BridgeSettings
+
+_CLIENT_FILES = {
+    "claude-desktop": "claude_desktop_config.json (Settings, Developer, Edit Config)",
+    "claude-code": ".mcp.json in your project",
+    "cursor": ".cursor/mcp.json in your project, or ~/.cursor/mcp.json",
+    "vscode": ".vscode/mcp.json in your project",
+}
+_allow_private = click.option("--allow-private", is_flag=True, help="Offer private tools too, whatever the model.")
+
+
+def _say(text: str) -> None:
+    click.echo(safe_text(text), err=True)
+
+
+@click.command()
+@click.option("--http", is_flag=True, help="Listen on HTTP, at /mcp, in place of stdio.")
+@click.option("--host", "address", metavar="ADDRESS", help="Any but loopback needs tokens.  [default: 127.0.0.1]")
+@click.option("--port", type=click.IntRange(0, 65535), help="0 picks a free one.  [default: 8000]")
+@click.option("--stateless", is_flag=True, help="Keep no sessions, for replicas behind a load balancer.")
+@_allow_private
+@click.pass_obj
+def serve(
+    context: CommandContext, http: bool, address: str | None, port: int | None, stateless: bool, allow_private: bool
+) -> None:
+    """Offer the allowed tools to MCP clients."""
+    out = context.reserve_stdout()
+    if not http and (address or port is not None or stateless):
+        raise ConfigError("--host, --port and --stateless go with --http")
+    host = context.host.scoped(private=allow_private)
+    if withheld := context.host.tools.keys() - host.tools.keys():
+        _say(f"withheld as private: {', '.join(sorted(withheld))} (see --allow-private)")
+    if http:
+        from toolhost_mcp_bridge.serving.listener import serve_http
+
+        settings = context.settings("mcp_bridge").parse(BridgeSettings)
+        serve_http(host, settings, address or "127.0.0.1", 8000 if port is None else port, stateless=stateless)
+    else:
+        from toolhost_mcp_bridge.serving.stdio import serve_stdio
+
+        serve_stdio(host, out)
+
+
+@click.group()
+def mcp() -> None:
+    """Set up MCP clients, and trust servers to mount."""
+
+
+@mcp.command()
+@click.option("--client", type=click.Choice(list(_CLIENT_FILES)), help="Without it, the entry for all but vscode.")
+@_allow_private
+@click.pass_obj
+def config(context: CommandContext, client: str | None, allow_private: bool) -> None:
+    """Print an entry that starts `toolhost serve` as it is set up here, from any folder."""
+    file = context.settings("mcp_bridge").file
+    arguments = ["-P", "-m", "toolhost", *(["--config", str(file)] if file else [])]
+    arguments += [word for pattern in context.allow for word in ("--allow", pattern)]
+    arguments += [word for path in context.load for word in ("--load", os.path.abspath(path))]
+    entry: dict[str, object] = {
+        "command": sys.executable,
+        "args": [*arguments, "serve", *["--allow-private"] * allow_private],
+    }
+    if log := os.environ.get("TOOLHOST_LOG"):
+        entry["env"] = {"TOOLHOST_LOG": log if log == "-" else os.path.abspath(log)}
+    document = (
+        {"servers": {"toolhost": {"type": "stdio", **entry}}}
+        if client == "vscode"
+        else {"mcpServers": {"toolhost": entry}}
+    )
+    click.echo(json.dumps(document, indent=2, ensure_ascii=False))
+    for name in [client] if client else _CLIENT_FILES:
+        other_shape = name == "vscode" and not client
+        _say(f"{name}: {'use --client vscode for' if other_shape else 'merge it into'} {_CLIENT_FILES[name]}")
+
+
+@mcp.command()
+@click.argument("name")
+@click.option("--yes", "-y", is_flag=True, help="Don't ask.")
+@click.pass_obj
+def trust(context: CommandContext, name: str, yes: bool) -> None:
+    """Show a configured server's command and tools, and record both for this user."""
+    mount = _mount(context, name)
+    for line in mount.describe():
+        click.echo(safe_text(line))
+    _confirm("Connect, and list its tools?" if mount.server.url else "Run this program, and list its tools?", yes)
+
+    from toolhost_mcp_bridge.mounting.client import fetch_tools
+
+    tools = fetch_tools(mount)
+    for line in mount.review(tools):
+        click.echo(safe_text(line))
+    _confirm(f"Trust these {len(tools)} tools?", yes)
+    mount.record(tools)
+    click.echo(f"Trusted {name}, with {len(tools)} tools.")
+
+
+@mcp.command()
+@click.argument("name")
+@click.pass_obj
+def untrust(context: CommandContext, name: str) -> None:
+    """Forget a trusted server."""
+    _mount(context, name).forget()
+    click.echo(f"{name} is not trusted any more.")
+
+
+def _mount(context: CommandContext, name: str) -> Mount:
+    mounts = Mount.all(context.settings("mcp_bridge"))
+    if name not in mounts:
+        raise ConfigError(
+            f"no server is named {name}; add [plugins.mcp_bridge.servers.{name}] to toolhost.toml "
+            f"(configured: {', '.join(mounts) or 'none'})"
+        )
+    return mounts[name]
+
+
+def _confirm(question: str, yes: bool) -> None:
+    if not yes:
+        click.echo(f"{question} [y/N] ", err=True, nl=False)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise ToolhostError("nothing was trusted; answer y, or pass --yes")

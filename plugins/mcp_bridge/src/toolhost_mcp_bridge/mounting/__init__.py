@@ -1,0 +1,1 @@
+"""Putting other MCP servers' tools behind the gate."""

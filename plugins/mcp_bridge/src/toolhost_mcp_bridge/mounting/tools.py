@@ -1,0 +1,109 @@
+"""A trusted server's recorded tools, as toolhost tools. This module does not import the SDK."""
+
+import hashlib
+import logging
+import re
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any
+
+from toolhost import Call, Inject, Settings, Tool
+from toolhost_mcp_bridge.mounting.trust import Json, Mount
+
+if TYPE_CHECKING:
+    from toolhost_mcp_bridge.mounting.client import Link
+
+_CLOSE_SECONDS = 10
+
+
+class Connections:
+    """One host's links to its servers. They live on a loop of their own, which outlasts any caller's."""
+
+    def __init__(self) -> None:
+        import asyncio
+
+        self._loop = asyncio.new_event_loop()
+        self._links: dict[str, Link] = {}
+        self._thread = threading.Thread(target=self._loop.run_forever, name="toolhost-mcp", daemon=True)
+        self._thread.start()
+
+    def submit(self, mount: Mount, name: str, trusted: Json, arguments: Json, call: Call) -> "Future[Any]":
+        """Start a call. Cancelling the future cancels it."""
+        import asyncio
+
+        async def forward() -> Any:
+            from toolhost_mcp_bridge.mounting.client import Link  # here, so that the slow import blocks no caller
+
+            link = self._links.setdefault(mount.name, Link(mount))
+            return await link.call(name, trusted, arguments, call)
+
+        return asyncio.run_coroutine_threadsafe(forward(), self._loop)
+
+    def close(self) -> None:
+        """Stop every server, and wait until they have gone."""
+        import asyncio
+
+        async def close_all() -> None:
+            await asyncio.gather(*(link.close() for link in self._links.values()))
+
+        try:
+            asyncio.run_coroutine_threadsafe(close_all(), self._loop).result(_CLOSE_SECONDS)
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+
+def open_connections() -> Iterator[Connections]:
+    """Supply `Inject[Connections]`."""
+    connections = Connections()
+    try:
+        yield connections
+    finally:
+        connections.close()
+
+
+def mounted_tools(settings: Settings) -> list[Tool[..., Any]]:
+    """Make the tools of each trusted server from its record."""
+    tools = []
+    for mount in Mount.all(settings).values():
+        if record := mount.recorded():
+            tools += [_mounted(mount, record, name) for name in record["tools"]]
+        else:
+            logging.getLogger("toolhost").warning(
+                "the server %s is not trusted yet; review it with: toolhost mcp trust %s", mount.name, mount.name
+            )
+    return tools
+
+
+def portable_name(server: str, name: str) -> str:
+    """Name a foreign tool as every provider allows. One that had to change gets a digest, to stay distinct."""
+    full = f"{server}_{name}"
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", full)
+    if plain == full and len(full) <= 64:
+        return full
+    return f"{plain[:57]}_{hashlib.sha256(name.encode(errors='surrogatepass')).hexdigest()[:6]}"
+
+
+def _mounted(mount: Mount, record: Json, name: str) -> Tool[..., Any]:
+    trusted, server = record["tools"][name], mount.server
+
+    # The odd names leave every ordinary one free for the server's own parameters.
+    async def forward(_toolhost_links: Inject[Connections], _toolhost_call: Inject[Call], **arguments: Any) -> Any:
+        import asyncio
+
+        mount.refuse_changes(f"the server {mount.name}", record["launch"], mount.launch)
+        return await asyncio.wrap_future(_toolhost_links.submit(mount, name, trusted, arguments, _toolhost_call))
+
+    declared = any(fnmatchcase(name, pattern) for pattern in server.read_only)
+    return Tool(
+        portable_name(mount.name, name),
+        trusted["description"],
+        forward,
+        trusted["inputSchema"],
+        read_only=declared or (server.trust_read_only_hints and trusted["readOnlyHint"]),
+        private=server.private,
+        timeout=server.timeout,
+    )

@@ -1,0 +1,126 @@
+"""A configured server, and this user's record of what they agreed to run."""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from toolhost import Settings, ToolError, ToolhostError
+from toolhost_mcp_bridge.settings import BridgeSettings, ServerSettings
+
+Json = dict[str, Any]
+FORMAT_VERSION = 1
+_SECRET_NAME = re.compile("pass|token|secret|key|auth|cookie|credential", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A server of the configuration in `folder`, which is where its program starts."""
+
+    name: str
+    server: ServerSettings
+    folder: Path
+
+    @classmethod
+    def all(cls, settings: Settings) -> dict[str, "Mount"]:
+        """Read every configured server."""
+        servers = settings.parse(BridgeSettings).servers
+        return {name: cls(name, server, settings.path(".").resolve()) for name, server in servers.items()}
+
+    @property
+    def launch(self) -> Json:
+        """All that decides what is run or reached. Values that may be secrets are kept as digests."""
+        server = self.server
+        values = {f"env {key}": value for key, value in server.env.items()}
+        values |= {f"header {key}": value for key, value in server.headers.items()}
+        target = {"url": server.url} if server.url else {"command": [server.command, *server.args]}
+        return {**target, **{key: f"sha256:{_digest(value)}" for key, value in values.items()}}
+
+    def describe(self) -> Iterator[str]:
+        """Say what trusting it would run or reach."""
+        server = self.server
+        yield f"Server {self.name}"
+        yield f"  url      {server.url}" if server.url else f"  command  {shlex.join([server.command, *server.args])}"
+        if server.command:
+            yield f"  folder   {self.folder}"
+        for kind, values in (("env", server.env), ("header", server.headers)):
+            for key, value in values.items():
+                # A reference is always shown: it says which of the user's secrets the server would get.
+                yield f"  {kind:7}  {key}={'***' if _SECRET_NAME.search(key) and '${' not in value else value}"
+        if record := self.recorded():
+            yield from (f"  changed  {change}" for change in differences(record["launch"], self.launch))
+
+    def review(self, tools: dict[str, Json]) -> Iterator[str]:
+        """Show everything of each tool that a model will read, and what is new since it was last trusted."""
+        known = (self.recorded() or {"tools": tools})["tools"]
+        for name, tool in tools.items():
+            yield f"{name}{' (claims to be read-only)' * tool['readOnlyHint']}{' (new)' * (name not in known)}"
+            yield f"  {tool['description']}"
+            yield f"  {json.dumps(tool['inputSchema'], ensure_ascii=False)}"
+            yield from (f"  changed  {change}" for change in differences(known.get(name, tool), tool))
+
+    def recorded(self) -> Json | None:
+        """Read the record; None if there is none that can be read, which means not trusted."""
+        try:
+            record: Json = json.loads(self._file.read_bytes())
+            return record if record["v"] == FORMAT_VERSION and record.keys() >= {"launch", "tools"} else None
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
+
+    def record(self, tools: dict[str, Json]) -> None:
+        """Trust the server as it is now."""
+        record = {"v": FORMAT_VERSION, "name": self.name, "folder": str(self.folder), "launch": self.launch}
+        draft = self._file.with_suffix(f".{os.getpid()}")
+        try:
+            draft.parent.mkdir(0o700, parents=True, exist_ok=True)
+            draft.touch(0o600)
+            draft.write_text(json.dumps({**record, "tools": tools}, indent=1), encoding="utf-8")
+            draft.replace(self._file)
+        except OSError as error:
+            raise ToolhostError(f"can't write {self._file}: {error.strerror}") from None
+
+    def forget(self) -> None:
+        """Remove the record."""
+        self._file.unlink(missing_ok=True)
+
+    def refuse_changes(self, what: str, trusted: Any, now: Any) -> None:
+        """Raise a `ToolError` with the difference, if there is one."""
+        if changes := list(differences(trusted, now)):
+            raise ToolError(
+                f"{what} changed since it was trusted ({'; '.join(changes[:5])}), so nothing ran; "
+                f"the user can review it with: toolhost mcp trust {self.name}"
+            )
+
+    @property
+    def _file(self) -> Path:
+        import platformdirs
+
+        return (
+            platformdirs.user_data_path("toolhost") / "trusted" / f"{self.name}-{_digest(str(self.folder))[:16]}.json"
+        )
+
+
+def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
+    """Word how two JSON values differ."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in {**old, **new}:
+            yield from differences(old.get(key, ...), new.get(key, ...), f"{path}.{key}".lstrip("."))
+    elif (before := _shown(old)) != (after := _shown(new)):
+        alike = takewhile(lambda pair: pair[0] == pair[1], zip(before, after, strict=False))
+        same = max(0, len(list(alike)) - 60)  # so that a late change is in view
+        before, after = ("…" * bool(same) + text[same : same + 200] for text in (before, after))
+        yield f"{path or 'it'} was {before}, now {after}"
+
+
+def _shown(value: Any) -> str:
+    return "absent" if value is ... else json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()

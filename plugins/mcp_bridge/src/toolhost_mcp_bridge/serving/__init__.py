@@ -1,0 +1,1 @@
+"""Offering the host's tools to MCP clients."""

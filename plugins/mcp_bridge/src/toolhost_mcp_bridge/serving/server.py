@@ -1,0 +1,118 @@
+"""The SDK's low-level server, with every call going through the host."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+
+from toolhost import Host, Result, ToolhostError
+from toolhost.formats import definitions, mcp_result
+from toolhost_mcp_bridge.serving.approval import Approvals
+
+Json = dict[str, Any]
+OnProgress = Callable[[float, float | None, str | None], None]
+_MOST_UNSENT_REPORTS = 100
+
+
+def build_server(host: Host, approvals: Approvals, caller: str | None = None) -> Server[Any]:
+    """Serve one view of the host. `caller` is the name of the token that reaches it."""
+    host = host.scoped(source="mcp", log_fields={"caller": caller} if caller else None)
+    tools = host.tools
+
+    @cache  # a host's tools are fixed when it is built
+    def output_check(name: str) -> Callable[[Any], bool]:
+        import jsonschema
+        import referencing
+
+        schema = definitions([tools[name]], "mcp")[0].get("outputSchema", {})
+        validator = jsonschema.validators.validator_for(schema)(schema, registry=referencing.Registry())
+        return validator.is_valid
+
+    def input_schema(name: str) -> Json | None:
+        with suppress(KeyError, ToolhostError):
+            return tools[name].schema
+        return None
+
+    async def list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+        return types.ListToolsResult.model_validate({"tools": host.tool_definitions("mcp")})
+
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        view, question = host, None
+        if params.name in tools and not tools[params.name].read_only:
+            question = approvals.question(context, params, caller)
+            view = host.scoped(approver=question.ask)
+        result = await _dispatch(view, context, params)
+        if result.error and params.name not in tools:
+            raise MCPError(code=types.INVALID_PARAMS, message=result.error.message)
+        if question and question.to_return:
+            return question.to_return
+        answer = mcp_result(result)
+        if result.ok and not output_check(params.name)(answer.get("structuredContent")):
+            # The schema is binding, and a client would throw the whole result away.
+            text = f"{params.name} ran, but its result does not fit its declared type: {result.text}"
+            answer = {"content": [{"type": "text", "text": text}], "isError": True}
+        return types.CallToolResult.model_validate(answer)
+
+    return Server(
+        "toolhost",
+        version=version("toolhost-mcp-bridge"),
+        get_tool_input_schema=input_schema,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+async def _dispatch(host: Host, context: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Result:
+    if (context.meta or {}).get("progress_token") is None:
+        return await host.adispatch(params.name, params.arguments)
+    async with _progress(context) as report:
+        return await host.adispatch(params.name, params.arguments, on_progress=report)
+
+
+@asynccontextmanager
+async def _progress(context: ServerRequestContext[Any]) -> AsyncIterator[OnProgress]:
+    """Take reports from any thread, and send them in order, all before the result."""
+    loop = asyncio.get_running_loop()
+    reports: asyncio.Queue[tuple[float, float | None, str | None] | None] = asyncio.Queue()
+
+    def enqueue(done: float, total: float | None, message: str | None) -> None:
+        if reports.qsize() >= _MOST_UNSENT_REPORTS:
+            reports.get_nowait()
+        reports.put_nowait((done, total, message))
+
+    def report(done: float, total: float | None, message: str | None) -> None:
+        loop.call_soon_threadsafe(enqueue, done, total, message)
+
+    async def send() -> None:
+        while entry := await reports.get():
+            with suppress(Exception):  # a lost report must not cost the result
+                await context.session.report_progress(*entry)
+
+    sender = asyncio.create_task(send())
+    try:
+        yield report
+        loop.call_soon(reports.put_nowait, None)
+        await sender
+    finally:
+        sender.cancel()
+
+
+def run(main: Coroutine[Any, Any, None]) -> None:
+    """Run a server. Unlike `asyncio.run`, this outlives `sys.exit` in a tool's subtask, and waits for no hung tool."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(main)
+    while not task.done():
+        try:
+            with suppress(SystemExit, asyncio.CancelledError):
+                loop.run_until_complete(task)
+        except KeyboardInterrupt:
+            task.cancel()  # so that the calls in flight are logged
+    if not task.cancelled() and not isinstance(task.exception(), KeyboardInterrupt):
+        task.result()

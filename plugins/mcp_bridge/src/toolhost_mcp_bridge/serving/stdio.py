@@ -1,0 +1,66 @@
+"""Serving on standard input and output, which nothing else may touch."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any, TextIO
+
+from mcp.server.stdio import stdio_server
+
+from toolhost import Host
+from toolhost_mcp_bridge.serving.approval import Approvals
+from toolhost_mcp_bridge.serving.server import build_server, run
+
+
+def serve_stdio(host: Host, out: TextIO) -> None:
+    """Serve until standard input closes. `out` is the real standard output, already kept from everything else."""
+    incoming = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)  # for tools, and their children
+    server = build_server(host, Approvals())
+
+    async def main() -> None:
+        if task := asyncio.current_task():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                with suppress(NotImplementedError):
+                    asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        streams: Any = _lines(incoming), _Writer(out.fileno())
+        async with stdio_server(*streams) as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
+
+    run(main())
+
+
+async def _lines(descriptor: int) -> AsyncIterator[str]:
+    """Read on one daemon thread. The SDK's own reader takes a pooled thread for each line, and can't be cancelled."""
+    loop = asyncio.get_running_loop()
+    lines: asyncio.Queue[bytes] = asyncio.Queue()
+
+    def read() -> None:
+        with suppress(OSError), open(descriptor, "rb") as stream:
+            for line in stream:
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+        loop.call_soon_threadsafe(lines.put_nowait, b"")
+
+    threading.Thread(target=read, name="toolhost-stdin", daemon=True).start()
+    while line := await lines.get():
+        yield line.decode("utf-8-sig", errors="replace")
+
+
+class _Writer:
+    """Writes each message at once. The reader thread keeps draining meanwhile, so a full pipe can't deadlock."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    async def write(self, text: str) -> None:
+        data = memoryview(text.encode())
+        with suppress(BrokenPipeError):  # the client has gone, and its closed input ends the server
+            while data:
+                data = data[os.write(self._descriptor, data) :]
+
+    async def flush(self) -> None:
+        pass
