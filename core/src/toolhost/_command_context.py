@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import cached_property
 from typing import Any, TextIO
 
@@ -53,7 +53,7 @@ class CommandContext:
 
     @cached_property
     def _plugins(self) -> list[Plugin]:
-        with quiet_stdout():
+        with guarded_streams():
             return discover(self._config, self.load)
 
     def _close(self) -> None:
@@ -75,17 +75,22 @@ def _divert() -> int | None:
 
 
 @contextmanager
-def quiet_stdout() -> Iterator[None]:
-    """Send to standard error whatever a plugin prints meanwhile."""
-    saved, stream = _divert(), sys.stdout
-    try:
+def guarded_streams() -> Iterator[None]:
+    """While plugins load, send what they print to standard error, and keep them from reading the command's input."""
+    with ExitStack() as stack:
+        if (saved := _divert()) is not None:
+            stack.callback(_restore, saved, 1)
+            stack.callback(sys.stdout.flush)
+        with suppress(OSError), open(os.devnull, "rb") as nothing:
+            stack.callback(_restore, os.dup(0), 0)
+            os.dup2(nothing.fileno(), 0)
         with redirect_stdout(sys.stderr):
             yield
-    finally:
-        if saved is not None:
-            stream.flush()
-            os.dup2(saved, 1)
-            os.close(saved)
+
+
+def _restore(saved: int, descriptor: int) -> None:
+    os.dup2(saved, descriptor)
+    os.close(saved)
 
 
 def _ask_on_terminal(call: Call) -> bool:

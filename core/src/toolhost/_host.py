@@ -24,6 +24,7 @@ from toolhost._plugins import Plugin, agreed_services, discover, usable
 from toolhost._registry import ToolRegistry
 from toolhost._results import Result, encode
 from toolhost._services import Services, as_services
+from toolhost._settings import Settings
 from toolhost._text import warn
 from toolhost._tool import AnyTool
 from toolhost._validation.parsing import Bounds
@@ -90,6 +91,7 @@ class Host:
         )
         self._view = View(catalog.allowed, approver, "all" if repair else "none")
         self._root: Host | None = None
+        self._settings = {plugin.name: plugin.settings for plugin in loaded}
         weakref.finalize(self, _close, self._gate)  # for a host that is dropped, or still open at exit
 
     @classmethod
@@ -134,6 +136,10 @@ class Host:
     def log_path(self) -> Path | None:
         """The audit log's file; None if it goes to standard error."""
         return self._gate.log.file.path
+
+    def settings(self, plugin: str) -> Settings:
+        """Give the table that a plugin was loaded with; an empty one if this host does not have it."""
+        return self._settings.get(plugin, Settings(name=plugin))
 
     def scoped(
         self,
@@ -207,8 +213,8 @@ class Host:
     def respond(self, reply: object, format: str, *, on_result: OnResult | None = None) -> list[dict[str, Any]]:
         """Run the calls in a model's reply. Return the messages to append: the reply's own, then the results.
 
-        `reply` is a whole response or a bare assistant message, as a dict or an SDK object. `on_result(call, result)`
-        hears of each call as it ends, cancelled ones too.
+        `reply` is a whole response or a bare assistant message, as a dict or an SDK object, or what `read_reply` made
+        of one. `on_result(call, result)` hears of each call as it ends, cancelled ones too.
         """
         parsed, batch = self._batch(reply, format, on_result)
         with batch:

@@ -3,14 +3,16 @@
 import importlib
 import io
 import logging
+import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 from typing import Any
 
 import click
 
-from toolhost._command_context import CommandContext, quiet_stdout
+from toolhost._command_context import CommandContext, guarded_streams
 from toolhost._errors import ToolhostError
 from toolhost._plugins import describe_failure
 from toolhost._text import safe_text, suggestion, warn
@@ -82,7 +84,7 @@ def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
         owners = dict.fromkeys(_BUILT_IN, "the core")
         for plugin in context_of(ctx)._plugins:
             try:
-                with quiet_stdout():
+                with guarded_streams():
                     offered = plugin.collect("toolhost_register_commands", click.Command)
             except (Exception, SystemExit) as error:
                 warn(f"the commands of plugin {plugin.name} were skipped: {describe_failure(error)}")
@@ -125,4 +127,12 @@ def main() -> None:
     logger.addHandler(_Warnings())
     logger.propagate = False
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a terminated call is logged, like Ctrl-C
-    cli(prog_name="toolhost")
+    try:
+        cli(prog_name="toolhost")
+    except SystemExit as done:
+        # Python would wait for ever for a thread that a timed-out tool left behind.
+        if sum(not thread.name.startswith("toolhost-") for thread in threading.enumerate()) > 1:
+            watchdog = threading.Timer(2, os._exit, [done.code if isinstance(done.code, int) else 1])
+            watchdog.daemon = True
+            watchdog.start()
+        raise

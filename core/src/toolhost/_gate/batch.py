@@ -27,7 +27,8 @@ class Batch:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         for passage in [passage for passage in self._calls if not hasattr(passage, "result")]:
-            passage.settle(KeyboardInterrupt())
+            with passage:
+                passage.refuse(Refusal("cancelled", f"{passage.call.tool} was cancelled before it ran"))
             self._report(passage)
 
     @property

@@ -42,7 +42,7 @@ def definitions(tools: Iterable[AnyTool], format: str, strict: bool = False) -> 
 
 def read_reply(reply: object, format: str) -> Reply:
     """Read the calls in a whole response or a bare assistant message, a dict or an SDK object. Nothing runs."""
-    return _named(format).parse(reply)
+    return reply if isinstance(reply, Reply) else _named(format).parse(reply)
 
 
 def _named(name: str) -> Format:

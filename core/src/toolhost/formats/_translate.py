@@ -33,6 +33,8 @@ class Translation:
         root, notes = self._flat_root(root)
         if dialect.strict and not tool._binding.validator.takes_extra:
             root["additionalProperties"] = False
+        if not root["properties"] and not dialect.takes("additionalProperties", False):
+            notes += [] if tool._binding.validator.takes_extra else ["Takes no arguments."]
         self.schema = self._fit(root, "", ())
         self.description = _with_notes(tool.description, [self.schema.pop("description", ""), *notes])
         if self._definitions and dialect.recursion:

@@ -11,6 +11,7 @@ from toolhost_shop_analytics.domain import MOST_ORDERS, Period, capped_limit
 from toolhost_shop_analytics.reports import interest, orders, sales
 
 _Period = Annotated[Period, Field(description="day: today, the last 24 hours; week: 7 days; month: 30 days")]
+_LIMIT = "The number of orders that the user names, in digits or in words; for any number above 20, give 20"
 
 
 @tool(read_only=True)
@@ -50,7 +51,7 @@ def get_product_interest(
 @tool(read_only=True)
 def get_recent_orders(
     period: _Period,
-    limit: Annotated[int, Field(description="How many orders to list", ge=1, le=MOST_ORDERS)] = 10,
+    limit: Annotated[int, Field(description=_LIMIT, ge=1, le=MOST_ORDERS)] = 10,
     *,
     db: Inject[ShopDB],
     now: Inject[Now],

@@ -1,0 +1,364 @@
+"""Definitions for each provider, and the replies that come back."""
+
+import asyncio
+import copy
+import datetime as dt
+import json
+import threading
+import time
+from typing import Annotated, Any, Literal
+
+import jsonschema
+import pytest
+from pydantic import BaseModel, Field, TypeAdapter
+
+from toolhost import Attachment, Host, Tool, ToolDefinitionError, tool
+from toolhost.formats import FORMATS, definitions, read_reply
+from toolhost.testing import audit_lines
+
+
+class Box(BaseModel):
+    kg: float = Field(gt=0, description="Weight")
+    label: str = "none"
+
+
+class Tree(BaseModel):
+    children: "list[Tree]" = []
+
+
+@tool(read_only=True)
+def post(
+    title: str,
+    type: Literal["a"],
+    box: Box,
+    limit: Annotated[int, Field(ge=1, le=5, description="How many")] = 3,
+    on: dt.date | None = None,
+    code: Annotated[str, Field(max_length=4, pattern="^(?:a|b)")] = "a",
+    pair: tuple[int, str] = (1, "a"),
+) -> int:
+    """Post it."""
+    return limit
+
+
+@tool(read_only=True)
+def grow(tree: Tree):
+    """Grow it."""
+
+
+def written(**schema):
+    return Tool("t", "Do it.", lambda **given: given, schema, read_only=True)
+
+
+def parameters(made, format, strict=False):
+    [definition] = definitions([made], format, strict)
+    inner = definition.get("function") or definition.get("functionDeclarations", [definition])[0]
+    keys = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
+    return next(inner[key] for key in keys if key in inner)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("format", FORMATS)
+def test_definitions_are_small_valid_and_keep_every_name(format, strict):
+    schema = parameters(post, format, strict)
+    jsonschema.Draft202012Validator.check_schema(schema)
+    assert list(schema["properties"]) == ["title", "type", "box", "limit", "on", "code", "pair"]
+    assert (json.dumps(schema).count('"title":'), "$ref" in json.dumps(schema)) == (1, False)
+    schema["properties"].clear()
+    assert parameters(post, format, strict)["properties"]
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_definitions_fit_the_sdks_own_types(strict):
+    import anthropic
+    import mcp
+    import openai
+
+    chat = openai.types.chat.ChatCompletionFunctionToolParam
+    kinds = {"openai": chat, "deepseek": chat, "ollama": chat, "anthropic": anthropic.types.ToolParam}
+    with Host.from_plugins() as host:
+        tools = [post, *host.tools.values()]
+    for format, kind in {**kinds, "openai-responses": openai.types.responses.FunctionToolParam}.items():
+        for definition in definitions(tools, format, strict):
+            assert TypeAdapter(kind).validate_python(definition).keys() == definition.keys()
+    assert [mcp.types.Tool.model_validate(d).name for d in definitions(tools, "mcp")] == [t.name for t in tools]
+
+
+def test_ollama_is_told_in_words_what_it_would_drop():
+    fields = parameters(post, "ollama")["properties"]
+    assert fields["limit"] == {"type": "integer", "description": "How many. Must be from 1 to 5. Default: 3."}
+    assert fields["type"] == {"type": "string", "enum": ["a"]}
+    assert "YYYY-MM-DD" in fields["on"]["description"]
+    assert fields["box"]["properties"]["kg"]["description"] == "Weight. Must be greater than 0."
+    assert "In order: an integer; a string." in fields["pair"]["description"]
+    odd = written(properties={"any": True, "counts": {"type": "object", "additionalProperties": {"type": "integer"}}})
+    assert parameters(odd, "ollama")["properties"] == {
+        "any": {},
+        "counts": {"type": "object", "description": "Any keys; each value is an integer."},
+    }
+    assert "exclusiveMinimum" not in json.dumps(parameters(post, "gemini"))
+
+
+def test_strict_mode_follows_each_provider():
+    openai, deepseek, anthropic = (parameters(post, name, True) for name in ("openai", "deepseek", "anthropic"))
+    for schema in (openai, deepseek):
+        for node in (schema, schema["properties"]["box"]):
+            assert (node["required"], node["additionalProperties"]) == (list(node["properties"]), False)
+        assert schema["properties"]["limit"]["anyOf"] == [
+            {"type": "integer", "minimum": 1, "maximum": 5},
+            {"type": "null"},
+        ]
+        assert '"default"' not in json.dumps(schema)
+    assert ["maxLength" in json.dumps(schema) for schema in (openai, deepseek, anthropic)] == [True, False, False]
+    assert ['"format"' in json.dumps(schema) for schema in (openai, deepseek, anthropic)] == [True, False, True]
+    assert anthropic["required"] == ["title", "type", "box"]
+    assert anthropic["properties"]["limit"] == {
+        "type": "integer",
+        "description": "How many. Must be from 1 to 5.",
+        "default": 3,
+    }
+    assert definitions([post], "openai-responses")[0]["strict"] is False
+
+
+@pytest.mark.parametrize("repair", [True, False])
+def test_a_strict_null_means_the_default(make_host, repair):
+    arguments = {"title": "", "type": "a", "box": {"kg": 1, "label": None}} | dict.fromkeys(
+        ["limit", "on", "code", "pair"]
+    )
+    jsonschema.validate(arguments, parameters(post, "openai", True))
+    assert (
+        make_host([post], repair=repair).respond(REPLIES["openai"]([("1", "post", arguments)]), "openai")[1]["content"]
+        == "3"
+    )
+
+
+def test_anthropics_strict_budget_is_kept(caplog):
+    exported = definitions([post.replace(name=f"t{n}") for n in range(6)], "anthropic", True)
+    assert ["strict" in definition for definition in exported] == [True] * 4 + [False] * 2  # 5 optional fields each
+    assert "t4, t5" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("hint", "cause"), [(dict[str, int], "takes any keys"), (Any, "has no type"), (list, "untyped")]
+)
+def test_what_strict_mode_cannot_express_is_an_error(hint, cause):
+    def f(v): ...
+
+    f.__annotations__ = {"v": hint}
+    with pytest.raises(ToolDefinitionError, match=f"f can't be written for openai: v .*{cause}"):
+        definitions([tool(f)], "openai", True)
+    assert definitions([tool(f)], "openai")
+
+
+def test_recursion_is_kept_or_explained():
+    for strict in (False, True):
+        validator = jsonschema.Draft202012Validator(parameters(grow, "openai", strict))
+        assert validator.is_valid({"tree": {"children": [{"children": []}]}})
+        assert not validator.is_valid({"tree": {"children": [{"children": 1}]}})
+    assert "$ref" not in json.dumps(parameters(grow, "ollama"))
+    assert parameters(Tool("t", "", lambda tree: 1, args=Tree), "openai")["type"] == "object"
+    with pytest.raises(ToolDefinitionError, match="contains itself"):
+        definitions([grow], "anthropic", True)
+
+
+def test_a_union_at_the_root_is_left_out_and_still_enforced(make_host):
+    either = written(anyOf=[{"properties": {name: {"type": "string"}}, "required": [name]} for name in ("id", "sku")])
+    [definition] = definitions([either], "anthropic")
+    assert definition["description"] == "Do it. Give id, or sku."
+    assert definition["input_schema"] == {
+        "type": "object",
+        "properties": {"id": {"type": "string"}, "sku": {"type": "string"}},
+    }
+    assert [make_host([either]).dispatch("t", given).ok for given in ({}, {"sku": "a"})] == [False, True]
+
+
+def test_mcp_keeps_a_hand_written_schema_and_declares_the_output():
+    schema = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "type": "object",
+        "title": "T",
+        "properties": {"a": {"allOf": [{"$ref": "#/definitions/a"}], "description": "A"}},
+        "definitions": {"a": {"type": "array", "items": [{"type": "integer"}]}},
+    }
+    assert parameters(written(**schema), "mcp") == schema
+    assert parameters(written(**schema), "openai")["properties"]["a"] == {
+        "type": "array",
+        "description": "A",
+        "prefixItems": [{"type": "integer"}],
+    }
+    [definition] = definitions([post], "mcp")
+    assert (definition["annotations"], definition["outputSchema"]["required"]) == ({"readOnlyHint": True}, ["result"])
+
+
+def chat_calls(calls, encode):
+    return [
+        {"id": id, "type": "function", "function": {"name": name, "arguments": encode(given)}}
+        for id, name, given in calls
+    ]
+
+
+REPLIES = {
+    "openai": lambda calls, cut=False: {
+        "choices": [
+            {
+                "message": {
+                    "role": "assistant",
+                    "reasoning_content": "kept",
+                    "tool_calls": chat_calls(calls, json.dumps),
+                },
+                "finish_reason": "length" if cut else "tool_calls",
+            }
+        ]
+    },
+    "ollama": lambda calls, cut=False: {
+        "message": {"role": "assistant", "content": "", "thinking": "kept", "tool_calls": chat_calls(calls, dict)},
+        "done_reason": "length" if cut else "stop",
+    },
+    "openai-responses": lambda calls, cut=False: {
+        "status": "incomplete" if cut else "completed",
+        "output": [{"type": "reasoning", "encrypted_content": "kept"}]
+        + [{"type": "function_call", "call_id": id, "name": name, "arguments": json.dumps(a)} for id, name, a in calls],
+    },
+    "anthropic": lambda calls, cut=False: {
+        "stop_reason": "max_tokens" if cut else "tool_use",
+        "content": [{"type": "thinking", "signature": "kept"}]
+        + [{"type": "tool_use", "id": id, "name": name, "input": given} for id, name, given in calls],
+    },
+    "gemini": lambda calls, cut=False: {
+        "candidates": [
+            {
+                "finishReason": "MAX_TOKENS" if cut else "STOP",
+                "content": {
+                    "parts": [
+                        {"functionCall": {"id": id, "name": name, "args": given}, "thoughtSignature": "kept"}
+                        for id, name, given in calls
+                    ]
+                },
+            }
+        ]
+    },
+}
+REPLIES["deepseek"] = REPLIES["openai"]
+
+
+@tool(read_only=True)
+def search(query: str = ""):
+    return {"found": query}
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+@pytest.mark.parametrize("format", REPLIES)
+def test_each_call_gets_one_result_with_its_own_id(make_host, format, asynchronous):
+    host = make_host([search])
+    reply = REPLIES[format](
+        [("id1", "search", {"query": "東京"}), ("id1", "serch", {}), ("", "search", {"query": 1}), (None, None, {})]
+    )
+    before = copy.deepcopy(reply)
+    messages = asyncio.run(host.arespond(reply, format)) if asynchronous else host.respond(reply, format)
+    text = json.dumps(messages, ensure_ascii=False)
+    ids = [call.id for call in read_reply(messages[:5] if format == "openai-responses" else messages[0], format).calls]
+    assert (len(set(ids)), ids[0], [text.count(f'"{id}"') for id in ids]) == (4, "id1", [2] * 4)
+    assert all(words in text for words in ("kept", "東京", "did you mean search?", "query must be a string"))
+    assert reply == before
+    assert len(audit_lines(host)) == 4
+
+
+def test_errors_carry_the_formats_flag(make_host):
+    host, calls = make_host([search]), [("1", "search", {}), ("2", "nope", {})]
+    blocks = host.respond(REPLIES["anthropic"](calls), "anthropic")[1]["content"]
+    assert [block["is_error"] for block in blocks] == [False, True]
+    parts = host.respond(REPLIES["gemini"](calls), "gemini")[1]["parts"]
+    assert [list(part["functionResponse"]["response"]) for part in parts] == [["output"], ["error"]]
+    assert host.respond(REPLIES["ollama"](calls), "ollama")[1]["tool_name"] == "search"
+    assert [host.respond({"name": name}, "mcp")[0]["isError"] for name in ("search", "nope")] == [False, True]
+
+
+@pytest.mark.parametrize("format", REPLIES)
+def test_a_cut_off_reply_runs_nothing(make_host, format):
+    host = make_host([search])
+    assert "cut off" in json.dumps(host.respond(REPLIES[format]([("1", "search", {})], cut=True), format))
+    assert [line["status"] for line in audit_lines(host)] == ["cut_off"]
+
+
+def test_broken_arguments_are_refused_and_not_replayed(make_host):
+    message = {"role": "assistant", "tool_calls": chat_calls([("1", "search", '{"query": "a')], str)}
+    replayed, result = make_host([search]).respond(message, "openai")
+    assert (replayed["tool_calls"][0]["function"]["arguments"], "as if cut off" in result["content"]) == ("{}", True)
+
+
+def test_text_is_never_run_and_a_wrong_format_is_an_error(make_host):
+    host, message = make_host([search]), {"role": "assistant", "content": '{"name": "search", "arguments": {}}'}
+    assert (host.respond(message, "openai"), audit_lines(host)) == ([message], [])
+    for made_for, read_as in [
+        ("anthropic", "openai"),
+        ("openai", "anthropic"),
+        ("openai", "gemini"),
+        ("ollama", "mcp"),
+    ]:
+        with pytest.raises(ValueError, match=f"in the {read_as} format"):
+            host.respond(REPLIES[made_for]([("1", "search", {})]), read_as)
+    with pytest.raises(ValueError, match="did you mean openai"):
+        host.tool_definitions("opnai")
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_reads_run_side_by_side_and_changes_in_order(make_host, asynchronous):
+    barrier, events = threading.Barrier(2), []
+
+    def read():
+        barrier.wait(10)
+        events.append("read")
+
+    def change(n: int):
+        time.sleep(0.02 / n)
+        events.append(n)
+
+    host = make_host([Tool("read", "", read, read_only=True), Tool("change", "", change)], auto_approve="*")
+    steps = [("read", {})] * 2 + [("change", {"n": 1}), ("change", {"n": 9})] + [("read", {})] * 2
+    reply = REPLIES["openai"]([(str(id), *step) for id, step in enumerate(steps)])
+    asyncio.run(host.arespond(reply, "openai")) if asynchronous else host.respond(reply, "openai")
+    assert events == ["read", "read", 1, 9, "read", "read"]
+
+
+def test_an_interruption_still_gives_each_call_a_result(make_host):
+    def interrupt(call):
+        raise KeyboardInterrupt
+
+    host, heard = make_host([search, search.replace(name="change", read_only=False)], approver=interrupt), []
+    reply = REPLIES["openai"]([("1", "search", {}), ("2", "change", {}), ("3", "search", {"query": "q"})])
+    with pytest.raises(KeyboardInterrupt):
+        host.respond(reply, "openai", on_result=lambda call, result: heard.append(call.id))
+    assert heard == ["1", "2", "3"]
+    assert [line["status"] for line in audit_lines(host)] == ["ok", "cancelled", "cancelled"]
+    assert audit_lines(host)[2]["arguments"] == {"query": "q"}
+
+
+def test_images_reach_the_formats_that_take_them(make_host):
+    host = make_host([Tool("chart", "", lambda: Attachment(b"png", "image/png"), read_only=True)])
+    for format in ("anthropic", "openai-responses"):
+        assert "cG5n" in json.dumps(host.respond(REPLIES[format]([("1", "chart", {})]), format))
+    assert host.respond({"name": "chart"}, "mcp")[0]["content"] == [
+        {"type": "image", "data": "cG5n", "mimeType": "image/png"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "format", "sdk_type"),
+    [
+        ("api_chat", "ollama", None),
+        ("chat_completions", "openai", "openai.types.chat:ChatCompletion"),
+        ("responses", "openai-responses", "openai.types.responses:Response"),
+        ("messages", "anthropic", "anthropic.types:Message"),
+    ],
+)
+def test_recorded_replies_parse_as_data_and_as_sdk_objects(make_host, shared, file, format, sdk_type):
+    import pkgutil
+
+    records = map(json.loads, (shared / f"recordings/ollama_{file}.jsonl").read_text(encoding="utf-8").splitlines())
+    responses = [r["response"] for r in records if r["status"] == 200 and not r["request"]["stream"]]
+    assert all(reply.calls or reply.text or reply.cut_off for reply in (read_reply(r, format) for r in responses))
+    assert read_reply(responses[0], format).input_tokens > 300
+    host = make_host(plugin="order_lab")
+    messages = host.respond(responses[0], format)
+    assert "7470" in json.dumps(messages)
+    if sdk_type:
+        assert host.respond(pkgutil.resolve_name(sdk_type).construct(**responses[0]), format) == messages
