@@ -20,7 +20,7 @@ from toolhost_shop_analytics import ShopSettings, domain, open_shop
 from toolhost_shop_analytics.values import milliseconds, read_number, time_sql
 
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
-DAYS, ROUNDS = 60, 3
+DAYS, ROUNDS = 60, 5
 SCHEMA = """
 CREATE TABLE products(id INTEGER PRIMARY KEY, sku, name, category, unit, is_active);
 CREATE TABLE orders(id INTEGER PRIMARY KEY, status, created_at, paid_at, discount REAL, delivery_cost REAL);
@@ -122,7 +122,8 @@ def main():
                 assert runs["toolhost"][0][2] == runs["python"][0][2], runs
                 ours, theirs = ([statistics.median(run[n] for run in each) for n in (0, 1)] for each in runs.values())
                 figures = " | ".join(f"{seconds:.2f} s | {peak:.0f} MB" for seconds, peak in (ours, theirs))
-                print(f"| {orders:,} | {indexed} | {figures} | {theirs[0] / ours[0]:.1f} |", flush=True)
+                ratio = statistics.median(b[0] / a[0] for a, b in zip(*runs.values(), strict=True))
+                print(f"| {orders:,} | {indexed} | {figures} | {ratio:.1f} |", flush=True)
                 with closing(sqlite3.connect(path)) as db:
                     db.executescript(INDEXES if indexed == "no" else "")
 

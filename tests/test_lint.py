@@ -52,7 +52,14 @@ def test_each_fault_gets_its_rule_and_no_other(tool, rule):
 
 
 @pytest.mark.parametrize(
-    "text", ["Find hotels in a city by price.", "Ищет гостиницы в городе по цене.", "按价格查找城市里的酒店"]
+    "text",
+    [
+        "Find hotels in a city by price.",
+        "Ищет гостиницы в городе по цене.",
+        "按价格查找城市里的酒店",
+        "Get the hotel prices.",
+        "Возвращает цены гостиниц.",
+    ],
 )
 def test_a_good_tool_passes_in_any_language(text):
     assert (

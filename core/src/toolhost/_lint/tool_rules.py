@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolhost._errors import ToolDefinitionError
-from toolhost._lint.language import stems
+from toolhost._lint.language import stems, words
 from toolhost._results import compact_json
 from toolhost._schema.document import Schema, branches, choices
 from toolhost._tool import AnyTool
@@ -70,7 +70,7 @@ def _missing_description(subject: Subject) -> Words:
 def _vague_description(subject: Subject) -> Words:
     tool = subject.tool
     # Counted without regard to the name, which a description in another language could never repeat.
-    if tool.description.strip() and len(stems(tool.description)) < 2 + (len(tool.description.split()) < 4):
+    if tool.description.strip() and (len(stems(tool.description)) < 2 or len(words(tool.description)) < 3):
         yield f'"{tool.description}" says too little.', "Say what it does, when to use it, and what it returns."
 
 

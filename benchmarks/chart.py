@@ -1,0 +1,25 @@
+"""The ratios that have a target, as a bar chart."""
+
+from matplotlib import rcParams
+from matplotlib.figure import Figure
+
+
+def draw(rows, path):
+    """Draw toolhost's time as a share of each peer's."""
+    rows = [row for row in rows if row.target and not row.peer.endswith(":")][::-1]
+    rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "toolhost", "font.size": 9})
+    figure = Figure((8, 0.3 * len(rows) + 1.2), layout="constrained")
+    axes = figure.subplots()
+    labels = [f"{row.work}, against {row.peer}".replace("`", "") for row in rows]
+    axes.bar_label(
+        axes.barh(labels, [row.ratio for row in rows], 0.6, color="#3b6ea5"),
+        fmt="%.2f",
+        label_type="center",
+        color="white",
+    )
+    axes.scatter([row.target for row in rows], labels, 150, "#c0392b", "|", label="target")
+    axes.axvline(1, color="#777777", linewidth=0.8)
+    axes.set_xlabel("toolhost's CPU time, where the peer's is 1")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower left", frameon=False)
+    figure.savefig(path, metadata={"Date": None})

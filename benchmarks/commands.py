@@ -1,0 +1,40 @@
+"""Whole processes: the command line with all plugins installed, beside `llm tools list`."""
+
+import compileall
+import importlib.util
+import os
+import subprocess
+import sys
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from measure import Row, interleaved
+
+ROUNDS = 11
+
+
+def timed(expected, program, *arguments):
+    """Run a command of this environment, and give its CPU seconds."""
+    command = [Path(sys.executable).with_name(program), *arguments]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as process:
+        assert expected in process.stdout.read()
+        usage = os.wait4(process.pid, 0)[2]
+    return usage.ru_utime + usage.ru_stime
+
+
+def rows():
+    """Measure `list` and `call`."""
+    for package in ["toolhost", *(entry.module for entry in entry_points(group="toolhost"))]:
+        # As an installer would. It matters where PYTHONDONTWRITEBYTECODE is set.
+        compileall.compile_dir(Path(importlib.util.find_spec(package).origin).parent, quiet=1)
+    times = interleaved(
+        {
+            "list": partial(timed, "get_sales", "toolhost", "list"),
+            "call": partial(timed, "2490", "toolhost", "call", "lookup_order", "order_id=DEMO-1001"),
+            "llm": partial(timed, "llm_time", "llm", "tools", "list"),
+        },
+        ROUNDS,
+    )
+    yield Row("`toolhost list`", times["list"], "`llm tools list`", times["llm"], 0.3)
+    yield Row("`toolhost call lookup_order`", times["call"], "`llm tools list`", times["llm"], 0.45)

@@ -1,0 +1,46 @@
+"""Taking turns, medians and ratios."""
+
+import statistics
+import time
+from dataclasses import dataclass
+
+
+def interleaved(contenders, rounds):
+    """Call each contender once a round, in a rotating order, after a round of warm-up. Each returns its seconds."""
+    names = list(contenders)
+    samples = {name: [] for name in names}
+    for number in range(rounds + 1):
+        turn = number % len(names)
+        for name in names[turn:] + names[:turn]:
+            samples[name].append(contenders[name]())
+    return {name: seconds[1:] for name, seconds in samples.items()}
+
+
+def cpu_of(pid):
+    """Give the CPU seconds that another process has used, on all its threads."""
+    return time.clock_gettime((~pid << 3) | 2)  # Linux's id for a process's CPU clock
+
+
+@dataclass
+class Row:
+    """One comparison. `ours` and `theirs` have a sample for each round."""
+
+    work: str
+    ours: list[float]
+    peer: str
+    theirs: list[float]
+    target: float | None = None
+
+    @property
+    def ratio(self):
+        """The median of each round's ratio, which a machine's changing speed disturbs least."""
+        return statistics.median(a / b for a, b in zip(self.ours, self.theirs, strict=True))
+
+    def __str__(self):
+        target = "" if self.target is None else f"{self.target:g}, {'met' if self.ratio <= self.target else 'missed'}"
+        return f"| {self.work} | {_time(self.ours)} | {self.peer} {_time(self.theirs)} | {self.ratio:.2f} | {target} |"
+
+
+def _time(samples):
+    seconds = statistics.median(samples)
+    return f"{seconds * 1e6:.0f} µs" if seconds < 0.01 else f"{seconds * 1e3:.0f} ms"

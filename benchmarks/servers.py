@@ -1,0 +1,48 @@
+"""The same tools for each MCP server. A peer runs this file; toolhost loads it. BENCH_TOOLS says how many."""
+
+import os
+import sys
+
+
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+
+def many_tools(count):
+    """Make `count` distinct functions, add_0 and on."""
+    for number in range(count):
+
+        def add(a: int, b: int) -> int:
+            """Add two numbers."""
+            return a + b
+
+        add.__name__ = add.__qualname__ = f"add_{number}"
+        yield add
+
+
+def serve_peer(peer, port=None):
+    """Serve on stdio, or on HTTP if there is a port."""
+    http = {"transport": "streamable-http", "port": int(port)} if port else {}
+    if peer == "mcp":
+        from mcp.server.mcpserver import MCPServer
+
+        server = MCPServer("b", log_level="ERROR")
+    else:
+        from fastmcp import FastMCP
+
+        server = FastMCP("b")
+    for func in many_tools(int(os.environ["BENCH_TOOLS"])):
+        server.tool()(func)
+    server.run(**http)
+
+
+if __name__ == "__main__":
+    serve_peer(*sys.argv[1:])
+elif "BENCH_TOOLS" in os.environ:
+    from toolhost import hookimpl, tool
+
+    @hookimpl
+    def toolhost_register_tools():
+        """Offer the tools."""
+        return [tool(func, read_only=True) for func in many_tools(int(os.environ["BENCH_TOOLS"]))]

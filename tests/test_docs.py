@@ -1,0 +1,108 @@
+"""The manual's commands and code run, and it leaves nothing out. The tutorial installs, so test_packaging follows it."""
+
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import click
+import pytest
+
+import toolhost
+from toolhost import formats, testing
+from toolhost._audit.writer import OWN_FIELDS
+from toolhost._cli.root import cli
+from toolhost._config_keys import ConfigKeys, LintKeys
+from toolhost._errors import EXIT_STATUS
+from toolhost._lint import RULES
+from toolhost._plugins import HOOKS
+from toolhost_agent.settings import AgentSettings
+from toolhost_mcp_bridge.settings import BridgeSettings, ServerSettings
+from toolhost_shop_analytics import ShopSettings
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("plugins/*/README.md"))]
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+RUNNABLE = ["python", "configuration", "command-line", "hooks", "designing-tools", "log"]
+
+
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", *(f"docs/{name}.md" for name in RUNNABLE)]
+    + [f"plugins/{name}/README.md" for name in ("demo_tools", "order_lab", "shop_analytics")],
+)
+def test_a_pages_commands_and_code_run(follow, page):
+    Path("plugins").symlink_to(ROOT / "plugins")
+    assert follow(ROOT / page) > 0
+
+
+def test_the_documented_loop_runs_on_the_official_sdk(monkeypatch, capsys):
+    class Model(BaseHTTPRequestHandler):
+        def do_POST(self):
+            last = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][-1]
+            call = {"id": "1", "function": {"name": "lookup_order", "arguments": '{"order_id": "DEMO-1001"}'}}
+            message = {"content": last["content"]} if last["role"] == "tool" else {"tool_calls": [call]}
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [{"message": message}]}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Model) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("OPENAI_API_KEY", "none")
+        exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/providers.md").read_text(encoding="utf-8"), re.S)[1], {})
+        server.shutdown()
+    assert "shipped" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("docs/hooks.md", [*HOOKS, *testing.__all__]),
+        ("docs/python.md", EXIT_STATUS),
+        ("docs/configuration.md", [*ConfigKeys.model_fields, *LintKeys.model_fields]),
+        ("docs/designing-tools.md", RULES),
+        ("docs/log.md", OWN_FIELDS),
+        ("docs/providers.md", [*formats.FORMATS, *formats.__all__]),
+        ("plugins/agent/README.md", AgentSettings.model_fields),
+        ("plugins/mcp_bridge/README.md", [*BridgeSettings.model_fields, *ServerSettings.model_fields]),
+        ("plugins/shop_analytics/README.md", ShopSettings.model_fields),
+    ],
+)
+def test_every_hook_code_key_and_rule_is_documented(page, names):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    assert [name for name in names if not re.search(f"`{name}[`(]", text)] == []
+
+
+def test_every_command_option_and_public_name_is_documented():
+    def words(command, path, context):
+        yield path
+        yield from (max(parameter.opts, key=len) for parameter in command.params if isinstance(parameter, click.Option))
+        for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+            yield from words(command.get_command(context, name), f"{path} {name}", context)
+
+    wanted = [*words(cli, "toolhost", click.Context(cli)), *toolhost.__all__]
+    assert "toolhost mcp trust" in wanted
+    assert [word for word in wanted if word not in MANUAL] == []
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            path = page.parent / target if target else page
+            assert path.exists(), (page, target)
+            assert not anchor or f"# {anchor}\n".replace("-", " ") in path.read_text(encoding="utf-8").lower(), (
+                page,
+                anchor,
+            )
+
+
+def test_the_shipped_eval_cases_are_sound_and_in_both_languages():
+    from toolhost_agent.evals import read_cases
+
+    with toolhost.Host.from_plugins() as host:
+        files = [read_cases([file], host) for file in ROOT.glob("plugins/*/evals.jsonl")]
+    assert (len(files), sum(map(len, files)) >= 24) == (3, True)
+    assert all({case.question.isascii() for case in cases} == {True, False} for cases in files)

@@ -1,0 +1,66 @@
+"""Installs outside the checkout: `pytest -m packaging`. They need uv, git and a package index."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.packaging
+ROOT = Path(__file__).parent.parent
+ORDER_TOOLS = {"lookup_order", "calculate_order_total"}
+
+
+def run(*command, **options):
+    env = {name: value for name, value in os.environ.items() if name not in ("VIRTUAL_ENV", "UV_PYTHON")}
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=env, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def wheels(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run("uv", "build", "--all-packages", "--python", sys.executable, "--out-dir", folder, cwd=ROOT)
+    return sorted(folder.glob("*.whl"))
+
+
+def call_then_remove_a_plugin(toolhost):
+    def names():
+        return {tool["name"] for tool in json.loads(run(toolhost, "list", "--json"))}
+
+    assert (
+        json.loads(run(toolhost, "call", "calculate_order_total", "order_id=DEMO-1001", "quantity=3"))["total"] == 7470
+    )
+    before = names()
+    run(toolhost, "plugins", "uninstall", "order_lab", "--yes")
+    assert (before - names(), len(before)) == (ORDER_TOOLS, 9)
+    run(toolhost, "plugins", "install", ROOT / "plugins/order_lab")
+    assert names() == before
+
+
+def test_wheels_in_a_uv_venv_and_then_the_tutorial(wheels, follow):
+    venv = Path("venv").absolute()
+    run("uv", "venv", "--python", sys.executable, venv)
+    run("uv", "pip", "install", "--python", venv, *wheels, "pytest")
+    call_then_remove_a_plugin(venv / "bin/toolhost")
+    follow(ROOT / "docs/tutorial.md", venv / "bin")
+
+
+def test_a_git_url_in_a_pip_venv():
+    run(sys.executable, "-m", "venv", "venv")
+    run("venv/bin/pip", "install", "--no-compile", f"git+{ROOT.as_uri()}")
+    call_then_remove_a_plugin("venv/bin/toolhost")
+
+
+def test_a_uv_tool_environment(monkeypatch):
+    monkeypatch.setenv("UV_TOOL_DIR", os.path.abspath("tools"))
+    monkeypatch.setenv("UV_TOOL_BIN_DIR", os.path.abspath("bin"))
+    run("uv", "tool", "install", "--python", sys.executable, ROOT)
+    call_then_remove_a_plugin("bin/toolhost")
+    run("bin/toolhost", "plugins", "new", "mine")
+    run("bin/toolhost", "plugins", "install", "./mine")
+    run("bin/toolhost", "lint")
+    assert "mine_count_words" in run("bin/toolhost", "list")
