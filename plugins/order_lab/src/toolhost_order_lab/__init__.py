@@ -19,7 +19,7 @@ class _Model(BaseModel):
 class LookupArguments(_Model):
     """Which order."""
 
-    order_id: str = Field(description="The order's id.", min_length=1, max_length=64, examples=["DEMO-1001"])
+    order_id: str = Field(description="The order's id.", examples=["DEMO-1002"])
 
 
 class TotalArguments(LookupArguments):
@@ -48,9 +48,10 @@ class Total(_Model):
     currency: str = Field(description="The currency of both amounts")
 
 
+# Without the last sentence of these descriptions, a small model answers with JSON or repeats its calls.
 @tool(args=LookupArguments, read_only=True)
 def lookup_order(order_id: str) -> Order:
-    """Look up one order by its id, and return its status and price in RUB."""
+    """Get the status of one order, with its price. Report the result to the user in a sentence."""
     if order_id not in _ORDERS:
         return Order(order_id=order_id, found=False)
     status, price = _ORDERS[order_id]
@@ -59,7 +60,10 @@ def lookup_order(order_id: str) -> Order:
 
 @tool(args=TotalArguments, read_only=True)
 def calculate_order_total(order_id: str, quantity: int) -> Total:
-    """Calculate the total cost in RUB of a quantity of one order. It finds the order's price itself."""
+    """Get the total cost in RUB of several of one order. It finds the price itself.
+
+    Report the result to the user in a sentence.
+    """
     price = lookup_order(order_id).price
     if price is None:
         raise ToolError(f"there is no order {order_id}; check the id with the user")
