@@ -60,9 +60,7 @@ def main():
         with ThreadPoolExecutor(CLIENTS) as pool:
             failed = sum(pool.map(client, range(CLIENTS)))
         lines = Path(folder, "tool_calls.log").read_text().splitlines()
-        print(
-            f"{CALLS} calls, {failed} failed, {len(lines)} audit lines; the stopped one exited with {replicas[0].wait(10)}"
-        )
+        print(f"{CALLS} calls, {failed} failed, {len(lines)} audit lines; exit status {replicas[0].wait(10)}")
         assert (failed, sorted(json.loads(line)["arguments"]["a"] for line in lines)) == (0, list(range(CALLS)))
 
 

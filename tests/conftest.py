@@ -85,7 +85,7 @@ def install(write, tmp_path, monkeypatch):
 def follow():
     """Do what a page of the manual says, here, and compare what it shows. "..." stands for any text."""
 
-    def follow(page, programs=Path(sys.executable).parent):  # noqa: B008
+    def follow(page, programs=Path(sys.executable).parent):
         env = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
         blocks = re.findall(r"(<!-- not run.*\n)?```(\w+)\n((?s:.*?))```", page.read_text(encoding="utf-8"))
         steps = []

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from decimal import Decimal
 from typing import Annotated, Literal
 
 import pytest
@@ -223,3 +224,20 @@ def test_references_that_multiply_are_cut_short(judge):
 def test_look_around_works(judge):
     node = {"pattern": r"^(?=.*\d)(?!.*\s)[$\w]{4,}$"}
     assert [judge(node, value).ok for value in ("ab1$", "abcd", "ab 1")] == [True, False, False]
+
+
+def test_slow_patterns_share_one_allowance(make_host):
+    made = Tool("t", "", lambda **given: 1, {"patternProperties": {"^(?!_)(a|aa)+$": {}}}, read_only=True)
+    result = make_host([made]).dispatch("t", {"a" * 22 + f"!{n}": 1 for n in range(20_000)})
+    assert result.error.code == "too_large"
+
+
+def test_no_digit_is_lost_where_it_would_count(make_host, host):
+    def pay(amount: Decimal):
+        return amount
+
+    exact = make_host([Tool("pay", "", pay, read_only=True)])
+    assert "more digits" in exact.dispatch("pay", '{"amount": 1.123456789012345678}').error.message
+    assert exact.dispatch("pay", '{"amount": "1.123456789012345678"}').value == "1.123456789012345678"
+    assert "more digits" in host.dispatch("f", '{"n": 9007199254740993.0}').error.message
+    assert host.dispatch("f", '{"ratio": 3.14159265358979323846}').value["ratio"] == 3.141592653589793

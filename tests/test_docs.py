@@ -1,4 +1,4 @@
-"""The manual's commands and code run, and it leaves nothing out. The tutorial installs, so test_packaging follows it."""
+"""The manual's commands and code run, and it leaves nothing out. test_packaging follows the tutorial."""
 
 import json
 import re

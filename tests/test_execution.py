@@ -307,3 +307,19 @@ def test_a_loaded_file_can_be_isolated(cli, write):
         """,
     )
     assert cli("--load", "mine.py", "call", "weigh", 'box={"kg":1}').stdout == "true\n"
+
+
+def test_ctrl_c_inside_an_async_tool_propagates(make_host):
+    async def interrupted():
+        signal.raise_signal(signal.SIGINT)
+
+    host, loop = make_host([quick(interrupted)]), asyncio.new_event_loop()
+    task, previous = (
+        loop.create_task(host.adispatch("interrupted")),
+        signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    with pytest.raises(KeyboardInterrupt):
+        loop.run_until_complete(task)
+    signal.signal(signal.SIGINT, previous)
+    assert loop.run_until_complete(task).error.code == "cancelled"
+    loop.close()

@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 from pydantic import BaseModel, Field, TypeAdapter
 
-from toolhost import Attachment, Host, Tool, ToolDefinitionError, tool
+from toolhost import Attachment, Call, Host, Inject, Tool, ToolDefinitionError, tool
 from toolhost.formats import FORMATS, definitions, read_reply
 from toolhost.testing import audit_lines
 
@@ -362,3 +362,43 @@ def test_recorded_replies_parse_as_data_and_as_sdk_objects(make_host, shared, fi
     assert "7470" in json.dumps(messages)
     if sdk_type:
         assert host.respond(pkgutil.resolve_name(sdk_type).construct(**responses[0]), format) == messages
+
+
+def test_a_failing_listener_loses_no_call(make_host):
+    host, reply = make_host([search]), REPLIES["openai"]([(str(n), "search", {}) for n in range(5)])
+    with pytest.raises(ZeroDivisionError):
+        host.respond(reply, "openai", on_result=lambda call, result: 1 / 0)
+    assert [line["status"] for line in audit_lines(host)] == ["ok"] * 5
+
+
+def test_side_by_side_calls_keep_their_own_deadlines(make_host):
+    given_up = threading.Event()
+
+    def quick(call: Inject[Call]):
+        while not call.cancelled:
+            time.sleep(0.01)
+        given_up.set()
+
+    slow = Tool("slow", "", lambda: given_up.wait(10), read_only=True)
+    host = make_host([slow, Tool("quick", "", quick, read_only=True, timeout=0.05)])
+    _, first, second = host.respond(REPLIES["openai"]([("1", "slow", {}), ("2", "quick", {})]), "openai")
+    assert (first["content"], "timed out" in second["content"]) == ("true", True)
+
+
+def test_strict_nulls_do_not_hide_a_unions_branch(make_host):
+    wide = {"properties": {name: {"type": "integer"} for name in "axyz"}, "required": ["a"]}
+    host = make_host([written(properties={"v": {"anyOf": [wide, {"required": ["b"]}]}})])
+    assert host.dispatch("t", {"v": {"a": 1, "x": None, "y": None, "z": None}}).value == {"v": {"a": 1}}
+
+
+def test_export_joins_all_of_and_writes_only_json():
+    parts = [{"properties": {"n": {"description": "N"}}}, {"properties": {"n": {"type": "integer", "maximum": 5}}}]
+    assert parameters(written(allOf=parts), "openai")["properties"]["n"] == {
+        "type": "integer",
+        "description": "N",
+        "maximum": 5,
+    }
+
+    def f(most: float = float("inf")): ...
+
+    assert parameters(tool(f), "openai")["properties"] == {"most": {"type": "number"}}

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
+from urllib.parse import urlencode
 
 import pytest
 from pydantic import BaseModel, SecretStr
@@ -220,7 +221,10 @@ class Row:
         ({"city": "東京"}, '{"city":"東京"}'),
         ([Row(dt.date(2026, 1, 2), Decimal("1.10"))], '[{"on":"2026-01-02","price":"1.10"}]'),
         ({"avg": float("nan"), 1: (float("-inf"),)}, '{"avg":"NaN","1":["-Infinity"]}'),
-        (Stats(avg=float("inf"), extra={"a": [float("nan")]}), '{"avg":"Infinity","extra":{"a":["NaN"]},"key":null}'),
+        (
+            Stats(avg=float("inf"), extra={"a": {1: float("nan")}}),
+            '{"avg":"Infinity","extra":{"a":{"1":"NaN"}},"key":null}',
+        ),
         (Stats(avg=1, key="abc"), '{"avg":1.0,"extra":{},"key":"**********"}'),
         ("a\ud800", r'"a\\ud800"'),
         (None, "null"),
@@ -284,6 +288,7 @@ S = "s3cr'et\"-пароль"
         ("connect", {"more": {"a": [{"X-Api-Key": S, "AUTHORIZATION": f"Bearer {S}"}]}}),
         ("connect", {"more": {"dbPassword": S, "url": f"https://example.com/?token={S}"}}),
         ("connect", json.dumps({"login": {"pin": S}})[:-2]),
+        ("connect", {"login": json.dumps({"pinn": S})}),
         ("conect", {"login": {"pin": S}}),
     ],
 )
@@ -303,3 +308,50 @@ def test_a_token_count_is_no_secret(make_host):
     host = make_host()
     host.dispatch("f", {"max_tokens": 5, "token": 123456})
     assert audit_lines(host)[0]["arguments"] == {"max_tokens": 5, "token": "***"}
+
+
+@pytest.mark.parametrize(
+    ("secret", "quote"),
+    [
+        ("open sesame 42", lambda text: urlencode({"p": text})),
+        ("it's-sesame", lambda text: repr(json.dumps(text))),
+        ("пароль-sesame", lambda text: repr(json.dumps(text))),
+        ("-----BEGIN-----\nsesame-one\nsesame-two\n-----END-----", lambda text: text.replace("\n", "\n  | ")),
+    ],
+)
+def test_a_hinted_secret_is_masked_beside_a_hand_written_schema_however_it_is_quoted(make_host, secret, quote):
+    @tool(schema={"properties": {"pin": {"type": "string"}}, "required": ["pin"]}, read_only=True)
+    def connect(pin: SecretStr):
+        raise ToolError(quote(pin.get_secret_value()))
+
+    host = make_host([connect])
+    assert "sesame" not in host.dispatch("connect", {"pin": secret}).text + host.log_path.read_text(encoding="utf-8")
+
+
+def test_a_secret_inside_a_string_stays_out_of_the_traceback(make_host):
+    host = make_host([Tool("f", "", lambda body: int(body), read_only=True)])
+    host.dispatch("f", {"body": '{"password": "open-sesame"}'})
+    assert "sesame" not in host.log_path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "tokens", [["limit", "must", "be"], [str(n) for n in range(1000, 1300)]], ids=["words", "many"]
+)
+def test_masking_leaves_a_refusal_readable(make_host, tokens):
+    def f(tokens: list[str], limit: int): ...
+
+    result = make_host([Tool("f", "", f)]).dispatch("f", {"tokens": tokens, "limit": "x"})
+    assert result.error.message == 'limit must be an integer; got "x"'
+
+
+def test_a_failing_listener_does_not_fail_the_tool(make_host):
+    def work(call: Inject[Call]):
+        call.progress(1)
+
+    assert make_host([Tool("f", "", work, read_only=True)]).dispatch("f", on_progress=lambda *report: 1 / 0).ok
+
+
+@pytest.mark.parametrize("limit", [{"max_result_chars": 1e4}, {"timeout": 0}])
+def test_a_wrong_limit_is_refused_at_once(limit):
+    with pytest.raises(ValueError, match="must be a positive"):
+        Host(**limit)

@@ -51,6 +51,11 @@ def test_no_text_forges_a_line(make_host):
     assert json.loads(lines[0])["arguments"] == {"text": forged}
 
 
+def test_a_lone_surrogate_leaves_the_line_readable(cli):
+    Host().dispatch("a\ud800")
+    assert cli("log").stdout.split("\t")[1] == "a\\ud800"
+
+
 def test_the_log_follows_rotation_and_starts_afresh_after_a_torn_line(make_host):
     host = make_host([echo])
     path = host.log_path

@@ -3,13 +3,14 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json
 
 from toolhost._errors import ToolDefinitionError
-from toolhost._schema.document import Schema
+from toolhost._schema.document import Document, Schema
 from toolhost._schema.signature import EMPTY, read_docstring, read_signature, resolve_hint
 from toolhost._secrets import Secrets
 from toolhost._validation.conversion import convert
@@ -45,6 +46,27 @@ class Binding:
             self._check_fit(set(known), always, self.validator.takes_extra)
         elif model is not None and self._model_parameter is None:
             self._check_fit(set(model.model_fields), frozenset(model.model_fields), self.validator.takes_extra)
+
+    def secrets(self, arguments: dict[str, Any]) -> Secrets:
+        """Find the secrets among some arguments."""
+        return Secrets(arguments, *self._field_names)
+
+    @cached_property
+    def _field_names(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The secret fields, and all fields. Beside a hand-written schema, the type hints have their say too."""
+        document = self.validator.document
+        secret = document.secret_names()
+        if self.hand_written and self._adapter:
+            from toolhost._schema.generate import schema_of
+
+            with suppress(Exception):  # some hint has no schema
+                secret |= Document(schema_of(self._adapter)).secret_names()
+        return secret, document.field_names()
+
+    @cached_property
+    def takes_decimals(self) -> bool:
+        """Whether some parameter holds a `Decimal`, which must get every digit that was sent."""
+        return self._adapter is not None and "'type': 'decimal'" in repr(self._adapter.core_schema)
 
     def to_python(self, text: str, secrets: Secrets) -> dict[str, Any]:
         """Make the function's keyword arguments. They share nothing with the caller's."""

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from toolhost._results import compact_json
-from toolhost._text import safe_text
+from toolhost._text import safe_text, warn
 
 OnProgress = Callable[[float, float | None, str | None], object]
 
@@ -44,7 +44,11 @@ class Call:
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Report progress to the caller, if it listens."""
         if self._on_progress and not self.cancelled:
-            self._on_progress(done, total, message)
+            try:
+                self._on_progress(done, total, message)
+            except Exception as error:  # the listener's fault, which must not fail the tool
+                self._on_progress = None
+                warn(f"on_progress raised {type(error).__name__}, and hears no more of this call")
 
     def approval_prompt(self) -> str:
         """Word the question for a person: each argument in full, on a line that its value can't break out of."""

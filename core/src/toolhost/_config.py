@@ -46,7 +46,7 @@ class Config:
 def locate(path: str | os.PathLike[str] | None) -> tuple[Path, bool]:
     """Say which file applies, and whether the user named it."""
     named = path or os.environ.get("TOOLHOST_CONFIG")
-    return Path(named or FILE_NAME).expanduser().absolute(), bool(named)
+    return Path(os.path.expanduser(named or FILE_NAME)).absolute(), bool(named)
 
 
 def load_config(path: str | os.PathLike[str] | None = None) -> Config:

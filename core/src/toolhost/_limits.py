@@ -19,8 +19,9 @@ class Limits:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not is_positive(value):
-                raise ConfigError(f"{name} must be a positive number; got {value!r}")
+            if not is_positive(value) or (name != "timeout" and not isinstance(value, int)):
+                kind = "number" if name == "timeout" else "integer"
+                raise ConfigError(f"{name} must be a positive {kind}; got {value!r}")
 
 
 def is_positive(value: object) -> bool:

@@ -55,7 +55,7 @@ class ToolRegistry:
         try:
             given.admit(tool._binding, Bounds(), None)
         except Refusal as refusal:
-            raise ToolValidationError(name, [given.secrets.scrub(problem) for problem in refusal.problems]) from None
+            raise ToolValidationError(name, refusal.problems) from None
         call = Call(os.urandom(8).hex(), name, read_only=tool.read_only, _arguments=given.with_defaults)
         return invoke(tool, given.keywords, self._services, call)
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
@@ -54,16 +55,16 @@ class Result:
     @classmethod
     def failure(cls, code: str, message: str) -> "Result":
         """Make the result of a call that failed."""
+        message = _plain(message, [])
         return cls(compact_json({"error": {"code": code, "message": message}}), error=CallError(code, message))
 
 
 def compact_json(data: Any) -> str:
-    """Write plain data as JSON without spaces: letters as they are, a lone surrogate as its escape."""
+    """Write plain data as JSON without spaces: letters as they are, a lone surrogate spelt out."""
     try:
         return to_json(data).decode()
     except ValueError:
-        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-        return text.encode(errors="backslashreplace").decode()
+        return to_json(_plain(data, [])).decode()
 
 
 def encode(value: object) -> Result:
@@ -91,7 +92,7 @@ def _plain(value: Any, attachments: list[Attachment]) -> Any:
         if len(plain) < len(value):
             raise ValueError("two keys of a mapping are the same in JSON")
         return plain
-    if isinstance(value, list | tuple | Iterator):
+    if isinstance(value, list | tuple | deque | Iterator):
         return [_plain(item, attachments) for item in value]
     if isinstance(value, Attachment):
         attachments.append(value)
@@ -109,7 +110,8 @@ def _with_hidden_nan(plain: Any, original: Any) -> Any:
     if plain is None and isinstance(original, float) and not math.isfinite(original):
         return original
     if isinstance(plain, dict) and isinstance(original, dict):
-        return {key: _with_hidden_nan(item, original.get(key)) for key, item in plain.items()}
+        by_key = {_key(key): item for key, item in original.items()}
+        return {key: _with_hidden_nan(item, by_key.get(key)) for key, item in plain.items()}
     if isinstance(plain, list) and isinstance(original, list | tuple):
         return [_with_hidden_nan(*pair) for pair in zip(plain, original, strict=False)] + plain[len(original) :]
     return plain

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from itertools import islice
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from toolhost._text import clip
 
@@ -14,17 +14,20 @@ MASK = "***"
 _WORDS = r"passw(?:or)?d|passphrase|token|secret|api[ _-]?key|authori[sz]ation|credential|private[_-]?key"
 _SECRET_NAME = re.compile(_WORDS, re.IGNORECASE)
 _TOKEN_COUNT = re.compile(r"tokens|token_?(?:count|limit|budget)", re.IGNORECASE)
-_MOST_SECRETS = 200
+_MOST_SECRETS, _SHORTEST_PART = 200, 6
 _MOST_STRING, _MOST_ITEMS, _MOST_DEPTH, _MOST_TOTAL = 500, 50, 8, 3000
 
 
 class Secrets:
-    """The secret values among some arguments: those under a secret-sounding key, or under one of `names`."""
+    """The secret values among some arguments: those under a secret-sounding key, or under one of `names`.
 
-    __slots__ = ("_names", "_room", "_values")
+    Where a tool has such `names`, a key outside its `known` ones counts too, since it may be one misspelt.
+    """
 
-    def __init__(self, arguments: Any = None, names: Collection[str] = ()) -> None:
-        self._names = names
+    __slots__ = ("_known", "_names", "_room", "_values")
+
+    def __init__(self, arguments: Any = None, names: frozenset[str] = frozenset(), known: Collection[str] = ()) -> None:
+        self._names, self._known = names, known
         self._values: set[str] = set()
         self._room = 0
         self.add(arguments)
@@ -38,13 +41,17 @@ class Secrets:
             for item in value:
                 self.add(item, secret)
         elif secret and value not in (None, "") and not isinstance(value, bool):
-            self._values.add(str(value))
-            if isinstance(value, str) and value.lower().startswith(("bearer ", "basic ")):
-                self._values.update(value.split()[1:2])
+            # A part may be quoted alone: a token without its scheme, or one line of a key.
+            text = str(value)
+            parts = text.split()[1:2] if text.lower().startswith(("bearer ", "basic ")) else text.splitlines()
+            self._values.update([text, *(part for part in map(str.strip, parts) if len(part) >= _SHORTEST_PART)])
+        elif type(value) is str and (":" in value or "=" in value):
+            found = _assignment(self._names).finditer(value)
+            self._values.update(match[2] for match in found if len(match[2]) >= _SHORTEST_PART)
 
     def hides(self, key: str, value: Any) -> bool:
         """Say whether what stands under `key` is a secret. A count such as `max_tokens` is not."""
-        if key in self._names:
+        if self._names and (key in self._names or key not in self._known):
             return True
         sounds_secret = _short_name_is_secret(key) if len(key) < 100 else _SECRET_NAME.search(key)
         return bool(sounds_secret) and not (type(value) is int and _TOKEN_COUNT.search(key))
@@ -57,10 +64,7 @@ class Secrets:
             if len(value) < 4:  # masking every "a" would leave nothing to read
                 text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", MASK, text)
                 continue
-            raw = value.encode(errors="replace")
-            quoted = [repr(value)[1:-1], repr(raw)[2:-1], quote(raw), quote(raw, safe="")]
-            quoted += [json.dumps(value, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]
-            for form in [*quoted, value]:
+            for form in _quoted_forms(value):
                 text = text.replace(form, MASK)
         for value in self._values:
             if len(value) > 16:  # libraries often quote only the ends of a long value
@@ -93,12 +97,14 @@ class Secrets:
         return copy if len(copy) == len(value) else {**copy, "…": f"{len(value) - len(copy)} more"}
 
     def _string(self, text: str) -> str:
-        text = clip(self.scrub(text) if self._values else text, _MOST_STRING)
+        if len(self._values) > _MOST_SECRETS:
+            text = MASK if text in self._values else text
+        elif self._values:
+            text = self.scrub(text)
+        text = clip(text, _MOST_STRING)
         # A secret can sit inside a string: JSON sent as text, or a URL's query.
-        if (":" in text or "=" in text) and (
-            found := _assignment(frozenset(islice(self._names, _MOST_SECRETS))).search(text)
-        ):
-            text = text[: found.end()] + MASK
+        if (":" in text or "=" in text) and (found := _assignment(self._names).search(text)):
+            text = text[: found.end(1)] + MASK
         self._room -= len(text) + 3
         return text
 
@@ -111,4 +117,15 @@ def _short_name_is_secret(key: str) -> bool:
 @lru_cache(maxsize=64)
 def _assignment(names: frozenset[str]) -> re.Pattern[str]:
     words = "|".join([_WORDS, *(re.escape(name[:100]) for name in names)])
-    return re.compile(rf"""(?:{words})[\w-]*\\*["']?\s*[:=]""", re.IGNORECASE)
+    return re.compile(rf"""((?:{words})[\w-]{{0,40}}\\*["']?\s*[:=])\s*\\*["']?([^\s"'&,;\\]*)""", re.IGNORECASE)
+
+
+def _quoted_forms(value: str) -> list[str]:
+    """Spell `value` as URLs do, and as Python and JSON do, once or twice over. The longest comes first."""
+    raw = value.encode(errors="replace")
+    forms = {value, repr(raw)[2:-1]}
+    for _ in range(2):
+        for form in list(forms):
+            forms |= {repr(form)[1:-1], repr(form + '"')[1:-2], json.dumps(form)[1:-1]}
+            forms.add(json.dumps(form, ensure_ascii=False)[1:-1])
+    return sorted({*forms, quote(raw), quote(raw, safe=""), quote_plus(raw)}, key=len, reverse=True)

@@ -31,6 +31,8 @@ class Settings(dict[str, Any]):
 
     def path(self, value: str | os.PathLike[str]) -> Path:
         """Make a path absolute. A relative one starts at the configuration file's folder."""
+        if "\0" in os.fspath(value):
+            raise self.error("a path holds a NUL character; remove it")
         return (self.file.parent if self.file else Path.cwd()) / os.path.expanduser(value)
 
     def parse(self, model: type[Model]) -> Model:
@@ -51,7 +53,7 @@ class Settings(dict[str, Any]):
         text = json.dumps(self, default=lambda value: value.isoformat() if hasattr(value, "isoformat") else str(value))
         try:
             table = plain_data(json.loads(text), Bounds())
-            secrets = Secrets(table, validator.secret_names)
+            secrets = Secrets(table, validator.document.secret_names(), validator.document.field_names())
             validator.check(table, secrets)
             parsed: Model = convert(adapter, text, secrets)
         except Refusal as refusal:

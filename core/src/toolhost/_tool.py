@@ -67,7 +67,7 @@ class Tool(Generic[P, R]):
         self._schema, self._args, self._output_schema = schema, args, output_schema
         self._local_names: dict[str, Any] = func._local_names if isinstance(func, Tool) else names_in_scope(func)
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Call the plain function."""
         return self.func(*args, **kwargs)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from toolhost import ConfigError, Settings
+from toolhost_agent import ask
 from toolhost_agent.evals import read_cases
 from toolhost_agent.models import configured_model
 
@@ -65,6 +66,12 @@ def test_a_script_replays_through_the_real_loop(cli):
     assert (run["answer"], [call["status"] for call in run["calls"]]) == ("End.", ["ok", "invalid_arguments"])
     assert "no more turns" in cli("ask", "--script", write_lines("s.jsonl", turns[0])).stderr
     assert "no question" in cli("ask").stderr
+
+
+def test_python_takes_the_same_defaults(server, configured):
+    server.turns = [{"text": "Hi."}]
+    run = ask("q")
+    assert (run.answer, run.model) == ("Hi.", "ollama:m")
 
 
 def test_a_found_file_cannot_send_a_key_elsewhere(monkeypatch):

@@ -16,9 +16,9 @@ FOREIGN = str(Path(__file__).with_name("foreign_server.py"))
 READ = "far_fs_read_"  # fs.read, and a digest
 
 
-def configure(extra="", top="", args=()):
+def configure(extra="", args=()):
     Path("toolhost.toml").write_text(
-        f"{top}\n[plugins.mcp_bridge.servers.far]\ncommand = '{sys.executable}'\nargs = {json.dumps([FOREIGN, *args])}\n"
+        f"[plugins.mcp_bridge.servers.far]\ncommand = '{sys.executable}'\nargs = {json.dumps([FOREIGN, *args])}\n"
         f"env = {{ GIVEN = '${{MINE}}', API_KEY = 'literal-key' }}\n{extra}"
     )
 

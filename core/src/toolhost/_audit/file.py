@@ -73,7 +73,7 @@ class LogFile:
         """Log to a path, or to standard error for "-". The bare default name means the default log."""
         if place == DEFAULT_NAME:
             return cls.default(Path.cwd())
-        return cls(None if place == STDERR else Path(place).expanduser().absolute())
+        return cls(None if place == STDERR else Path(os.path.expanduser(place)).absolute())
 
     @classmethod
     def default(cls, folder: Path) -> "LogFile":

@@ -22,6 +22,10 @@ class AuditLog:
     def __init__(self, file: LogFile) -> None:
         self.file = file
 
+    def prepare(self) -> None:
+        """Import structlog now, so that no slow step lies between a tool's end and its line."""
+        self._logger  # noqa: B018
+
     def write(self, event: str, fields: dict[str, Any]) -> bool:
         """Write one line, and say whether it reached the log."""
         return bool(self._logger.msg(event, fields=fields))

@@ -1,5 +1,7 @@
 """Calling the function, and turning whatever happens into an outcome."""
 
+import signal
+import threading
 import time
 import traceback
 from dataclasses import dataclass, field
@@ -43,7 +45,15 @@ async def aperform(tool: AnyTool, keywords: dict[str, Any], services: Services, 
             result = _encode(await tool.func(**keywords, **scope.supply(tool._binding.injected)))
         return Outcome(result)
     except BaseException as error:  # sys.exit too, which would otherwise stop the caller's event loop
+        if isinstance(error, KeyboardInterrupt) and _hears_ctrl_c():
+            raise
         return failure(call.tool, error)
+
+
+def _hears_ctrl_c() -> bool:
+    """Say whether Ctrl-C is raised in this thread. Under `asyncio.run` it is not; that cancels the main task."""
+    main = threading.current_thread() is threading.main_thread()
+    return main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def _encode(value: object) -> Result:

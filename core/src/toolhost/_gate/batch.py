@@ -21,15 +21,20 @@ class Batch:
         self._calls = {make(call): call for call in reply.calls}
         self._cut_off = reply.cut_off
         self._on_result = on_result
+        self._listener_error: Exception | None = None
 
     def __enter__(self) -> "Batch":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        for passage in [passage for passage in self._calls if not hasattr(passage, "result")]:
+        left_over = [passage for passage in self._calls if not passage.logged]
+        for passage in left_over:
             with passage:
                 passage.refuse(Refusal("cancelled", f"{passage.call.tool} was cancelled before it ran"))
+        for passage in left_over:
             self._report(passage)
+        if self._listener_error and error is None:
+            raise self._listener_error
 
     @property
     def results(self) -> list[Result]:
@@ -47,7 +52,7 @@ class Batch:
                 except Exception as error:
                     passage.settle(error)
                     self._report(passage)
-            for passage in running:
+            for passage in sorted(running, key=lambda passage: passage.call.deadline):
                 try:
                     with passage:
                         passage.wait()
@@ -82,8 +87,11 @@ class Batch:
             yield from [group] if together else ([passage] for passage in group)
 
     def _report(self, passage: Passage) -> None:
-        if self._on_result:
-            self._on_result(self._calls[passage], passage.result)
+        try:
+            if self._on_result:
+                self._on_result(self._calls[passage], passage.result)
+        except Exception as error:  # raised at the end, once every call has its result and its line
+            self._listener_error = self._listener_error or error
 
 
 def _changes_nothing(passage: Passage) -> bool:

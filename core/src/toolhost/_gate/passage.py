@@ -28,7 +28,7 @@ _MOST_MESSAGE, _MOST_LOGGED_MESSAGE, _MOST_TRACEBACK = 3000, 500, 3000
 class Passage:
     """The steps run inside `with`. However they end, leaving it settles the call: one result, one audit line."""
 
-    __slots__ = ("arguments", "call", "entry", "gate", "host", "job", "repair", "result", "started", "view")
+    __slots__ = ("arguments", "call", "entry", "gate", "host", "job", "logged", "repair", "result", "started", "view")
     entry: Entry
     result: Result
 
@@ -37,6 +37,7 @@ class Passage:
     ) -> None:
         self.host, self.gate, self.view = host, gate, view
         self.started = time.monotonic()
+        self.logged = False
         name = clip(name, 100) if isinstance(name, str) else f"({type(name).__name__})"
         self.call = Call(os.urandom(8).hex(), name, source=view.source, _on_progress=on_progress)
         self.arguments = Arguments(given)
@@ -47,7 +48,12 @@ class Passage:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        self.settle(error)
+        try:
+            self.settle(error)
+        except KeyboardInterrupt:  # it came while the line was being made
+            if not self.logged:
+                self.settle(error)
+            raise
         return isinstance(error, Exception)  # Ctrl-C and cancellation go on, now that they are logged
 
     def begin(self) -> None:
@@ -91,8 +97,10 @@ class Passage:
         if self.call.tool in known:
             self.call.plugin = known[self.call.tool].plugin
         meant = known.get(self.call.tool) or known.get(nearest(self.call.tool, known) or "")
-        with suppress(Refusal, ToolDefinitionError):  # the meant tool's schema says which fields are secret
-            self.arguments.parse(meant.tool._binding.validator if meant else None, self.gate.bounds, None)
+        # The meant tool says which fields are secret. In a clash there is no telling which tool that is.
+        if self.call.tool not in self.gate.catalog.problems:
+            with suppress(Refusal, ToolDefinitionError):
+                self.arguments.parse(meant.tool._binding if meant else None, self.gate.bounds, None)
         raise refusal
 
     def _unavailable(self) -> Refusal:
@@ -104,6 +112,7 @@ class Passage:
         return Refusal("unknown_tool", f"there is no tool named {name}; {suggestion(name, self.view.allowed, 'tools')}")
 
     def _admit(self) -> None:
+        self.gate.log.prepare()
         self.check()
         self.gate.runner.check_room(self.entry)
         for plugin, hook in self.gate.before_hooks:
@@ -144,6 +153,7 @@ class Passage:
             if result.attachments:
                 fields["attachment_bytes"] = sum(len(attachment.data) for attachment in result.attachments)
         self.gate.log.write("tool_call", fields)  # before the hooks, so that one that hangs or dies can't lose it
+        self.logged = True
         for plugin, hook in self.gate.after_hooks:
             try:
                 hook(call=replace(self.call), result=replace(result, value=deepcopy(result.value)), host=self.host)
@@ -152,9 +162,12 @@ class Passage:
 
     def result_of(self, outcome: Outcome) -> Result:
         """Give the outcome's result, or make one of its error with the secrets masked."""
-        result = outcome.result or Result.failure(
-            outcome.code, clip(self.arguments.secrets.scrub(outcome.message), _MOST_MESSAGE)
-        )
+        result = outcome.result
+        if result is None:
+            # A validation message has masked the values that it quotes, and its own words must stay readable.
+            validation = outcome.code == "invalid_arguments"
+            message = outcome.message if validation else self.arguments.secrets.scrub(outcome.message)
+            result = Result.failure(outcome.code, clip(message, _MOST_MESSAGE))
         result.call_id = self.call.id
         return result
 

@@ -132,6 +132,23 @@ class Document:
             found |= {name: child for name, child in facet.get("properties", {}).items() if name not in found}
         return found
 
+    def field_names(self) -> frozenset[str]:
+        """Name the fields at any depth."""
+        return frozenset(name for node in self.nodes for name in node.get("properties", ()))
+
+    def secret_names(self) -> frozenset[str]:
+        """Name the fields, at any depth, that hold a `SecretStr` or are `writeOnly`."""
+        fields = (field for node in self.nodes for field in node.get("properties", {}).items())
+        return frozenset(name for name, child in fields if self._is_secret(child, set()))
+
+    def _is_secret(self, node: Any, seen: set[int]) -> bool:
+        if not isinstance(node, dict) or id(node) in seen:
+            return False
+        seen.add(id(node))
+        parts = [self.target(node), *(child for key, child in children(node) if key != "properties")]
+        marked = node.get("writeOnly") is True or node.get("format") == "password"
+        return marked or any(self._is_secret(part, seen) for part in parts)
+
     def _resolve(self) -> None:
         from jsonschema_specifications import REGISTRY  # the drafts' own schemas, from disk; it fetches nothing
         from referencing.exceptions import Unresolvable
@@ -176,7 +193,10 @@ def combine(base: Schema, extra: Schema) -> Schema:
     """Join two schemas for one value. `extra` wins a clash; properties and required names add up."""
     both = {**base, **extra}
     if "properties" in base and "properties" in extra:
-        both["properties"] = {**base["properties"], **extra["properties"]}
+        both["properties"] = fields = dict(base["properties"])
+        for name, child in extra["properties"].items():
+            known = fields.get(name)
+            fields[name] = combine(known, child) if isinstance(known, dict) and isinstance(child, dict) else child
     if "required" in base and "required" in extra:
         both["required"] = list(dict.fromkeys([*base["required"], *extra["required"]]))
     return both

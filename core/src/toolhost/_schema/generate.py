@@ -1,5 +1,6 @@
 """JSON Schemas from Python types, by way of pydantic."""
 
+import json
 import typing
 from collections.abc import Mapping
 from inspect import Parameter
@@ -43,10 +44,19 @@ def schema_of(adapter: TypeAdapter[Any], mode: Literal["validation", "serializat
         schema = {**schema["$defs"][schema["$ref"].rpartition("/")[2]], "$defs": schema["$defs"]}
     for node in walk(schema):
         node.pop("title", None)
+        if "default" in node and not _is_json(node["default"]):
+            del node["default"]  # such as infinity; Python still applies it
         if mode == "validation" and "properties" in node:
             node.setdefault("additionalProperties", False)
     schema.pop("description", None)
     return schema
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        return bool(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError):
+        return False
 
 
 def parameters_adapter(parameters: Mapping[str, Parameter], *, declares_schema: bool) -> TypeAdapter[Any]:

@@ -1,6 +1,5 @@
 """One call's arguments, from what the caller sent to what the function receives."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from toolhost._errors import Refusal
@@ -12,7 +11,6 @@ from toolhost._validation.repair import Repair
 
 if TYPE_CHECKING:
     from toolhost._binding import Binding
-    from toolhost._validation.validator import Validator
 
 
 class Arguments:
@@ -30,7 +28,7 @@ class Arguments:
     def admit(self, binding: "Binding", bounds: Bounds, repair: Repair | None) -> None:
         """Parse, repair, validate and convert, or raise a `Refusal`."""
         validator = binding.validator
-        data = self.parse(validator, bounds, repair)
+        data = self.parse(binding, bounds, repair)
         validator.check(data, self.secrets, repair)
         filled = validator.with_defaults(data)
         with_defaults = compact_json(filled)
@@ -39,26 +37,24 @@ class Arguments:
         self.keywords = binding.to_python(self.text, self.secrets)
         self.with_defaults = with_defaults
 
-    def parse(self, validator: "Validator | None", bounds: Bounds, repair: Repair | None) -> dict[str, Any]:
+    def parse(self, binding: "Binding | None", bounds: Bounds, repair: Repair | None) -> dict[str, Any]:
         """Read the arguments as a JSON object, and find their secrets."""
         given = self.given
+        exact = binding is not None and binding.takes_decimals
         lenient = repair is not None and not repair.nulls_only
         data: Any
         if given is None:
             data = {}
         elif isinstance(given, str | bytes):
-            data = None if lenient and not given.strip() else parse_json(given, bounds)
+            data = None if lenient and not given.strip() else parse_json(given, bounds, exact=exact)
             if repair and lenient and (data is None or (isinstance(data, str) and data.lstrip().startswith("{"))):
                 repair.notes.append(f"arguments: {'nothing' if data is None else 'string'} read as object")
-                data = {} if data is None else parse_json(data, bounds)
+                data = {} if data is None else parse_json(data, bounds, exact=exact)
         else:
             data = plain_data(given, bounds)
         if not isinstance(data, dict):
             raise Refusal("invalid_arguments", f"arguments must be a JSON object; got a JSON {json_type(data)}")
-        names = validator.secret_names if validator else frozenset()
-        if validator and names:
-            names |= set(_keys(data)) - validator.field_names  # a misspelt secret is still one
-        self.data, self.secrets = data, Secrets(data, names)
+        self.data, self.secrets = data, binding.secrets(data) if binding else Secrets(data)
         return data
 
     def for_log(self) -> Any:
@@ -67,10 +63,3 @@ class Arguments:
             return self.secrets.masked(self.data)
         size = f" of length {len(self.given)}" if isinstance(self.given, str | bytes) else ""
         return f"(unreadable {type(self.given).__name__[:40]}{size})"
-
-
-def _keys(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield from value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _keys(item)

@@ -1,8 +1,6 @@
 """jsonschema, the authority on what is valid, with a bound on everything that input could make slow."""
 
-import time
 from collections.abc import Callable, Hashable, Iterator
-from contextvars import ContextVar
 from functools import cache
 from itertools import islice
 from types import FunctionType
@@ -17,12 +15,11 @@ from toolhost._errors import Refusal, ToolDefinitionError
 from toolhost._schema.document import Document, Schema, is_draft7
 from toolhost._text import clip
 from toolhost._validation import patterns
+from toolhost._validation.budget import check_budget
 from toolhost._validation.string_formats import FORMATS
 
 _MOST_ERRORS = 1000
-_MOST_CPU_SECONDS = 2.0
 _USE_PATTERNS = ("pattern", "patternProperties", "additionalProperties", "unevaluatedProperties")
-_stop_at: ContextVar[float] = ContextVar("stop_at")
 
 Keyword = Callable[[Any, Any, Any, Any], Any]
 
@@ -52,7 +49,6 @@ class Engine:
             errors = self._validator.iter_errors(value)
         else:
             errors = self._validator.descend(value, part, resolver=self._resolvers.get(id(part)))
-        _stop_at.set(time.thread_time() + _MOST_CPU_SECONDS)
         try:
             return list(islice(errors, _MOST_ERRORS))
         except RecursionError:
@@ -93,8 +89,7 @@ def _bounded(stock: Any) -> Any:
 
 def _timed(keyword: Keyword) -> Keyword:
     def timed(validator: Any, value: Any, instance: Any, schema: Any) -> Any:
-        if time.thread_time() > _stop_at.get():
-            raise Refusal("too_large", "arguments take too long to check; send less")
+        check_budget()
         return keyword(validator, value, instance, schema)
 
     return timed

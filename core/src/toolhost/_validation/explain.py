@@ -38,7 +38,8 @@ def _has_right_type(faults: list["ValidationError"]) -> bool:
 
 
 def _distance(faults: list["ValidationError"]) -> tuple[int, int]:
-    return sum(fault.validator == "const" for fault in faults), len(faults)
+    """Rank a branch. A null is no sign of the wrong one, since strict mode sends it for whatever is left out."""
+    return sum(fault.validator == "const" for fault in faults), sum(fault.instance is not None for fault in faults)
 
 
 def _only_required(ranked: list[list["ValidationError"]]) -> bool:

@@ -4,7 +4,9 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import Enum
+from functools import partial
 from typing import Any, NoReturn
 
 from toolhost._errors import Refusal
@@ -23,12 +25,12 @@ class Bounds:
     depth: int = Limits.max_argument_depth
 
 
-def parse_json(text: str | bytes, bounds: Bounds) -> Any:
-    """Read exactly one JSON value. Messages never quote the text, which may hold a secret."""
+def parse_json(text: str | bytes, bounds: Bounds, *, exact: bool = False) -> Any:
+    """Read one JSON value; with `exact`, no number may lose a digit. Messages never quote what may be a secret."""
     if len(text) > bounds.size or (isinstance(text, str) and len(text.encode(errors="replace")) > bounds.size):
         raise _too_big(bounds)
     try:
-        return plain_data(_DECODER.decode(text if isinstance(text, str) else text.decode()), bounds)
+        return plain_data(_DECODERS[exact].decode(text if isinstance(text, str) else text.decode()), bounds)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
             cause = "there is more than one value"
@@ -122,6 +124,19 @@ def _integer(digits: str) -> int:
     return int(digits)
 
 
+def _fraction(exact: bool, literal: str) -> float:
+    """Round as any JSON reader does, unless the rounded number could pass for an exact one."""
+    number = float(literal)
+    if len(literal) > 15 and (exact or number.is_integer()) and loses_digits(literal, number):
+        raise _invalid("a number has more digits than JSON keeps; send at most 15, or a whole number with no point")
+    return number
+
+
+def loses_digits(literal: str, number: float) -> bool:
+    """Say whether `number` differs from the literal that it was read from."""
+    return len(literal.lower().partition("e")[2]) > 4 or Decimal(literal) != Decimal(repr(number))
+
+
 def _constant(name: str) -> NoReturn:
     raise _invalid(f"{name} is not a JSON number; send a finite number")
 
@@ -142,4 +157,9 @@ def _too_many_digits() -> Refusal:
     return Refusal("too_large", f"an integer has more than {_MOST_DIGITS} digits; send a smaller one")
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_constant=_constant, parse_int=_integer)
+_DECODERS = {
+    exact: json.JSONDecoder(
+        object_pairs_hook=_object, parse_constant=_constant, parse_int=_integer, parse_float=partial(_fraction, exact)
+    )
+    for exact in (False, True)
+}

@@ -8,6 +8,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from toolhost._errors import Refusal, ToolDefinitionError
 from toolhost._text import clip
+from toolhost._validation.budget import check_budget
 
 _MOST_SECONDS = 0.25
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\$", re.DOTALL)
@@ -43,6 +44,7 @@ def _timed_matcher(pattern: str) -> Callable[[str], bool]:
         raise ToolDefinitionError(f"pattern {pattern} is not a regular expression: {error}") from None
 
     def matches(text: str) -> bool:
+        check_budget()
         try:
             return compiled.search(text, timeout=_MOST_SECONDS) is not None
         except TimeoutError:

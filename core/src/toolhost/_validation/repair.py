@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from toolhost._errors import Refusal
 from toolhost._schema.document import Document, choices, json_type
 from toolhost._validation.explain import field_name, root_causes
-from toolhost._validation.parsing import Bounds, parse_json
+from toolhost._validation.parsing import Bounds, loses_digits, parse_json
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -74,12 +74,12 @@ class Repair:
 
     def _decoded(self, text: str, depth: int, wanted: set[str]) -> Any:
         try:
-            value = parse_json(text, Bounds(self._bounds.size, self._bounds.depth - depth))
+            value = parse_json(text, Bounds(self._bounds.size, self._bounds.depth - depth), exact=True)
         except Refusal:
             return _NO_REPAIR
         if isinstance(value, float):
-            if len(text) > 400 or len(text.lower().partition("e")[2]) > 4 or Decimal(text) != Decimal(repr(value)):
-                return _NO_REPAIR  # digits would be lost
+            if loses_digits(text, value):
+                return _NO_REPAIR
             if "number" not in wanted and value.is_integer():
                 value = int(Decimal(text))
         if value is None and "string" in wanted:

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from toolhost._errors import Refusal, ToolDefinitionError
-from toolhost._schema.document import Document, Schema, children
+from toolhost._schema.document import Document, Schema
 from toolhost._secrets import Secrets
 from toolhost._validation import patterns
+from toolhost._validation.budget import time_budget
 from toolhost._validation.explain import explain, first_problems, root_causes, unknown_field
 from toolhost._validation.repair import Repair
 from toolhost._validation.shortcut import compile_shortcut
@@ -54,22 +55,15 @@ class Validator:
         """Whether the schema provides for fields that it does not name."""
         return self._open or bool(self._patterns)
 
-    @cached_property
-    def field_names(self) -> frozenset[str]:
-        """Names of the fields at any depth."""
-        return frozenset(name for node in self.document.nodes for name in node.get("properties", ()))
-
-    @cached_property
-    def secret_names(self) -> frozenset[str]:
-        """Names of the fields, at any depth, that hold a `SecretStr` or are `writeOnly`."""
-        fields = (field for node in self.document.nodes for field in node.get("properties", {}).items())
-        return frozenset(name for name, child in fields if self._is_secret(child, set()))
-
     def check(self, arguments: dict[str, Any], secrets: Secrets, repair: Repair | None = None) -> None:
         """Raise a `Refusal` with every problem, unless `arguments` are valid or `repair` makes them so in place."""
-        extra = [name for name in arguments if name not in self.properties and not self._provides_for(name)]
-        if not extra and self._shortcut and self._shortcut(arguments):
+        if arguments.keys() <= self.properties.keys() and self._shortcut and self._shortcut(arguments):
             return
+        with time_budget():
+            self._check_fully(arguments, secrets, repair)
+
+    def _check_fully(self, arguments: dict[str, Any], secrets: Secrets, repair: Repair | None) -> None:
+        extra = [name for name in arguments if name not in self.properties and not self._provides_for(name)]
         errors = self._engine.errors(arguments)
         for _ in range(_MOST_REPAIR_ROUNDS):
             if not (errors and repair and repair.apply(arguments, errors, self.document)):
@@ -124,18 +118,13 @@ class Validator:
 
     def _accepts(self, value: Any, part: Schema | None = None) -> bool:
         shortcut = self._shortcut if part is None else compile_shortcut(self.document, part)
-        return bool(shortcut and shortcut(value)) or not self._engine.errors(value, part)
+        if shortcut and shortcut(value):
+            return True
+        with time_budget():
+            return not self._engine.errors(value, part)
 
     def _provides_for(self, name: str) -> bool:
         return name not in self._reserved and (self._open or any(patterns.search(p, name) for p in self._patterns))
-
-    def _is_secret(self, node: Any, seen: set[int]) -> bool:
-        if not isinstance(node, dict) or id(node) in seen:
-            return False
-        seen.add(id(node))
-        parts = [self.document.target(node), *(child for key, child in children(node) if key != "properties")]
-        marked = node.get("writeOnly") is True or node.get("format") == "password"
-        return marked or any(self._is_secret(part, seen) for part in parts)
 
     @cached_property
     def _engine(self) -> "Engine":

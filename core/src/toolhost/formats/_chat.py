@@ -1,6 +1,7 @@
 """Chat Completions, as OpenAI and DeepSeek speak it, and Ollama's native variant."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from toolhost._results import Result
@@ -51,7 +52,8 @@ class ChatCompletions(Format):
     def _make_replayable(self, call: Json, function: Json) -> None:
         call.setdefault("type", "function")
         if isinstance(arguments := function.get("arguments"), dict):
-            arguments = json.dumps(arguments, ensure_ascii=False, default=str)
+            with suppress(TypeError, ValueError, RecursionError):  # the gate refuses these
+                arguments = json.dumps(arguments, ensure_ascii=False)
         function["arguments"] = arguments if is_object_text(arguments) else "{}"
 
 

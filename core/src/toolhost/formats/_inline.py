@@ -31,9 +31,11 @@ class _Inliner:
     def run(self) -> Schema:
         root = self._document.root
         schema = self._inline(root)
+        if schema is False:
+            raise ToolDefinitionError("its schema admits nothing")
         if schema.pop("$ref", None):  # the root must be an object in its own right
             schema = combine(self._inline(self._document.target(root)), schema)
-        return {**schema, "$defs": self._definitions} if self._definitions else schema
+        return {**schema, **({"$defs": self._definitions} if self._definitions else {})}
 
     def _inline(self, node: Any) -> Any:
         if isinstance(node, bool):

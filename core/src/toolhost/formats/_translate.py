@@ -98,6 +98,8 @@ class Translation:
         """Say things in keywords that the dialect has."""
         takes = self._dialect.takes
         notes: list[str] = []
+        for union in {"anyOf", "oneOf"} & node.keys():
+            node[union] = [branch for branch in node[union] if branch is not False] or [{"not": {}}]
         if "const" in node and not takes("const", None):
             node["enum"] = [node.pop("const")]
         if "oneOf" in node and "anyOf" not in node and not takes("oneOf", None):

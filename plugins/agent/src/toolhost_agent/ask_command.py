@@ -11,9 +11,7 @@ import click
 from toolhost import CommandContext, ConfigError, safe_text
 from toolhost_agent.errors import AgentError
 from toolhost_agent.loop import Agent, Run
-from toolhost_agent.models import configured_model
 from toolhost_agent.models.script import ScriptedModel
-from toolhost_agent.settings import AgentSettings
 from toolhost_agent.terminal import WatchedAgent, say
 
 
@@ -41,17 +39,16 @@ def ask(
     as_json: bool,
 ) -> None:
     """Let a model answer with the allowed tools. With no question, on a terminal, it is a chat."""
-    out, table = context.reserve_stdout(), context.settings("agent")
-    table.update({"context_size": context_size} if context_size else {})
-    settings = table.parse(AgentSettings)
+    out = context.reserve_stdout()
+    context.host.settings("agent").update({"context_size": context_size} if context_size else {})
     if not (question or script or sys.stdin.isatty()):
         raise ConfigError('there is no question, and no terminal to chat on; run: toolhost ask "QUESTION"')
     agent = WatchedAgent(
         context.host.scoped(approver=(lambda call: True) if yes else None),
-        ScriptedModel(script) if script else configured_model(table, model, base_url),
-        max_steps=max_steps or settings.max_steps,
+        ScriptedModel(script) if script else model,
+        base_url=base_url,
+        max_steps=max_steps,
         allow_private=allow_private,
-        system=settings.system,
     )
     agent.announce_withheld()
     if question or script:

@@ -11,8 +11,6 @@ import click
 from toolhost import CommandContext, ConfigError, safe_text
 from toolhost_agent.evals import NO_TOOL, Case, Score, judge, read_cases
 from toolhost_agent.loop import Agent
-from toolhost_agent.models import configured_model
-from toolhost_agent.settings import AgentSettings
 from toolhost_agent.terminal import WatchedAgent, call_text, say
 
 
@@ -45,12 +43,9 @@ def evaluate(
 ) -> None:
     """Score how well models choose tools and arguments. No tool runs."""
     context: CommandContext = ctx.obj
-    out, table = context.reserve_stdout(), context.settings("agent")
-    system, cases = table.parse(AgentSettings).system, read_cases(files, context.host)
-    agents = [
-        WatchedAgent(context.host, configured_model(table, model, base_url), allow_private=allow_private, system=system)
-        for model in models or [None]
-    ]
+    out, host = context.reserve_stdout(), context.host
+    cases = read_cases(files, host)
+    agents = [WatchedAgent(host, model, base_url=base_url, allow_private=allow_private) for model in models or [None]]
     for agent in agents:
         agent.announce_withheld()
         if needed := [case.tool for case in cases if case.tool in agent.withheld]:

@@ -8,9 +8,9 @@ from typing import Any
 from toolhost import Host, Result, ToolhostError
 from toolhost.formats import Reply, ToolCall, read_reply
 from toolhost_agent.errors import AgentError
-from toolhost_agent.models import connect
+from toolhost_agent.models import configured_model
 from toolhost_agent.models.base import Json, Model
-from toolhost_agent.settings import SYSTEM
+from toolhost_agent.settings import AgentSettings
 
 _CALL_AS_TEXT = re.compile(
     r'<tool_call>|<function[=_]|\[TOOL_CALLS]|"name"\s*:[^{}]{0,200}"(arguments|parameters)"\s*:'
@@ -36,18 +36,29 @@ class Run:
 class Agent:
     """A conversation between a model and a host's tools. Override the `on_` methods to watch it.
 
-    A private tool is offered to, and run for, a local model only, unless `allow_private` is set.
+    A private tool is offered to, and run for, a local model only, unless `allow_private` is set. What is not
+    given comes from the host's `[plugins.agent]`.
     """
 
     def __init__(
-        self, host: Host, model: Model | str, *, max_steps: int = 4, allow_private: bool = False, system: str = SYSTEM
+        self,
+        host: Host,
+        model: Model | str | None = None,
+        *,
+        base_url: str | None = None,
+        max_steps: int | None = None,
+        allow_private: bool = False,
+        system: str | None = None,
     ) -> None:
-        self.model = connect(model) if isinstance(model, str) else model
+        table = host.settings("agent")
+        settings = table.parse(AgentSettings)
+        self.model = model if isinstance(model, Model) else configured_model(table, model, base_url)
         private = [name for name, tool in host.tools.items() if tool.private]
         self.withheld = private if private and not allow_private and not self.model.is_local() else []
         self.host = host.scoped(private=not self.withheld, source="agent")
         self.messages: list[Json] = []
-        self._max_steps, self._system = max_steps, system
+        self._max_steps = settings.max_steps if max_steps is None else max_steps
+        self._system = settings.system if system is None else system
         self._tools = self.model.definitions(self.host)
 
     def ask(self, question: str) -> Run:
@@ -127,7 +138,7 @@ class Agent:
         run.answer = text
 
 
-def ask(question: str, model: Model | str, *, host: Host | None = None, **options: Any) -> Run:
+def ask(question: str, model: Model | str | None = None, *, host: Host | None = None, **options: Any) -> Run:
     """Ask one question. Without `host`, the installed plugins' tools are used. `options` are `Agent`'s."""
     if host is not None:
         return Agent(host, model, **options).ask(question)

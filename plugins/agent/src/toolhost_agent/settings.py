@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-SYSTEM = "Answer with facts from the tools, and make nothing up. Reply briefly, in the language of the question."
+_SYSTEM = "Answer with facts from the tools, and make nothing up. Reply briefly, in the language of the question."
 
 
 class AgentSettings(BaseModel):
@@ -13,7 +13,7 @@ class AgentSettings(BaseModel):
     model: str | None = None
     base_url: str | None = None
     max_steps: int = Field(default=4, ge=1)
-    system: str = SYSTEM
+    system: str = _SYSTEM
     context_size: int = Field(default=8192, ge=256)
     max_tokens: int | None = Field(default=None, ge=1)
     timeout: float = Field(default=600, gt=0)

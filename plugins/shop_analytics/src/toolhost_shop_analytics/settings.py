@@ -43,5 +43,5 @@ def read_settings(settings: Settings) -> ShopSettings:
     paths = {key: settings.path(path) for key in ("shop_db", "analytics_db", "views") if (path := getattr(shop, key))}
     for key, variable in (("shop_db", "SHOP_DB_PATH"), ("analytics_db", "ANALYTICS_DB_PATH")):
         if path := os.environ.get(variable):
-            paths[key] = Path(path).expanduser().absolute()
+            paths[key] = Path(os.path.expanduser(path)).absolute()
     return shop.model_copy(update=paths)

@@ -1,0 +1,28 @@
+"""One allowance of CPU time for all the work of judging a call. CPU time, so that a busy machine refuses nothing."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from toolhost._errors import Refusal
+
+_MOST_SECONDS = 2.0
+_ends_at: ContextVar[float] = ContextVar("ends_at", default=math.inf)
+
+
+@contextmanager
+def time_budget() -> Iterator[None]:
+    """Start the allowance."""
+    token = _ends_at.set(time.thread_time() + _MOST_SECONDS)
+    try:
+        yield
+    finally:
+        _ends_at.reset(token)
+
+
+def check_budget() -> None:
+    """Refuse the call if the allowance is spent."""
+    if time.thread_time() > _ends_at.get():
+        raise Refusal("too_large", "arguments take too long to check; send less")
