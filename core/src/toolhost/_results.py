@@ -87,7 +87,7 @@ def _plain(value: Any, attachments: list[Attachment]) -> Any:
     if kind is float:
         # JSON has no NaN, and pydantic's null would hide it.
         return value if math.isfinite(value) else json.dumps(value)
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):  # the first is quicker to test
         plain = {_key(key): _plain(item, attachments) for key, item in value.items()}
         if len(plain) < len(value):
             raise ValueError("two keys of a mapping are the same in JSON")

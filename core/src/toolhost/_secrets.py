@@ -24,16 +24,18 @@ class Secrets:
     Where a tool has such `names`, a key outside its `known` ones counts too, since it may be one misspelt.
     """
 
-    __slots__ = ("_known", "_names", "_room", "_values")
+    __slots__ = ("_known", "_names", "_room", "_values", "found")
 
     def __init__(self, arguments: Any = None, names: frozenset[str] = frozenset(), known: Collection[str] = ()) -> None:
         self._names, self._known = names, known
         self._values: set[str] = set()
         self._room = 0
+        self.found = False  # whether there is anything to mask
         self.add(arguments)
 
     def add(self, value: Any, secret: bool = False) -> None:
         """Remember the secrets in plain JSON data."""
+        self.found |= secret
         if type(value) is dict:
             for key, item in value.items():
                 self.add(item, secret or self.hides(key, item))
@@ -46,8 +48,9 @@ class Secrets:
             parts = text.split()[1:2] if text.lower().startswith(("bearer ", "basic ")) else text.splitlines()
             self._values.update([text, *(part for part in map(str.strip, parts) if len(part) >= _SHORTEST_PART)])
         elif type(value) is str and (":" in value or "=" in value):
-            found = _assignment(self._names).finditer(value)
-            self._values.update(match[2] for match in found if len(match[2]) >= _SHORTEST_PART)
+            assigned = [match[2] for match in _assignment(self._names).finditer(value)]
+            self.found |= bool(assigned)
+            self._values.update(part for part in assigned if len(part) >= _SHORTEST_PART)
 
     def hides(self, key: str, value: Any) -> bool:
         """Say whether what stands under `key` is a secret. A count such as `max_tokens` is not."""

@@ -38,7 +38,5 @@ class AuditLog:
 
 
 def _render(logger: Any, method: str, entry: Any) -> str:
-    timestamp = datetime.now(UTC).isoformat(timespec="microseconds")
-    return safe_text(
-        compact_json({"v": FORMAT_VERSION, "timestamp": timestamp, "event": entry["event"], **entry["fields"]})
-    )
+    line = {"v": FORMAT_VERSION, "timestamp": datetime.now(UTC), "event": entry["event"], **entry["fields"]}
+    return safe_text(compact_json(line))

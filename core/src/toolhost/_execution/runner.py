@@ -88,7 +88,7 @@ class Runner:
             finally:
                 del tasks[job]
                 threads.record(job, outcome)
-                job.announce(on_loop=True)
+                job.announce()
 
         def spawn() -> None:
             tasks[job] = asyncio.get_running_loop().create_task(run())

@@ -1,12 +1,13 @@
 """Reused daemon threads, bounded for each tool. A standard executor would wait for a hung tool at exit."""
 
 import threading
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
-from toolhost._execution.job import Job
+from toolhost._execution.job import QUICK_SECONDS, Job
 from toolhost._execution.outcome import Outcome
 
 _IDLE_SECONDS = 30
@@ -20,6 +21,7 @@ class _Lane:
 
     running: int = 0
     hung: int = 0
+    quick: bool = False  # its last run was
     waiting: deque[tuple[Job, Work]] = field(default_factory=deque)
 
 
@@ -49,7 +51,7 @@ class Threads:
                 inbox = SimpleQueue()
                 threading.Thread(target=self._serve, args=(inbox,), name="toolhost-tool", daemon=True).start()
             lane.running += 1
-            job.started = True
+            job.started, job.expected_soon = True, lane.quick
             inbox.put((job, work))
 
     def abandon(self, job: Job) -> None:
@@ -92,13 +94,15 @@ class Threads:
             del entry  # an idle thread keeps no arguments or result alive
 
     def _run(self, job: Job, work: Work, inbox: Inbox) -> None:
+        began = time.monotonic()
         try:
             outcome = work()
         except BaseException:  # even wording the failure failed, as with an exception whose __str__ raises
             outcome = Outcome(code="internal_error", message=f"{job.call.tool} failed unexpectedly")
-        self.record(job, outcome)
         with self._lock:
+            self.record(job, outcome)
             lane = self._lanes[job.call.tool]
+            lane.quick = outcome.ended - began < QUICK_SECONDS
             if lane.waiting:
                 lane.waiting[0][0].started = True
                 inbox.put(lane.waiting.popleft())

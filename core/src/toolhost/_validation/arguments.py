@@ -12,6 +12,9 @@ from toolhost._validation.repair import Repair
 if TYPE_CHECKING:
     from toolhost._binding import Binding
 
+_NO_SECRETS = Secrets()
+_LOGGED_WHOLE = 500
+
 
 class Arguments:
     """Keeps what each step found, so that a refused call can still be logged."""
@@ -21,8 +24,8 @@ class Arguments:
     def __init__(self, given: object) -> None:
         self.given = given
         self.data: dict[str, Any] | None = None
-        self.secrets = Secrets()
-        self.text = self.with_defaults = "{}"
+        self.secrets = _NO_SECRETS
+        self.text = self.with_defaults = ""  # set once they are valid
         self.keywords: dict[str, Any] = {}
 
     def admit(self, binding: "Binding", bounds: Bounds, repair: Repair | None) -> None:
@@ -59,6 +62,8 @@ class Arguments:
 
     def for_log(self) -> Any:
         """Mask and bound the arguments. Unreadable ones are only measured: their secrets can't be told apart."""
+        if 0 < len(self.text) <= _LOGGED_WHOLE and not self.secrets.found:
+            return self.data
         if self.data is not None:
             return self.secrets.masked(self.data)
         size = f" of length {len(self.given)}" if isinstance(self.given, str | bytes) else ""

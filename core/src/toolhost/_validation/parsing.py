@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,6 +16,7 @@ from toolhost._text import clip
 
 _MOST_DIGITS = 300  # so that every integer also fits a float
 _TOO_BIG = 10**_MOST_DIGITS
+_SUSPECT = re.compile(r"\\u|[\ud800-\udfff]|[eE]\+?\d{3}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +32,9 @@ def parse_json(text: str | bytes, bounds: Bounds, *, exact: bool = False) -> Any
     if len(text) > bounds.size or (isinstance(text, str) and len(text.encode(errors="replace")) > bounds.size):
         raise _too_big(bounds)
     try:
-        return plain_data(_DECODERS[exact].decode(text if isinstance(text, str) else text.decode()), bounds)
+        text = text if isinstance(text, str) else text.decode()
+        value = _DECODERS[exact].decode(text)
+        return value if _surely_within(text, bounds) else plain_data(value, bounds)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
             cause = "there is more than one value"
@@ -43,6 +47,11 @@ def parse_json(text: str | bytes, bounds: Bounds, *, exact: bool = False) -> Any
         raise _invalid("arguments must be UTF-8 text") from None
     except RecursionError:
         raise _too_deep(bounds) from None
+
+
+def _surely_within(text: str, bounds: Bounds) -> bool:
+    """Spare most calls a walk: their text is too short to nest too deep, and has no surrogate or huge number."""
+    return len(text) <= min(2 * bounds.depth, 200) and not _SUSPECT.search(text)
 
 
 def plain_data(value: Any, bounds: Bounds) -> Any:
