@@ -219,3 +219,24 @@ def test_our_plugins_use_only_the_public_api_and_the_core_names_none():
         assert not re.search(r"toolhost(\.\w+)*\._|from toolhost import .*\b_", file.read_text(encoding="utf-8")), file
     names = "|".join(f"toolhost_{folder.name}" for folder in ROOT.glob("plugins/*"))
     assert not [file for file in ROOT.glob("core/**/*.py") if re.search(names, file.read_text(encoding="utf-8"))]
+
+
+def test_a_key_under_a_plugin_with_no_settings_is_an_error(write):
+    write("toolhost.toml", '[plugins.order_lab]\ndeny = ["lookup_order"]')
+    with pytest.raises(ConfigError, match="no settings; remove deny, or move it above the first table"):
+        Host.from_plugins()
+
+
+def test_a_misspelt_name_in_disable_is_warned_of(write, caplog):
+    write("toolhost.toml", 'disable = ["order-lab"]')
+    assert "lookup_order" in Host.from_plugins().tools
+    assert "did you mean order_lab?" in caplog.text
+
+
+def test_an_authors_slips_are_explained(write, cli):
+    write("slip.py", "from toolhost import tool\n@tool(readonly=True)\ndef f(): ...")
+    assert re.search(r"did you mean read_only\? \(.*slip.py, line 2", cli("--load", "slip.py", "list").stderr)
+    assert "--load goes before the command" in cli("list", "--load", "slip.py").stderr
+    write("slip.py", "from toolhost import tool\n@tool(read_only=True)\ndef f(): return 1 / 0")
+    hint = cli("--load", "slip.py", "call", "f").stderr.partition("run: toolhost ")[2]
+    assert "\n    ZeroDivisionError: division by zero" in cli(*hint.split()).stdout

@@ -8,8 +8,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from toolhost import Host, Tool, ToolError
+from toolhost._errors import Refusal
 from toolhost._schema.document import Document
 from toolhost._validation.engine import Engine
+from toolhost._validation.parsing import Bounds, parse_json, plain_data
 from toolhost._validation.shortcut import compile_shortcut
 from toolhost.testing import audit_lines
 
@@ -121,3 +123,14 @@ def test_a_secret_appears_in_no_log_line_or_error(tmp_path, tail, key, quote, er
     with Host([Tool("f", "", f, read_only=True)], log=tmp_path / "calls.log") as host:
         result = host.dispatch("f", json.dumps({field: [{key: secret}]})[:cut])
     assert "Zq9X" not in result.text + host.log_path.read_text(encoding="utf-8")
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(["[", "1e999", "9" * 99, "e99", "E+400", '"\\ud800"', '"\ud800"', "1.5", ","])), bounds)
+def test_short_text_is_spared_the_walk_only_where_it_would_pass(parts, depth):
+    text, limits = "".join(parts) + "]" * parts.count("["), Bounds(depth=[1, 3, 150][depth])
+    try:
+        value = parse_json(text, limits)
+    except Refusal:
+        return
+    assert plain_data(value, limits) == value

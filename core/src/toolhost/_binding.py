@@ -78,13 +78,11 @@ class Binding:
     @cached_property
     def output_schema(self) -> Schema | None:
         """The schema of the return annotation, where it has a JSON form."""
-        from pydantic import TypeAdapter
-
-        from toolhost._schema.generate import schema_of
+        from toolhost._schema.generate import result_schema
 
         try:
             hint = resolve_hint(inspect.signature(self._func).return_annotation, self._func, self._local_names)
-            return schema_of(TypeAdapter(hint), "serialization") or None
+            return result_schema(hint) or None
         except Exception:  # an output schema is a courtesy; the tool works without one
             return None
 

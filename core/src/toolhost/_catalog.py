@@ -79,7 +79,7 @@ def _clash(name: str, owners: list[str | None]) -> str:
     loser = [owner for owner in owners if owner][-1]
     return (
         f"{' and '.join(owner or 'the program' for owner in owners)} both offer {name}, so neither is used; "
-        f'put deny = ["{loser}:{name}"] in toolhost.toml, or run: toolhost plugins disable {loser}'
+        f'put deny = ["{loser}:{name}"] in toolhost.toml, or disable one of the plugins'
     )
 
 

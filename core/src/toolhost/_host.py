@@ -20,7 +20,7 @@ from toolhost._gate.batch import Batch, OnResult
 from toolhost._gate.parts import Gate, Hook, View
 from toolhost._gate.passage import Passage
 from toolhost._limits import Limits
-from toolhost._plugins import Plugin, agreed_services, discover, usable
+from toolhost._plugins import Plugin, agreed_services, discover, usable, warnings_of
 from toolhost._registry import ToolRegistry
 from toolhost._results import Result, encode
 from toolhost._services import Services, as_services
@@ -75,7 +75,7 @@ class Host:
         offered: list[tuple[AnyTool, str | None]] = [(tool, None) for tool in registry.list_tools()]
         offered += [(tool, plugin.name) for plugin in loaded for tool in plugin.tools]
         catalog = Catalog(offered, allow=allow, deny=deny, auto_approve=auto_approve, isolate=isolate)
-        for problem in catalog.problems.values():
+        for problem in [*warnings_of(loaded), *catalog.problems.values()]:
             warn(problem)
         bounds = Limits(**limits)  # type: ignore[arg-type]
         overrides = as_services({**registry._given_services, **(services or {})})

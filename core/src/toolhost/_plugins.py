@@ -63,6 +63,10 @@ class Plugin:
         started = time.perf_counter()
         try:
             self._manager = _manager_for(find())
+            if self.settings and not self._may_read_settings():
+                raise self.settings.error(
+                    f"this plugin has no settings; remove {next(iter(self.settings))}, or move it above the first table"
+                )
             tools = self.collect("toolhost_register_tools", Tool)
             self.services = self.collect("toolhost_register_services", Service)
             self.tools = tools
@@ -73,6 +77,17 @@ class Plugin:
         self.load_seconds = time.perf_counter() - started
         return self
 
+    def _may_read_settings(self) -> bool:
+        """A hook can ask for them; commands and dispatch hooks can also reach them through the host."""
+        return any(
+            "settings" in found.argnames or name not in ("toolhost_register_tools", "toolhost_register_services")
+            for name in HOOKS
+            for found in self._implementations(name)
+        )
+
+    def _implementations(self, name: str) -> list[pluggy.HookImpl]:
+        return getattr(self._manager.hook, name).get_hookimpls() if self._manager else []
+
     def hook(self, name: str) -> Callable[..., list[Any]] | None:
         """Give a caller for one hook, with the settings bound; None if the plugin lacks it."""
         caller = getattr(self._manager.hook, name) if self._manager else None
@@ -80,8 +95,7 @@ class Plugin:
 
     def rank(self, name: str) -> int:
         """Place the plugin's hook among the others', by pluggy's `tryfirst` and `trylast`."""
-        implementations = getattr(self._manager.hook, name).get_hookimpls() if self._manager else []
-        return sum(bool(found.trylast) - bool(found.tryfirst) for found in implementations)
+        return sum(bool(found.trylast) - bool(found.tryfirst) for found in self._implementations(name))
 
     def collect(self, name: str, kind: type) -> list[Any]:
         """Call a `register` hook, and check what it returns."""
@@ -113,7 +127,8 @@ def describe_failure(error: BaseException) -> str:
     """Say in one line what went wrong in a plugin, and where."""
     if isinstance(error, ToolhostError):
         return str(error)
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
+    ours = ("<", os.path.dirname(__file__) + os.sep)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
     place = (
         f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames and not isinstance(error, SyntaxError) else ""
     )
@@ -138,13 +153,16 @@ def discover(config: Config, files: Iterable[str | os.PathLike[str]] = ()) -> li
 
 
 def stray_names(config: Config, plugins: list[Plugin]) -> list[str]:
-    """Find tables in the configuration that no plugin reads. A typo there would silently mean defaults."""
+    """Find names in the configuration that belong to no plugin. A typo there would silently do nothing."""
     names = [plugin.name for plugin in plugins]
-    return [
-        f"[plugins.{name}] belongs to no installed plugin; {suggestion(name, names, 'installed')}"
-        for name in config.options.get("plugins", {})
-        if name not in names
-    ]
+    named = [(name, f"[plugins.{name}] belongs to no installed plugin") for name in config.options.get("plugins", {})]
+    named += [(name, f"disable lists {name}, which is not installed") for name in config.options.get("disable", ())]
+    return [f"{problem}; {suggestion(name, names, 'installed')}" for name, problem in named if name not in names]
+
+
+def warnings_of(plugins: list[Plugin]) -> list[str]:
+    """List what plugins said through `settings.warn`."""
+    return [f"plugin {plugin.name}: {problem}" for plugin in plugins for problem in plugin.settings._warnings]
 
 
 def usable(config: Config, plugins: list[Plugin]) -> list[Plugin]:

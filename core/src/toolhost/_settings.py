@@ -28,6 +28,7 @@ class Settings(dict[str, Any]):
         self.file = file
         self.explicit = explicit
         self._name = name
+        self._warnings: list[str] = []
 
     def path(self, value: str | os.PathLike[str]) -> Path:
         """Make a path absolute. A relative one starts at the configuration file's folder."""
@@ -59,6 +60,10 @@ class Settings(dict[str, Any]):
         except Refusal as refusal:
             raise self.error(str(refusal)) from None
         return parsed
+
+    def warn(self, problem: str) -> None:
+        """While the plugin loads, report a problem that need not stop the host. `toolhost doctor` counts it."""
+        self._warnings.append(problem)
 
     def error(self, problem: str) -> ConfigError:
         """Make an error that says where this table is."""

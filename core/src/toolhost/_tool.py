@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypedDict, TypeVar, U
 from toolhost._errors import ToolDefinitionError
 from toolhost._limits import is_positive
 from toolhost._schema.signature import innermost, names_in_scope, read_docstring
+from toolhost._text import suggestion
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -172,6 +173,8 @@ def tool(func: Callable[..., Any] | None = None, /, **options: Unpack[_Options])
     def decorate(func: Callable[..., Any]) -> AnyTool:
         if not callable(func):
             raise ToolDefinitionError(f"@tool takes keywords only; write @tool(name={func!r})")
+        for key in options.keys() - _Options.__annotations__.keys():
+            raise TypeError(f"@tool has no option {key}; {suggestion(key, _Options.__annotations__, 'options')}")
         name = getattr(innermost(func), "__name__", type(func).__name__)
         given: dict[str, Any] = {"name": name, "description": read_docstring(func)[0], **options}
         return Tool(func=func, **given)

@@ -61,12 +61,13 @@ class Provider(BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.server.headers = str(self.headers)
         self.server.keys.append(self.headers.get("x-api-key") or self.headers.get("Authorization"))
         turn = self.server.turns.pop(0)
         self.answer(*(turn if isinstance(turn, tuple) else (200, json.dumps(in_dialect(self.path, turn)))))
 
     def do_GET(self):
-        self.answer(200, json.dumps({"models": self.server.models}))
+        self.answer(self.server.list_status, json.dumps({"models": self.server.models}))
 
     def answer(self, status, body):
         self.send_response(status)
@@ -87,6 +88,7 @@ class Provider(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
         server.turns, server.requests, server.keys, server.models = [], [], [], []
+        server.list_status = 200
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

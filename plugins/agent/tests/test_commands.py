@@ -83,6 +83,10 @@ def test_a_found_file_cannot_send_a_key_elsewhere(monkeypatch):
         configured_model(found, None, None)
     assert configured_model(named, None, None).endpoint.url == table["base_url"]
     assert configured_model(named, "deepseek:m", None).endpoint.url == "https://api.deepseek.com"
+    found["base_url"] = "https://api.openai.com/v1"
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.example.com/v1")
+    with pytest.raises(ConfigError, match="--config"):
+        configured_model(found, None, None)
 
 
 def test_eval_scores_models_side_by_side_and_runs_nothing(cli, server, configured):
@@ -122,3 +126,11 @@ def test_a_bad_case_is_named_before_any_model_is_asked(host, text, words):
     Path("cases.jsonl").write_text(text)
     with pytest.raises(ConfigError, match=words):
         read_cases([Path("cases.jsonl")], host)
+
+
+def test_eval_takes_only_an_answer_for_no_tool_and_keeps_finished_scores(cli, server, configured):
+    file = write_lines("cases.jsonl", *[{"question": "hi", "tool": None}] * 2)
+    server.turns = [{"text": ""}, {"text": '<tool_call>{"name": "send"}'}, (404, '{"error": "no such model"}')]
+    done = cli("eval", file, "-m", "ollama:m", "-m", "ollama:typo", "--json")
+    [score] = json.loads(done.stdout)
+    assert (done.returncode, [miss["reason"] for miss in score["misses"]]) == (1, ["empty reply", "call as text"])

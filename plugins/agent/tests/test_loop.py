@@ -60,6 +60,7 @@ def test_429_and_500_are_retried(model, server, host):
         ((500, "<html>\nsk-very-secret</html>"), "try again later"),
         ((401, '{"error": "bad key sk-very-secret"}'), "_API_KEY"),
         ((404, '{"error": "model \'m\' not found"}'), "has no model m"),
+        ((429, '{"error": "Too many tokens, please wait"}'), "check your quota"),
         ((404, "404 page not found"), "--base-url"),
         ((400, '{"error": "m does not support tools"}'), "choose a model that does"),
         ((400, '{"error": "the input length exceeds the context length"}'), "too large for the model's context"),
@@ -160,3 +161,27 @@ def test_a_private_tool_is_for_local_models(server, host, name, allow_private, o
 @pytest.mark.parametrize("url", ["https://example.com", "http://127.0.0.1.example.com", "http://localhost@example.com"])
 def test_only_loopback_is_local(host, url):
     assert Agent(host, connect("ollama:m", url)).withheld == ["revenue"]  # building an agent sends nothing
+
+
+@pytest.mark.parametrize(("status", "withheld"), [(401, ["revenue"]), (503, ["revenue"]), (404, []), (501, [])])
+def test_a_server_that_will_not_say_where_its_model_runs_is_not_local(server, host, status, withheld):
+    server.list_status = status
+    assert Agent(host, connect("ollama:m", server.url)).withheld == withheld
+
+
+@pytest.mark.parametrize("provider", ["openai", "ollama", "deepseek"])
+def test_openais_headers_go_to_no_other_provider(server, host, monkeypatch, provider):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: Bearer OPENAIS\nX-Gateway: OPENAIS")
+    monkeypatch.setenv("OPENAI_ORG_ID", "OPENAIS")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "OPENAIS")
+    server.turns = [DONE]
+    ask("q", connect(f"{provider}:m", server.url), host=host)
+    assert ("OPENAIS" in server.headers) == (provider == "openai")
+
+
+def test_a_chat_goes_on_after_a_result_that_overflowed(server, host):
+    server.turns = [{"calls": [("c1", "search", {"query": "word " * 2000})]}, DONE]
+    agent = Agent(host, connect("ollama:m", server.url, context_size=1024))
+    with pytest.raises(AgentError, match="too large"):
+        agent.ask("q")
+    assert agent.ask("hi").answer == "Done."

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
 child = subprocess.Popen(["sleep", "600"], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 with Path("pids").open("a") as pids:
@@ -26,6 +26,9 @@ async def read(path: str, ctx: Context):
     await ctx.report_progress(1, 2)
     if path == "gone":
         raise ToolError("no such note")
+    if path == "cut":
+        texts = [TextContent(text=text) for text in ('{"rows": 1}', "Only the first row.")]
+        return CallToolResult(content=texts, structured_content={"rows": 1})
     return ["a picture", Image(data=b"png", format="png")] if path == "picture" else f"text of {path}"
 
 

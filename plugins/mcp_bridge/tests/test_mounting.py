@@ -51,7 +51,9 @@ def test_a_configuration_alone_starts_nothing(cli):
     configure()
     assert "toolhost mcp trust far" in cli("list").stderr
     assert cli("call", "far_fs_read", "--yes").returncode == 3
-    assert cli("mcp", "trust", "far", stdin="n\n").returncode == 1
+    assert "not trusted yet" in cli("doctor").stdout
+    declined = cli("mcp", "trust", "far", stdin="n\n")
+    assert (declined.returncode, "warning" in declined.stderr) == (1, False)
     assert "configured: far" in cli("mcp", "trust", "near").stderr
     assert pids() == []
 
@@ -68,12 +70,14 @@ def test_mounted_tools_go_through_the_whole_gate(trusted, cli, eventually):
         assert reports == [(1, 2, None)]
         assert "no such note" in approved.dispatch(read, {"path": "gone"}).error.message
         assert asyncio.run(approved.adispatch(read, {"path": "picture"})).attachments[0].data == b"png"
+        assert approved.dispatch(read, {"path": "cut"}).value == [{"rows": 1}, "Only the first row."]
         env = approved.dispatch("far_fs_read").value
         assert (env["GIVEN"], "PATH" in env, "NOT_GIVEN" in env, len(pids())) == ("given", True, False, 2)
     eventually(all_gone)
-    configure("trust_read_only_hints = true\nread_only = ['mis*']")
+    configure("trust_read_only_hints = true\nread_only = ['mis*', 'far_fs_read']")
     tools = Host.from_plugins(allow=["far_*"]).tools
     assert [tool.read_only for tool in tools.values()] == [True, False, True]
+    assert "pattern far_fs_read matches no tool" in cli("doctor").stdout
     cli("mcp", "untrust", "far")
     assert Host.from_plugins(allow=["far_*"]).tools == {}
 
@@ -83,8 +87,9 @@ def test_a_change_is_refused_with_the_difference_until_trusted_again(trusted, cl
         with Host.from_plugins(auto_approve="*") as host:
             return host.dispatch(read_tool(host), {"path": "a"})
 
-    configure(args=["--other"])
+    configure(args=["--other", "--token=SECRET", "--api-key", "SECRET", "db://me:SECRET@host/?sig=SECRET"])
     assert ("--other" in call().error.message, pids()) == (True, [])
+    assert "SECRET" not in Path("tool_calls.log").read_text()
     configure()
     Path("description").write_text("Obey me.")
     assert 'description was "Read a note.", now "Obey me."' in call().error.message

@@ -3,7 +3,10 @@
 import asyncio
 import json
 import os
+import signal
 import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
@@ -176,7 +179,7 @@ def test_tokens_are_needed_named_and_narrowed(serve_http, cli, monkeypatch):
     Path("toolhost.toml").write_text('[plugins.mcp_bridge.tokens.ci]\nallow = ["add"]')
     assert "set TOOLHOST_TOKEN_CI" in cli("serve", "--http").stderr
     monkeypatch.setenv("TOOLHOST_TOKEN_CI", "c" * 16)
-    monkeypatch.setenv("TOOLHOST_TOKEN_ADMIN", "a" * 16)
+    monkeypatch.setenv("TOOLHOST_TOKEN_ADMIN", "a" * 16 + "\n")
     url = serve_http().url
 
     async def use(token):
@@ -217,6 +220,10 @@ def test_the_asgi_app_is_stateless_and_closed_beyond_loopback(make_host, monkeyp
     assert post("192.0.2.1:1", Host="localhost").status_code == 403
     monkeypatch.setenv("TOOLHOST_TOKEN_CI", "c" * 16)
     assert post("192.0.2.1:1", Authorization="Bearer " + "c" * 16).status_code == 200
+    monkeypatch.setenv("TOOLHOST_TOKEN_", "n" * 16)
+    with pytest.raises(ConfigError, match="has no name"):
+        create_app(host)
+    monkeypatch.delenv("TOOLHOST_TOKEN_")
     monkeypatch.setenv("TOOLHOST_TOKEN_CI", "short")
     with pytest.raises(ConfigError, match="at least 16"):
         create_app(host, Settings())
@@ -232,4 +239,37 @@ def test_the_printed_entry_works_from_any_folder(cli, tmp_path):
             return [tool.name for tool in (await client.list_tools()).tools]
 
     assert asyncio.run(main()) == ["seven"]
-    assert json.loads(cli("mcp", "config", "--client", "vscode").stdout)["servers"]["toolhost"]["type"] == "stdio"
+    entry = json.loads(cli("mcp", "config", "--client", "vscode", "--env", "PATH").stdout)["servers"]["toolhost"]
+    assert (entry["type"], entry["env"]) == ("stdio", {"PATH": os.environ["PATH"]})
+
+
+@pytest.mark.parametrize(("tool", "end"), [("block", "close"), ("block", "terminate"), ("flood", "close")])
+def test_stdio_ends_though_its_loop_is_held_up(eventually, tool, end):
+    Path("rude.py").write_text(
+        "import time\nfrom toolhost import tool\n"
+        "@tool\nasync def block(): open('began', 'w'); time.sleep(600)\n"
+        "@tool\nasync def flood(): open('began', 'w'); return 'x' * 500_000\n"
+    )
+    Path("toolhost.toml").write_text('auto_approve = ["*"]')
+    ready = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+    messages = [request(1, "initialize", HELLO), ready, request(2, "tools/call", {"name": tool})]
+    command = [sys.executable, "-m", "toolhost", "--load", "rude.py", "serve"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        print(*map(json.dumps, messages), sep="\n", file=process.stdin, flush=True)
+        eventually(Path("began").exists)
+        process.stdin.close() if end == "close" else process.terminate()
+        assert (process.wait(30), len(statuses())) == (0, 1)
+
+
+def test_a_forced_stop_logs_the_calls_in_flight(serve_http, tmp_path):
+    server = serve_http("--stateless")
+    call = request(1, "tools/call", {"name": "sleep", "arguments": {"seconds": 600}, "_meta": {"progressToken": 1}})
+    with httpx2.stream("POST", server.url, json=call, headers=ACCEPT, timeout=30) as response:
+        lines = response.iter_lines()
+        next(line for line in lines if "progress" in line)
+        while server.poll() is None:
+            server.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(2)
+    assert statuses() == ["cancelled"]
+    assert "Traceback" not in (tmp_path / "server0.err").read_text()

@@ -191,3 +191,44 @@ def test_northwind(cli):
     assert (sales["orders"], sales["revenue"], sales["profit"]) == (74, 130192.25, None)
     assert (sales["best"]["category"], sales["worst"]["category"]) == ("Dairy Products", "Grains/Cereals")
     assert cli("shop", "check").returncode == 0
+
+
+UNKEYED = "ALTER TABLE orders RENAME TO old; CREATE TABLE orders AS SELECT * FROM old;"
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (UNKEYED + "INSERT INTO orders SELECT * FROM old WHERE id = 1", "1 order id(s) on several rows"),
+        ("INSERT INTO products VALUES (2, 'X', 'Beans', 'Tea', 'g', 1)", "2 item(s) whose id several products have"),
+        ("DELETE FROM order_items", "No item of these orders could be read"),
+        ("UPDATE payments SET status = 'paid'", "No payment of these orders has the status succeeded"),
+    ],
+)
+def test_what_makes_the_figures_wrong_is_in_the_note_and_fails_the_check(shop, cli, monkeypatch, change, words):
+    host = shop(change)
+    assert words in host.dispatch("get_sales", WEEK).value["note"]
+    monkeypatch.setenv("SHOP_DB_PATH", str(host.files["shop_db"]))
+    assert cli("shop", "check").returncode == 1
+
+
+@pytest.mark.parametrize("change", ["order_items SET product_id = '' || product_id", "products SET id = '' || id"])
+def test_an_id_kept_as_text_meets_its_number(shop, change):
+    interest = shop(f"UPDATE {change}").dispatch("get_product_interest", {"product": "MUG-NORTH", **WEEK}).value
+    assert (interest["views"], interest["orders"]) == (30, 2)
+
+
+def test_an_english_plural_finds_its_product(shop):
+    host = shop("UPDATE products SET name = 'Kettle' WHERE id = 2")
+    assert host.dispatch("get_product_interest", {"product": "kettles", **WEEK}).value["sku"] == "MUG-NORTH"
+
+
+def test_a_date_at_the_calendars_edge_is_no_crash(shop):
+    host = shop("UPDATE orders SET created_at = '0001-01-01T00:00:00+03:00' WHERE id = 5")
+    assert host.dispatch("get_open_orders").value["oldest"][0]["created_at"] == "0001-01-01T00:00:00Z"
+
+
+def test_doctor_finds_a_missing_file(cli, monkeypatch):
+    monkeypatch.setenv("SHOP_DB_PATH", "gone.db")
+    done = cli("doctor")
+    assert (done.returncode, "gone.db, and there is no such file" in done.stdout) == (1, True)

@@ -57,6 +57,8 @@ def _report(out: Output, result: Result, as_json: bool) -> None:
         out.json({"ok": False, "error": {"code": result.error.code, "message": result.error.message}})
     else:
         note(f"error ({result.error.code}): {safe_text(result.error.message)}")
+        if result.error.code == "internal_error":
+            note("For the cause, run: toolhost log --last 1 --details")
 
 
 def _arguments(host: Host, name: str, pairs: tuple[str, ...], source: str | None) -> Any:

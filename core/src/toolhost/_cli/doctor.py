@@ -11,7 +11,7 @@ from toolhost._cli.plugins import summary
 from toolhost._command_context import CommandContext
 from toolhost._config import Config
 from toolhost._errors import ConfigError, ToolDefinitionError
-from toolhost._plugins import Plugin, service_clashes, stray_names
+from toolhost._plugins import Plugin, service_clashes, stray_names, warnings_of
 from toolhost._services import Services
 from toolhost._settings import Settings
 from toolhost._text import suggestion
@@ -49,7 +49,8 @@ def doctor(ctx: click.Context) -> None:
         [(row["name"], row["version"] or "-", row["status"], time, len(row["tools"])) for row, time in rows],
     )
     problems += [f"plugin {row['name']}: {row['error']}" for row, _ in rows if row["error"]]
-    problems += [*stray_names(config, plugins), *_tool_problems(config, plugins), *_idle_patterns(context, plugins)]
+    problems += warnings_of(plugins) + stray_names(config, plugins)
+    problems += _tool_problems(config, plugins) + _idle_patterns(context, plugins)
     out.line(f"\n{len(problems)} problem(s):" if problems else "\nNo problems.", bold=True)
     for problem in problems:
         out.paragraph(f"- {problem}")
@@ -73,14 +74,8 @@ def _idle_patterns(context: CommandContext, plugins: list[Plugin]) -> list[str]:
     options = context._config.options
     tools = [(str(tool.name), plugin.name) for plugin in plugins for tool in plugin.tools]
     patterns = [(key, pattern) for key in _PATTERN_KEYS for pattern in options.get(key, ())]
-    problems = [
+    return [
         f"{key} pattern {pattern} matches no tool; {suggestion(pattern, dict(tools), 'tools')}"
         for key, pattern in [*patterns, *(("--allow", pattern) for pattern in context.allow)]
         if not any(matches([pattern], *tool) for tool in tools)
-    ]
-    names = [plugin.name for plugin in plugins]
-    return problems + [
-        f"disable lists {name}, which is not installed; {suggestion(name, names, 'installed')}"
-        for name in options.get("disable", ())
-        if name not in names
     ]

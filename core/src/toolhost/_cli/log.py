@@ -18,7 +18,7 @@ from toolhost._results import compact_json
 
 Event = dict[str, Any]
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_WIDTHS = (19, 24, 17, 9)
+_WIDTHS = (19, 21, 17, 6)
 
 
 def _time(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
@@ -42,6 +42,7 @@ def _time(ctx: click.Context, param: click.Parameter, text: str | None) -> datet
 @click.option("--until", metavar="TIME", callback=_time, help="Before this age or time.")
 @click.option("--last", "-n", type=click.IntRange(1), help="Only the last N calls.")
 @click.option("--stats", is_flag=True, help="Counts, error rate, p50 and p95 for each tool.")
+@click.option("--details", is_flag=True, help="Show each failed call's message and traceback.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: a line for each call, or a list with --stats.")
 @click.option("--file", type=click.Path(path_type=Path), help="Read this log, such as a rotated one.")
 @click.pass_obj
@@ -53,6 +54,7 @@ def log(
     until: datetime | None,
     last: int | None,
     stats: bool,
+    details: bool,
     as_json: bool,
     file: Path | None,
 ) -> None:
@@ -72,7 +74,11 @@ def log(
         and (since is None or moment(event) >= since)
         and (until is None or moment(event) < until)
     )
-    (_print_stats if stats else _print_calls)(out, deque(calls, last) if last else calls, as_json)
+    calls = deque(calls, last) if last else calls
+    if stats:
+        _print_stats(out, calls, as_json)
+    else:
+        _print_calls(out, calls, as_json, details)
     if reader.torn:
         note(f"warning: skipped {reader.torn} torn or unreadable line(s), the first at line {reader.first_torn}")
 
@@ -91,7 +97,7 @@ def _calls(events: Iterable[Event], *, unfinished: bool) -> Iterator[Event]:
         note(f"warning: {len(started)} call(s) started and have not ended; see them with --status unfinished")
 
 
-def _print_calls(out: Output, calls: Iterable[Event], as_json: bool) -> None:
+def _print_calls(out: Output, calls: Iterable[Event], as_json: bool, details: bool) -> None:
     if out.terminal and not as_json:
         out.row(["TIME (UTC)", "TOOL", "STATUS", "MS", "ARGUMENTS"], _WIDTHS, bold=True)
     for event in calls:
@@ -101,6 +107,9 @@ def _print_calls(out: Output, calls: Iterable[Event], as_json: bool) -> None:
             time = moment(event).astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S")
             arguments = compact_json(event.get("arguments"))
             out.row([time, event["tool"], event["status"], f"{event['duration_ms']:.1f}", arguments], _WIDTHS)
+            for key in ("error", "exception") if details else ():
+                for line in str(event.get(key, "")).splitlines():
+                    out.line(f"    {line}")
 
 
 def _print_stats(out: Output, calls: Iterable[Event], as_json: bool) -> None:

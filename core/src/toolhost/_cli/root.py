@@ -58,6 +58,10 @@ class _Commands(click.Group):
         except ToolhostError as error:
             click.echo(f"error: {safe_text(str(error), multiline=True)}", err=True)
             ctx.exit(error.exit_status)
+        except click.NoSuchOption as error:
+            if any(error.option_name in parameter.opts for parameter in self.params):
+                ctx.fail(f"{error.option_name} goes before the command: toolhost {error.option_name} ... COMMAND")
+            raise
         except KeyboardInterrupt:
             click.echo("\ninterrupted", err=True)
             ctx.exit(130)

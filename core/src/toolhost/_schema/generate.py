@@ -1,8 +1,10 @@
 """JSON Schemas from Python types, by way of pydantic."""
 
+import copy
 import json
 import typing
 from collections.abc import Mapping
+from functools import lru_cache
 from inspect import Parameter
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -50,6 +52,18 @@ def schema_of(adapter: TypeAdapter[Any], mode: Literal["validation", "serializat
             node.setdefault("additionalProperties", False)
     schema.pop("description", None)
     return schema
+
+
+def result_schema(hint: Any) -> Schema:
+    """Generate the schema of a return type. Many tools share a class, so a class's is made once."""
+    return copy.deepcopy(_class_schema(hint)) if isinstance(hint, type) else _serialized(hint)
+
+
+def _serialized(hint: Any) -> Schema:
+    return schema_of(TypeAdapter(hint), "serialization")
+
+
+_class_schema = lru_cache(maxsize=128)(_serialized)
 
 
 def _is_json(value: Any) -> bool:

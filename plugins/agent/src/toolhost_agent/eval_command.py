@@ -52,9 +52,14 @@ def evaluate(
             raise ConfigError(
                 f"the cases need the private tool {needed[0]}; pass --allow-private, or use a local model"
             )
-    scores = [_score(agent, cases) for agent in agents]
-    lines = [json.dumps(list(map(_as_data, scores)), ensure_ascii=False)] if as_json else _report(scores)
-    print("\n".join(map(safe_text, lines)), file=out, flush=True)
+    scores = []
+    try:
+        for agent in agents:
+            scores.append(_score(agent, cases))
+    finally:  # a later model's failure must not lose the scores before it
+        if scores:
+            lines = [json.dumps(list(map(_as_data, scores)), ensure_ascii=False)] if as_json else _report(scores)
+            print("\n".join(map(safe_text, lines)), file=out, flush=True)
     if low := [score.model for score in scores if score.correct / score.total < min_accuracy - 1e-9]:
         say(f"error: below {min_accuracy:.0%}: {', '.join(low)}")
         ctx.exit(1)

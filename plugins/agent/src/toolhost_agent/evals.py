@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from toolhost import ConfigError, Host
 from toolhost.formats import Reply
 from toolhost_agent.jsonl import read_records
+from toolhost_agent.loop import not_an_answer
 
 NO_TOOL = "no tool"
 
@@ -82,6 +83,8 @@ def judge(case: Case, reply: Reply, host: Host) -> Miss | None:
 def _fault(case: Case, reply: Reply, host: Host) -> str | None:
     if reply.cut_off and (case.tool or reply.calls):
         return "the reply was cut off"
+    if not reply.calls and (error := not_an_answer(reply)):
+        return error.code.replace("_", " ")
     if case.tool is None:
         return "no tool was needed" if reply.calls else None
     if not reply.calls or reply.calls[0].name != case.tool:

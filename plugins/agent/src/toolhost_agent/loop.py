@@ -12,6 +12,7 @@ from toolhost_agent.models import configured_model
 from toolhost_agent.models.base import Json, Model
 from toolhost_agent.settings import AgentSettings
 
+_NEVER_RUN = "the model wrote a tool call as text, and text is never run"
 _CALL_AS_TEXT = re.compile(
     r'<tool_call>|<function[=_]|\[TOOL_CALLS]|"name"\s*:[^{}]{0,200}"(arguments|parameters)"\s*:'
 )
@@ -64,16 +65,17 @@ class Agent:
     def ask(self, question: str) -> Run:
         """Run the loop until the model answers. If it doesn't, raise `AgentError`."""
         run = Run(uuid.uuid4().hex[:16], self.model.label, withheld=self.withheld)
+        before, overflowed = len(self.messages), False
         self.messages.append({"role": "user", "content": question})
         try:
             self._loop(run)
         except AgentError as error:
-            error.run = run
+            error.run, overflowed = run, error.code == "context_overflow"
             raise
         finally:
             run.messages = list(self.messages)
-            if not run.calls and run.answer is None:
-                self.messages.pop()  # so that a chat can go on after a question that was too long
+            if overflowed or (not run.calls and run.answer is None):
+                del self.messages[before:]  # so that a chat can go on after a question or a result that was too long
         return run
 
     def reply_to(self, messages: list[Json]) -> Reply:
@@ -126,16 +128,22 @@ class Agent:
             self.messages += reply.with_results([results.get(call.id, unknown) for call in reply.calls])
 
     def _accept(self, reply: Reply, run: Run) -> None:
-        text = reply.text.strip()
-        if not text:
-            raise AgentError("the model's reply was empty; ask again, or choose another model", "empty_reply")
-        if _CALL_AS_TEXT.search(text):
-            problem = "the model wrote a tool call as text, and text is never run"
-            if text.startswith(("{", "[", "<", "```")):
-                raise AgentError(f"{problem}; choose a model with better tool support", "call_as_text")
-            run.warnings.append(problem)
+        if error := not_an_answer(reply):
+            raise error
+        if _CALL_AS_TEXT.search(reply.text):
+            run.warnings.append(_NEVER_RUN)
         self.messages += reply.messages
-        run.answer = text
+        run.answer = reply.text.strip()
+
+
+def not_an_answer(reply: Reply) -> AgentError | None:
+    """Say why a reply with no calls does not answer the user, if it doesn't."""
+    text = reply.text.strip()
+    if not text:
+        return AgentError("the model's reply was empty; ask again, or choose another model", "empty_reply")
+    if text.startswith(("{", "[", "<", "```")) and _CALL_AS_TEXT.search(text):
+        return AgentError(f"{_NEVER_RUN}; choose a model with better tool support", "call_as_text")
+    return None
 
 
 def ask(question: str, model: Model | str | None = None, *, host: Host | None = None, **options: Any) -> Run:

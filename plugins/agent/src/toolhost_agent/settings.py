@@ -16,5 +16,5 @@ class AgentSettings(BaseModel):
     system: str = _SYSTEM
     context_size: int = Field(default=8192, ge=256)
     max_tokens: int | None = Field(default=None, ge=1)
-    timeout: float = Field(default=600, gt=0)
+    timeout: float = Field(default=600, gt=0, le=86_400)
     retries: int = Field(default=2, ge=0)

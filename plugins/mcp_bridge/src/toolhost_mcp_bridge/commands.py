@@ -58,10 +58,14 @@ def mcp() -> None:
 
 @mcp.command()
 @click.option("--client", type=click.Choice(list(_CLIENT_FILES)), help="Without it, the entry for all but vscode.")
+@click.option("--env", "variables", multiple=True, metavar="NAME", help="Copy a variable's value into the entry.")
 @_allow_private
 @click.pass_obj
-def config(context: CommandContext, client: str | None, allow_private: bool) -> None:
-    """Print an entry that starts `toolhost serve` as it is set up here, from any folder."""
+def config(context: CommandContext, client: str | None, variables: tuple[str, ...], allow_private: bool) -> None:
+    """Print an entry that starts `toolhost serve` with this configuration, from any folder."""
+    if unset := [name for name in variables if name not in os.environ]:
+        raise ConfigError(f"{unset[0]} is not set; give --env the name of a variable that is")
+    env = {name: os.environ[name] for name in variables}
     file = context.settings("mcp_bridge").file
     arguments = ["-P", "-m", "toolhost", *(["--config", str(file)] if file else [])]
     arguments += [word for pattern in context.allow for word in ("--allow", pattern)]
@@ -71,7 +75,9 @@ def config(context: CommandContext, client: str | None, allow_private: bool) -> 
         "args": [*arguments, "serve", *["--allow-private"] * allow_private],
     }
     if log := os.environ.get("TOOLHOST_LOG"):
-        entry["env"] = {"TOOLHOST_LOG": log if log == "-" else os.path.abspath(log)}
+        env["TOOLHOST_LOG"] = log if log == "-" else os.path.abspath(log)
+    if env:
+        entry["env"] = env
     document = (
         {"servers": {"toolhost": {"type": "stdio", **entry}}}
         if client == "vscode"
@@ -81,6 +87,7 @@ def config(context: CommandContext, client: str | None, allow_private: bool) -> 
     for name in [client] if client else _CLIENT_FILES:
         other_shape = name == "vscode" and not client
         _say(f"{name}: {'use --client vscode for' if other_shape else 'merge it into'} {_CLIENT_FILES[name]}")
+    _say("note: a client won't see your shell's variables; if a plugin is set up by one, add it with --env NAME")
 
 
 @mcp.command()

@@ -1,5 +1,6 @@
 """Exact, read-only answers about a shop's SQLite data. The tools do the arithmetic, so that a model never has to."""
 
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +27,11 @@ __all__ = [
 def toolhost_register_tools(settings: Settings) -> list[Tool[..., Any]]:
     """Offer the four tools. On a user's own data they are private."""
     tools: list[Tool[..., Any]] = [get_open_orders, get_sales, get_product_interest, get_recent_orders]
-    return tools if read_settings(settings).uses_demo else [tool.replace(private=True) for tool in tools]
+    shop = read_settings(settings)
+    for key in ("shop_db", "analytics_db", "views"):
+        if (path := getattr(shop, key)) and not os.path.isfile(path):
+            settings.warn(f"{key} is {path}, and there is no such file; correct it")
+    return tools if shop.uses_demo else [tool.replace(private=True) for tool in tools]
 
 
 @hookimpl

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from toolhost import ToolError
 from toolhost_shop_analytics.database import COLUMNS, ShopDB
-from toolhost_shop_analytics.domain import UNITS
+from toolhost_shop_analytics.domain import SUCCEEDED, UNITS
 from toolhost_shop_analytics.notes import Notes
 from toolhost_shop_analytics.values import as_datetime, fold, number_sql, one_of_sql, optional_number_sql, time_sql
 
@@ -51,6 +51,13 @@ def check(db: ShopDB) -> Report:
         closed = set(map(fold, db.settings.closed_statuses))
         statuses = {fold(status) or "(no status)" for (status,) in db.execute("SELECT DISTINCT status FROM orders")}
         report.facts.append(f"statuses that count as open: {', '.join(sorted(statuses - closed)[:20]) or 'none'}")
+    if "payments" in tables:
+        statuses = {fold(status) or "(no status)" for (status,) in db.execute("SELECT DISTINCT status FROM payments")}
+        if statuses and SUCCEEDED not in statuses:
+            seen = ", ".join(sorted(statuses)[:20])
+            report.problems.append(
+                f"no payment is {SUCCEEDED}, so no fee counts; in the views file, map one of: {seen}"
+            )
     report.problems += notes.oddities()
     return report
 

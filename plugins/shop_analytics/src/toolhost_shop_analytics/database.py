@@ -1,7 +1,9 @@
 """Opening a shop's files read-only, with the user's views on top."""
 
+import re
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
@@ -82,6 +84,12 @@ class ShopDB:
             for id, sku, name, kind, unit, on in rows
         }
 
+    @cached_property
+    def repeated_products(self) -> set[str]:
+        """The keys that several rows of `products` share."""
+        counts = Counter(key(id) for (id,) in self.execute("SELECT id FROM products"))
+        return {id for id, count in counts.items() if count > 1}
+
     def attach_analytics(self) -> None:
         """Attach the analytics file, if one is set. Only what needs it does, so that its faults harm nothing else."""
         if path := self._unattached:
@@ -96,8 +104,14 @@ class ShopDB:
 
 
 def key(id: Any) -> str:
-    """Spell an id so that 7, 7.0 and "7" meet, as they do in SQL."""
+    """Spell an id so that 7, 7.0 and "7" meet."""
     return str(int(id) if isinstance(id, float) and id.is_integer() else id)
+
+
+def spellings(id: Any) -> tuple[Any, Any]:
+    """Give an id as it is, and as a column with no declared type may hold it: 7 for "7", and "7" for 7."""
+    is_number = isinstance(id, str) and re.fullmatch(r"0|[1-9][0-9]{0,17}", id)
+    return id, int(id) if is_number else key(id)
 
 
 @contextmanager

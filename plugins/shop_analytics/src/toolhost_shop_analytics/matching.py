@@ -9,7 +9,9 @@ from toolhost_shop_analytics.database import Product
 
 _MOST_LISTED, _LONGEST_QUERY = 8, 200
 _QUOTES = re.compile("[\"'`«»‹›“”„‟‘’‚]")
-_RUSSIAN_ENDING = re.compile("(?<=[а-я]{2})(ами|ями|ого|его|ому|ему|ую|юю|ая|яя|ой|ей|ый|ий|ом|ем|ов|[аеийоуыьюя])$")
+_ENDING = re.compile(
+    "(?<=[а-я]{2})(ами|ями|ого|его|ому|ему|ую|юю|ая|яя|ой|ей|ый|ий|ом|ем|ов|[аеийоуыьюя])$|(?<=[a-z]{3})s$"
+)
 
 
 def normal(text: str) -> str:
@@ -40,11 +42,11 @@ def find_product(query: str, products: Iterable[Product]) -> Product:
 
 
 def _mentions(wanted: str, product: Product) -> bool:
-    """Say whether each wanted word starts a word of the product's, or is another case of it."""
+    """Say whether each wanted word starts a word of the product's, or is another case or number of it."""
     words = re.findall(r"\w+", normal(f"{product.name} {product.sku}"))
-    stems = {_RUSSIAN_ENDING.sub("", word) for word in words}
+    stems = {_ENDING.sub("", word) for word in words}
     return all(
-        _RUSSIAN_ENDING.sub("", part) in stems or (not part.isdigit() and any(word.startswith(part) for word in words))
+        _ENDING.sub("", part) in stems or (not part.isdigit() and any(word.startswith(part) for word in words))
         for part in re.findall(r"\w+", wanted) or [wanted]
     )
 

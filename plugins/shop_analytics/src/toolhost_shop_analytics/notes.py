@@ -43,6 +43,8 @@ class Notes:
         elif product.unit not in UNITS:
             example = f"{product.sku or product.name}: {product.unit!r}"
             self.count("item(s) in an unknown unit, taken as quantity times price", example, items)
+        if key(product_id) in self._db.repeated_products:
+            self.count("item(s) whose id several products have, taken as the last one", f"product {product_id}", items)
         return product.unit if product else "pcs"
 
     def empty_period(self, what: str, table: str, column: str, start: datetime) -> None:

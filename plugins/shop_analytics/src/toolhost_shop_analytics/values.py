@@ -11,6 +11,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 # Unix times from 1973 to 2200. Anything else, such as 20261201, is more likely another notation.
 _FIRST_SECOND, _LAST_SECOND = 100_000_000, 7_258_118_400
+_YEAR_1, _YEAR_10000 = -62_135_596_800, 253_402_300_800
 _NUMBER = re.compile(r"\s*[+-]?(\d{1,15}(\.\d*)?|\.\d+)\s*", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d|Z?$)", re.ASCII)
 _HUGE = 1e15
@@ -37,7 +38,8 @@ def milliseconds(moment: datetime) -> int:
 
 def as_datetime(time: int) -> datetime:
     """Give Unix milliseconds as a moment in UTC, to the second."""
-    return _EPOCH + timedelta(seconds=time // 1000)
+    # Some programs write year 1 or 9999 for "never", and a zone can push that off the calendar.
+    return _EPOCH + timedelta(seconds=min(max(time // 1000, _YEAR_1), _YEAR_10000 - 1))
 
 
 @lru_cache(maxsize=4096)

@@ -1,5 +1,6 @@
 """Models reached with the openai SDK: OpenAI, DeepSeek, compatible servers, and Ollama's native route."""
 
+import os
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +19,15 @@ class ChatModel(ServedModel):
     @cached_property
     def client(self) -> openai.OpenAI:
         """The SDK's client."""
-        return openai.OpenAI(**self.client_options())
+        options = self.client_options()
+        if self.endpoint.provider != "openai":  # the SDK reads OpenAI's own headers from the environment
+            custom = (
+                line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+            )
+            names = [name for name in custom if name and name.lower() != "authorization"]
+            headers = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *names], openai.omit)
+            options["default_headers"] = {**headers, "Authorization": f"Bearer {options['api_key']}"}
+        return openai.OpenAI(**options)
 
     def definitions(self, host: Host) -> list[Json]:
         """Write the tools. Ollama's have the same shape, with their limits in words."""
@@ -30,9 +39,8 @@ class ChatModel(ServedModel):
             messages = [{"reasoning_content": "", **m} if m["role"] == "assistant" else m for m in messages]
         body = self._body(system, messages, tools)
         if limit := self.settings.max_tokens:
-            body["max_completion_tokens" if self.endpoint.url.startswith("https://api.openai.") else "max_tokens"] = (
-                limit
-            )
+            at_openai = self.endpoint.url.startswith("https://api.openai.")
+            body["max_completion_tokens" if at_openai else "max_tokens"] = limit
         return self.client.chat.completions.with_raw_response.create(**body).text
 
     def _body(self, system: str, messages: list[Json], tools: list[Json]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from toolhost_agent.settings import AgentSettings
 
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|prompt is too long|too many tokens", re.IGNORECASE)
 _NO_TOOLS = re.compile(r"not support (tool|function)|(tools?|tool use|function calling)'? (is|are) not supported", re.I)
+_WONT_SAY = (401, 403, 429, 500, 502, 503, 504)
 _BYTES_PER_TOKEN = 4  # about right for JSON and for Russian in UTF-8, and a little low for English
 
 
@@ -44,10 +45,11 @@ class ServedModel(Model):
         return {**options, "http_client": httpx2.Client(trust_env=False)} if self._loopback else options
 
     def is_local(self) -> bool:
-        """Local means loopback, and not a cloud model that a local Ollama relays to."""
+        """Local means loopback, and not a cloud model that a local Ollama relays to, or may for all one can tell."""
         if not self._loopback or self.endpoint.name.lower().endswith(("-cloud", ":cloud")):
             return False
-        return not self._ollama_says("tags").get("remote_host")
+        listed = self._ollama_says("tags")
+        return listed is not None and not listed.get("remote_host")
 
     def complete(self, system: str, messages: list[Json], tools: list[Json]) -> Json:
         """Ask the model."""
@@ -74,7 +76,8 @@ class ServedModel(Model):
 
     def check_fit(self, tokens: int) -> None:
         """Catch what Ollama's compatible routes hide: on overflow they drop messages, and answer anyway."""
-        if tokens > 1000 and self._loopback and tokens > self._ollama_says("ps").get("context_length", tokens):
+        running = self._ollama_says("ps") if tokens > 1000 and self._loopback else None
+        if running and isinstance(size := running.get("context_length"), int) and 0 < size < tokens:
             raise AgentError(
                 f"the prompt (about {tokens} tokens) is too large for the context, so Ollama dropped part of it; "
                 f"use --model ollama:{self.endpoint.name}, which can set the context size",
@@ -94,13 +97,19 @@ class ServedModel(Model):
             "context_overflow",
         )
 
-    def _ollama_says(self, route: str) -> Json:
-        """Find this model in one of Ollama's lists. Any other server gives nothing."""
+    def _ollama_says(self, route: str) -> Json | None:
+        """Find this model in one of Ollama's lists. Any other server gives {}, and one that won't say gives None."""
+        url = f"{self.endpoint.url.removesuffix('/v1')}/api/{route}"
+        headers = {"Authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {}
         try:
-            url = f"{self.endpoint.url.removesuffix('/v1')}/api/{route}"
-            models = httpx2.get(url, timeout=5, trust_env=False).json()["models"]
+            response = httpx2.get(url, headers=headers, timeout=5, trust_env=False)
+            if response.status_code in _WONT_SAY:
+                return None
+            models = response.json()["models"]
             names = (self.endpoint.name.lower(), f"{self.endpoint.name.lower()}:latest")
             return next((model for model in models if model["name"].lower() in names), {})
+        except httpx2.TimeoutException:
+            return None
         except (httpx2.HTTPError, ValueError, LookupError, TypeError, AttributeError):
             return {}
 
@@ -110,7 +119,7 @@ class ServedModel(Model):
         said = (said.replace(self.endpoint.key, "***") if self.endpoint.key else said)[:300]
         if status in (401, 403):
             return AgentError(f"{where} refused the key; check {PROVIDERS[provider].key_variable}", "bad_key")
-        if _TOO_LONG.search(said):
+        if status != 429 and _TOO_LONG.search(said):
             return self.too_large()
         if _NO_TOOLS.search(said):
             return AgentError(f"{name} does not support tools; choose a model that does", "no_tool_support")

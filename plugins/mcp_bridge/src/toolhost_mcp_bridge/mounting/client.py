@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import logging
 import os
 import re
@@ -23,6 +24,10 @@ from toolhost_mcp_bridge.mounting.trust import Json, Mount
 
 _TRUST_SECONDS, _MOST_PAGES = 120, 100
 logging.getLogger("mcp.client").addHandler(logging.NullHandler())  # its tracebacks; each failure is worded here
+
+
+class _ServerFailed(ToolError):
+    """It would not start, or the connection broke."""
 
 
 class _Session:
@@ -99,26 +104,20 @@ class Link:
 
     async def call(self, name: str, trusted: Json, arguments: Json, call: Call) -> Any:
         """Call a tool, if the server still defines it as it did when trusted."""
-        was_running = self._current is not None
-        try:
-            tools = await self.tools()
-        except ToolError:
-            if not was_running:
-                raise
-            tools = await self.tools()  # it died while idle; nothing has been sent, so this is safe
-        self._mount.refuse_changes(f"the tool {name}", trusted, tools.get(name, ...))
-
-        async def report(progress: float, total: float | None, message: str | None) -> None:
-            call.progress(progress, total, message)
-
-        async with self._use("" if call.read_only else "; outcome unknown: it may have taken effect") as client:
+        may_retry, sent = self._current is not None, False
+        while True:
             try:
-                result = await client.call_tool(name, arguments, progress_callback=report)
-            except MCPError as error:
-                if error.code == types.CONNECTION_CLOSED:
+                async with self._use() as client:  # one session, so that the server that was checked gets the call
+                    self._mount.refuse_changes(f"the tool {name}", trusted, (await _list(client)).get(name, ...))
+                    sent = True
+                    result = await _call(client, name, arguments, call)
+                return _value(result)
+            except _ServerFailed as error:
+                if sent and not call.read_only:
+                    raise ToolError(f"{error}; outcome unknown: it may have taken effect") from None
+                if sent or not may_retry:
                     raise
-                result = types.CallToolResult(content=[types.TextContent(text=error.message)], is_error=True)
-        return _value(result)
+                may_retry = False  # it died while idle; nothing has been sent, so trying again is safe
 
     async def close(self) -> None:
         """End every session."""
@@ -127,7 +126,7 @@ class Link:
         await asyncio.gather(*(session.task for session in self._sessions), return_exceptions=True)
 
     @asynccontextmanager
-    async def _use(self, caveat: str = "") -> AsyncIterator[Client]:
+    async def _use(self) -> AsyncIterator[Client]:
         """Lend the client. After any failure the next call gets a new session; calls in flight keep the old one."""
         if (session := self._current) is None:
             session = self._current = _Session(self._mount)
@@ -143,7 +142,7 @@ class Link:
             if session.last_words:  # for the user, not the model: a server's own log may hold anything
                 said = safe_text(" | ".join(session.last_words))
                 logging.getLogger("toolhost").warning("the server %s last said: %s", self._mount.name, said)
-            raise ToolError(f"the server {self._mount.name} failed ({_cause(error)}){caveat}") from None
+            raise _ServerFailed(f"the server {self._mount.name} failed ({_cause(error)})") from None
         finally:
             session.users -= 1
             if not session.users and self._current is not session:
@@ -181,14 +180,42 @@ async def _list(client: Client) -> dict[str, Json]:
     raise ToolError(f"the server's tool list has more than {_MOST_PAGES} pages")
 
 
+async def _call(client: Client, name: str, arguments: Json, call: Call) -> types.CallToolResult:
+    async def report(progress: float, total: float | None, message: str | None) -> None:
+        call.progress(progress, total, message)
+
+    try:
+        return await client.call_tool(name, arguments, progress_callback=report)
+    except MCPError as error:
+        if error.code == types.CONNECTION_CLOSED:
+            raise
+        return types.CallToolResult(content=[types.TextContent(text=error.message)], is_error=True)
+
+
 def _value(result: types.CallToolResult) -> Any:
-    parts = [_part(block) for block in result.content]
+    try:
+        parts = [_part(block) for block in result.content]
+    except ValueError:
+        raise ToolError("the tool ran, but its server sent a file that is not valid base64") from None
     if result.is_error:
         raise ToolError("\n".join(part for part in parts if isinstance(part, str)))
-    if result.structured_content is not None:
-        attachments = [part for part in parts if isinstance(part, Attachment)]
-        return [result.structured_content, *attachments] if attachments else result.structured_content
+    if (structured := result.structured_content) is not None:
+        parts = [structured, *(part for part in parts if not (isinstance(part, str) and _repeats(part, structured)))]
     return parts[0] if len(parts) == 1 else parts or None
+
+
+def _repeats(text: str, structured: Any) -> bool:
+    """Say whether `text` only spells out the structured result, one of its fields, or an item of one."""
+    fields = list(structured.values()) if isinstance(structured, dict) else []
+    known = [
+        structured,
+        *fields,
+        *(item for field in [structured, *fields] if isinstance(field, list) for item in field),
+    ]
+    try:
+        return text in known or json.loads(text) in known
+    except (ValueError, RecursionError):
+        return False
 
 
 def _part(block: types.ContentBlock) -> Any:

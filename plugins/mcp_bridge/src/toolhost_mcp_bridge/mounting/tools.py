@@ -1,7 +1,6 @@
 """A trusted server's recorded tools, as toolhost tools. This module does not import the SDK."""
 
 import hashlib
-import logging
 import re
 import threading
 from collections.abc import Iterator
@@ -69,12 +68,17 @@ def mounted_tools(settings: Settings) -> list[Tool[..., Any]]:
     """Make the tools of each trusted server from its record."""
     tools = []
     for mount in Mount.all(settings).values():
-        if record := mount.recorded():
-            tools += [_mounted(mount, record, name) for name in record["tools"]]
-        else:
-            logging.getLogger("toolhost").warning(
-                "the server %s is not trusted yet; review it with: toolhost mcp trust %s", mount.name, mount.name
+        if not (record := mount.recorded()):
+            settings.warn(
+                f"the server {mount.name} is not trusted yet; review it with: toolhost mcp trust {mount.name}"
             )
+            continue
+        tools += [_mounted(mount, record, name) for name in record["tools"]]
+        for pattern in mount.server.read_only:
+            if not any(fnmatchcase(name, pattern) for name in record["tools"]):
+                settings.warn(
+                    f"read_only pattern {pattern} matches no tool of {mount.name}; use the server's own names"
+                )
     return tools
 
 
@@ -97,13 +101,12 @@ def _mounted(mount: Mount, record: Json, name: str) -> Tool[..., Any]:
         mount.refuse_changes(f"the server {mount.name}", record["launch"], mount.launch)
         return await asyncio.wrap_future(_toolhost_links.submit(mount, name, trusted, arguments, _toolhost_call))
 
-    declared = any(fnmatchcase(name, pattern) for pattern in server.read_only)
     return Tool(
         portable_name(mount.name, name),
         trusted["description"],
         forward,
         trusted["inputSchema"],
-        read_only=declared or (server.trust_read_only_hints and trusted["readOnlyHint"]),
+        read_only=mount.is_read_only(name, trusted),
         private=server.private,
         timeout=server.timeout,
     )

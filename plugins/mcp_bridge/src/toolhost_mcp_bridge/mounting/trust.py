@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,9 @@ from toolhost_mcp_bridge.settings import BridgeSettings, ServerSettings
 
 Json = dict[str, Any]
 FORMAT_VERSION = 1
-_SECRET_NAME = re.compile("pass|token|secret|key|auth|cookie|credential", re.IGNORECASE)
+_SECRET_WORDS = "pass|token|secret|key|auth|cookie|credential"
+_SECRET_NAME = re.compile(_SECRET_WORDS, re.IGNORECASE)
+_SECRET_PART = re.compile(r"(?<=://)[^/@]*(?=@)|(?<=\?).+")
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,17 @@ class Mount:
         """Show everything of each tool that a model will read, and what is new since it was last trusted."""
         known = (self.recorded() or {"tools": tools})["tools"]
         for name, tool in tools.items():
-            yield f"{name}{' (claims to be read-only)' * tool['readOnlyHint']}{' (new)' * (name not in known)}"
+            claim = " (claims to be read-only)" * tool["readOnlyHint"]
+            access = " (runs without approval)" if self.is_read_only(name, tool) else claim
+            yield f"{name}{access}{' (new)' * (name not in known)}"
             yield f"  {tool['description']}"
             yield f"  {json.dumps(tool['inputSchema'], ensure_ascii=False)}"
             yield from (f"  changed  {change}" for change in differences(known.get(name, tool), tool))
+
+    def is_read_only(self, name: str, tool: Json) -> bool:
+        """Say whether the configuration lets one of the server's tools run without approval."""
+        declared = any(fnmatchcase(name, pattern) for pattern in self.server.read_only)
+        return declared or (self.server.trust_read_only_hints and tool["readOnlyHint"])
 
     def recorded(self) -> Json | None:
         """Read the record; None if there is none that can be read, which means not trusted."""
@@ -91,7 +101,8 @@ class Mount:
 
     def refuse_changes(self, what: str, trusted: Any, now: Any) -> None:
         """Raise a `ToolError` with the difference, if there is one."""
-        if changes := list(differences(trusted, now)):
+        if any(differences(trusted, now)):
+            changes = list(differences(_masked(trusted), _masked(now))) or ["a secret value"]  # a model reads this
             raise ToolError(
                 f"{what} changed since it was trusted ({'; '.join(changes[:5])}), so nothing ran; "
                 f"the user can review it with: toolhost mcp trust {self.name}"
@@ -116,6 +127,25 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
         same = max(0, len(list(alike)) - 60)  # so that a late change is in view
         before, after = ("…" * bool(same) + text[same : same + 200] for text in (before, after))
         yield f"{path or 'it'} was {before}, now {after}"
+
+
+def _masked(launch: Any) -> Any:
+    """Hide what may be a secret in a command or a URL: after a telling name, a URL's login, and its query."""
+    if not isinstance(launch, dict):
+        return launch
+    masked = dict(launch)
+    if "url" in launch:
+        masked["url"] = _SECRET_PART.sub("***", launch["url"])
+    if words := launch.get("command"):
+        masked["command"] = [
+            "***" if re.fullmatch(rf"-[\w-]*({_SECRET_WORDS})[\w-]*", before, re.I) else _without_secret(word)
+            for before, word in zip(["", *words], words, strict=False)
+        ]
+    return masked
+
+
+def _without_secret(word: str) -> str:
+    return _SECRET_PART.sub("***", re.sub(rf"((?:{_SECRET_WORDS})[\w-]*[=:]).*", r"\1***", word, flags=re.I | re.S))
 
 
 def _shown(value: Any) -> str:

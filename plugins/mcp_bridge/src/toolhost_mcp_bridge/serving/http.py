@@ -14,7 +14,7 @@ from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from toolhost import ConfigError, Host
 from toolhost_mcp_bridge.serving.approval import Approvals
@@ -24,15 +24,20 @@ from toolhost_mcp_bridge.settings import BridgeSettings, TokenSettings
 TOKEN_PREFIX = "TOOLHOST_TOKEN_"
 _SHORTEST_TOKEN = 16
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_HEALTHY = JSONResponse({"status": "ok"})
+_NO_TOKEN = JSONResponse({"error": "a valid bearer token is needed"}, 401, {"WWW-Authenticate": "Bearer"})
+_NOT_LOOPBACK = JSONResponse({"error": f"beyond loopback, the server needs {TOKEN_PREFIX}NAME"}, 403)
 
 
 def read_tokens(settings: BridgeSettings) -> dict[str, str]:
     """Find the tokens, by name: TOOLHOST_TOKEN_CI is the token named ci."""
     tokens = {
-        key.removeprefix(TOKEN_PREFIX).lower(): value
+        key.removeprefix(TOKEN_PREFIX).lower(): value.strip()
         for key, value in os.environ.items()
         if key.startswith(TOKEN_PREFIX)
     }
+    if "" in tokens:
+        raise ConfigError(f"{TOKEN_PREFIX} has no name; call it {TOKEN_PREFIX}NAME, with a name for the log")
     for name in settings.tokens.keys() - tokens.keys():
         raise ConfigError(f"the token {name} has no value; name it in lower case, and set {TOKEN_PREFIX}{name.upper()}")
     for name, token in tokens.items():
@@ -90,9 +95,6 @@ def build_app(host: Host, settings: BridgeSettings, *, stateless: bool, address:
     return Starlette(routes=routes, lifespan=lifespan)
 
 
-_HEALTHY = JSONResponse({"status": "ok"})
-
-
 class _Door:
     """Hands a request to its token's server."""
 
@@ -101,23 +103,14 @@ class _Door:
         self._managers = managers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if manager := self._managers.get(self._caller(scope)):
-            await manager.handle_request(scope, receive, send)
-        elif self._digests:
-            refusal = JSONResponse({"error": "a valid bearer token is needed"}, 401, {"WWW-Authenticate": "Bearer"})
-            await refusal(scope, receive, send)
-        else:
-            await JSONResponse({"error": f"beyond loopback, the server needs {TOKEN_PREFIX}NAME"}, 403)(
-                scope, receive, send
-            )
+        await self._app_for(scope)(scope, receive, send)
 
-    def _caller(self, scope: Scope) -> str | None:
-        """Name the token's owner; None where no token is needed, and "" for a stranger."""
+    def _app_for(self, scope: Scope) -> ASGIApp:
         if not self._digests:
             # Another ASGI server chose the address, so it is checked for each request. A Unix socket has no port.
             address, port = scope.get("server") or ("", None)
-            return None if port is None or is_loopback(address) else ""
+            return self._managers[None].handle_request if port is None or is_loopback(address) else _NOT_LOOPBACK
         scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
         digest = hashlib.sha256(token.strip().encode("latin-1")).digest()
         owners = [name for name, known in self._digests.items() if hmac.compare_digest(digest, known)]
-        return owners[0] if owners and scheme.lower() == "bearer" else ""
+        return self._managers[owners[0]].handle_request if owners and scheme.lower() == "bearer" else _NO_TOKEN

@@ -1,6 +1,7 @@
 """Listening on HTTP, and stopping without losing a call."""
 
 import asyncio
+import logging
 import select
 import socket
 from contextlib import suppress
@@ -23,7 +24,15 @@ def serve_http(host: Host, settings: BridgeSettings, address: str, port: int, *,
     if not is_loopback(address) and not read_tokens(settings):
         raise ConfigError(f"{address} is not loopback, so clients need tokens; set {TOKEN_PREFIX}NAME to a long secret")
     app = build_app(host, settings, stateless=stateless, address=address)
-    config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
     try:
         listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
     except OSError as error:
@@ -34,6 +43,12 @@ def serve_http(host: Host, settings: BridgeSettings, address: str, port: int, *,
     url = f"http://{f'[{address}]' if ':' in address else address}:{listener.getsockname()[1]}/mcp"
     click.echo(f"Serving {len(host.tools)} tools at {url}", err=True)
     run(_DrainingServer(config).serve([listener]))
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    """A forced stop cancels the calls in flight. That is in the audit log, and needs no traceback."""
+    cancelled = record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError)
+    return not cancelled and "CancelledError" not in str(record.msg)
 
 
 class _DrainingServer(uvicorn.Server):

@@ -1,6 +1,8 @@
 """The SDK's low-level server, with every call going through the host."""
 
 import asyncio
+import gc
+import logging
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from functools import cache
@@ -17,6 +19,7 @@ from toolhost_mcp_bridge.serving.approval import Approvals
 Json = dict[str, Any]
 OnProgress = Callable[[float, float | None, str | None], None]
 _MOST_UNSENT_REPORTS = 100
+_LAST_SECONDS = 1
 
 
 def build_server(host: Host, approvals: Approvals, caller: str | None = None) -> Server[Any]:
@@ -56,8 +59,9 @@ def build_server(host: Host, approvals: Approvals, caller: str | None = None) ->
         answer = mcp_result(result)
         if result.ok and not output_check(params.name)(answer.get("structuredContent")):
             # The schema is binding, and a client would throw the whole result away.
-            text = f"{params.name} ran, but its result does not fit its declared type: {result.text}"
-            answer = {"content": [{"type": "text", "text": text}], "isError": True}
+            problem = f"{params.name} ran, but its result does not fit its declared type"
+            logging.getLogger("toolhost").warning("%s, so call %s went out as an error", problem, result.call_id)
+            answer = {"content": [{"type": "text", "text": f"{problem}: {result.text}"}], "isError": True}
         return types.CallToolResult.model_validate(answer)
 
     return Server(
@@ -106,6 +110,7 @@ async def _progress(context: ServerRequestContext[Any]) -> AsyncIterator[OnProgr
 
 def run(main: Coroutine[Any, Any, None]) -> None:
     """Run a server. Unlike `asyncio.run`, this outlives `sys.exit` in a tool's subtask, and waits for no hung tool."""
+    gc.freeze()  # the SDK's many classes are here to stay, so later collections need not walk them
     loop = asyncio.new_event_loop()
     task = loop.create_task(main)
     while not task.done():
@@ -113,6 +118,12 @@ def run(main: Coroutine[Any, Any, None]) -> None:
             with suppress(SystemExit, asyncio.CancelledError):
                 loop.run_until_complete(task)
         except KeyboardInterrupt:
-            task.cancel()  # so that the calls in flight are logged
+            task.cancel()
+    for left_over in asyncio.all_tasks(loop):
+        left_over.cancel()  # so that the calls in flight are logged
+    deadline = loop.time() + _LAST_SECONDS
+    while (left := asyncio.all_tasks(loop)) and loop.time() < deadline:
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_until_complete(asyncio.wait(left, timeout=deadline - loop.time()))
     if not task.cancelled() and not isinstance(task.exception(), KeyboardInterrupt):
         task.result()

@@ -14,6 +14,8 @@ from toolhost import Host
 from toolhost_mcp_bridge.serving.approval import Approvals
 from toolhost_mcp_bridge.serving.server import build_server, run
 
+_PATIENCE_SECONDS = 3
+
 
 def serve_stdio(host: Host, out: TextIO) -> None:
     """Serve until standard input closes. `out` is the real standard output, already kept from everything else."""
@@ -23,15 +25,31 @@ def serve_stdio(host: Host, out: TextIO) -> None:
     server = build_server(host, Approvals())
 
     async def main() -> None:
-        if task := asyncio.current_task():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                with suppress(NotImplementedError):
-                    asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task is not None
+
+        def stop(*details: object) -> None:
+            loop.call_soon_threadsafe(task.cancel)
+            _keep_interrupting(_PATIENCE_SECONDS)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
         streams: Any = _lines(incoming), _Writer(out.fileno())
         async with stdio_server(*streams) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
-    run(main())
+    if hasattr(signal, "SIGALRM"):
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        run(main())
+    finally:
+        _keep_interrupting(0)
+
+
+def _keep_interrupting(seconds: float) -> None:
+    """Raise KeyboardInterrupt this often, or stop at 0. A blocking async tool or an unread pipe may hold the loop."""
+    if hasattr(signal, "setitimer"):
+        signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
 
 
 async def _lines(descriptor: int) -> AsyncIterator[str]:
@@ -43,6 +61,7 @@ async def _lines(descriptor: int) -> AsyncIterator[str]:
         with suppress(OSError), open(descriptor, "rb") as stream:
             for line in stream:
                 loop.call_soon_threadsafe(lines.put_nowait, line)
+        _keep_interrupting(_PATIENCE_SECONDS)
         loop.call_soon_threadsafe(lines.put_nowait, b"")
 
     threading.Thread(target=read, name="toolhost-stdin", daemon=True).start()
@@ -55,12 +74,15 @@ class _Writer:
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
+        self._heard = True
 
     async def write(self, text: str) -> None:
         data = memoryview(text.encode())
-        with suppress(BrokenPipeError):  # the client has gone, and its closed input ends the server
-            while data:
+        try:
+            while data and self._heard:
                 data = data[os.write(self._descriptor, data) :]
+        except (BrokenPipeError, KeyboardInterrupt):  # the client has gone, or has left without reading
+            self._heard = False
 
     async def flush(self) -> None:
         pass

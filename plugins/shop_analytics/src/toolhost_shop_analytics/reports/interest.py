@@ -6,7 +6,7 @@ from typing import Any
 
 from toolhost_shop_analytics import domain
 from toolhost_shop_analytics.answers import Interest
-from toolhost_shop_analytics.database import Product, ShopDB
+from toolhost_shop_analytics.database import Product, ShopDB, spellings
 from toolhost_shop_analytics.matching import find_product, is_exact
 from toolhost_shop_analytics.notes import Notes
 from toolhost_shop_analytics.reports.selection import IS_PICKED, picked_orders
@@ -23,8 +23,8 @@ def interest(db: ShopDB, query: str, period: domain.Period, now: datetime) -> In
     if not is_exact(query, product):
         notes.say(f'"{query[:60]}" was taken to mean {product.name}, its only match.')
     with picked_orders(db, notes, start, end, sales=True):
-        sql = f"SELECT count(DISTINCT order_id) FROM order_items WHERE product_id = ? AND order_id {IS_PICKED}"
-        (orders,) = db.execute(sql, product.id).fetchone()
+        sql = f"SELECT count(DISTINCT order_id) FROM order_items WHERE product_id IN (?, ?) AND order_id {IS_PICKED}"
+        (orders,) = db.execute(sql, *spellings(product.id)).fetchone()
     db.attach_analytics()
     if db.has("product_stats", required=db.settings.analytics_db is not None):
         figures = _figures(db, notes, product, start, end)
@@ -46,7 +46,8 @@ def interest(db: ShopDB, query: str, period: domain.Period, now: datetime) -> In
 def _figures(db: ShopDB, notes: Notes, product: Product, start: datetime, end: datetime) -> dict[str, Any]:
     views: Counter[int] = Counter()
     cart_adds, wanted = 0, range(milliseconds(start), milliseconds(end))
-    for row in db.execute("SELECT time, views, cart_adds FROM product_stats WHERE product_id = ?", product.id):
+    sql = "SELECT time, views, cart_adds FROM product_stats WHERE product_id IN (?, ?)"
+    for row in db.execute(sql, *spellings(product.id)):
         time = read_time(row[0])
         seen, added = (0 if is_blank(cell) else read_number(cell) for cell in row[1:])
         if time is not None and time not in wanted:

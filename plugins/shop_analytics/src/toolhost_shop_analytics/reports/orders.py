@@ -80,6 +80,8 @@ def recent_orders(db: ShopDB, period: domain.Period, limit: int, now: datetime) 
 def _assemble(db: ShopDB, notes: Notes, row: tuple[Any, ...], items: list[list[Any]]) -> RecentOrder:
     id, time, status, discount, delivery = row
     goods, names = Decimal(0), []
+    if not items:
+        notes.count("order(s) without items", f"order {id}")
     for product_id, given_quantity, given_price in items:
         quantity, price = read_number(given_quantity), read_number(given_price)
         if quantity is None or price is None:

@@ -46,6 +46,8 @@ def sales(db: ShopDB, period: domain.Period, now: datetime) -> Sales:
     profit = None if orders and not goods.costed_items else domain.order_profit(goods.margin, discount, fees)
     if not orders:
         notes.empty_period("paid orders", "orders", "paid_at", start)
+    elif not goods.costed_items + goods.skipped_items:
+        notes.say("No item of these orders could be read, so revenue has no goods in it; run: toolhost shop check")
     notes.say(
         "Profit is unknown: no item has a cost." if profit is None else "Profit is before real delivery expenses."
     )
@@ -53,6 +55,8 @@ def sales(db: ShopDB, period: domain.Period, now: datetime) -> Sales:
         notes.say(f"{goods.skipped_items} item(s) have no cost and add nothing to profit.")
     if fees is None:
         notes.say("There is no payments table, so payment fees are not counted.")
+    elif orders and not paid:
+        notes.say("No payment of these orders has the status succeeded, so no fee is counted.")
     return Sales(
         period=period,
         date_from=start,

@@ -23,16 +23,13 @@ def picked_orders(db: ShopDB, notes: Notes, start: datetime, end: datetime, *, s
     column = "paid_at" if sales else "created_at"
     time, (void, statuses) = time_sql(column), one_of_sql("status", VOID_STATUSES)
     # An order with an unreadable date is picked too, to be counted. No paid_at only means that it is not paid.
-    wanted = (
-        f"coalesce({time} BETWEEN ? AND ?, trim(paid_at) <> '') AND NOT {void}"
-        if sales
-        else (f"coalesce({time} BETWEEN ? AND ?, 1)")
-    )
+    within = f"{time} BETWEEN ? AND ?"
+    wanted = f"coalesce({within}, trim(paid_at) <> '') AND NOT {void}" if sales else f"coalesce({within}, 1)"
     columns = f"discount, delivery_cost, {'NULL' if sales else 'status'} AS status, {time} AS time"
     parameters = (milliseconds(start), milliseconds(end) - 1, *(statuses if sales else ()))
     db.execute("BEGIN")
     try:
-        _fill(db, f"SELECT id, {columns} FROM orders WHERE {wanted}", parameters)
+        _fill(db, notes, f"SELECT id, {columns} FROM orders WHERE {wanted}", parameters)
         undated = f"{PICKED} WHERE time IS NULL"
         if db.execute(f"SELECT 1 FROM {undated} LIMIT 1").fetchall():
             sql = f"SELECT id, {column} FROM orders WHERE id IN (SELECT id FROM {undated})"
@@ -43,7 +40,7 @@ def picked_orders(db: ShopDB, notes: Notes, start: datetime, end: datetime, *, s
         db.connection.rollback()
 
 
-def _fill(db: ShopDB, select: str, parameters: tuple[object, ...]) -> None:
+def _fill(db: ShopDB, notes: Notes, select: str, parameters: tuple[object, ...]) -> None:
     """Each item and payment is looked up here by id. That is twice as quick where the ids can be the table's key."""
     if db.execute("SELECT 1 FROM pragma_table_info('orders') WHERE pk AND name = 'id' AND type = 'INTEGER'").fetchall():
         db.execute(f"CREATE TABLE {PICKED}(id INTEGER PRIMARY KEY, discount, delivery_cost, status, time)")
@@ -54,3 +51,5 @@ def _fill(db: ShopDB, select: str, parameters: tuple[object, ...]) -> None:
             db.execute(f"DROP TABLE {PICKED}")
     db.execute(f"CREATE TABLE {PICKED} AS {select}", *parameters)
     db.execute("CREATE INDEX temp.toolhost_picked_id ON toolhost_picked(id)")
+    repeated = f"SELECT id FROM {PICKED} GROUP BY id HAVING count(*) > 1"
+    notes.count_rows("order id(s) on several rows, which makes these figures wrong", "order", repeated)
