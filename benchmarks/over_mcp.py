@@ -10,7 +10,7 @@ from pathlib import Path
 from measure import Row, cpu_of, interleaved
 from wire import HANDSHAKE, MODERN, Wire, free_port, wait_for
 
-CALLS, ROUNDS = 100, 15
+CALLS, ROUNDS = 100, 40
 NAMES = ("toolhost", "mcp", "fastmcp")
 SERVERS = Path(__file__).absolute().with_name("servers.py")
 

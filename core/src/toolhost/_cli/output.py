@@ -54,7 +54,7 @@ class Output:
             self.line("\t".join(cells))
             return
         start = "".join(f"{cell:{width}}  " for cell, width in zip(cells, widths, strict=False))
-        self.line((start + clip(cells[-1], max(12, self._columns() - len(start)))).rstrip(), bold=bold)
+        self.line((start + clip(cells[-1], max(9, self._columns() - len(start)))).rstrip(), bold=bold)
 
     def _columns(self) -> int:
         return os.get_terminal_size(self._stream.fileno()).columns or 100

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from toolhost import ConfigError, Host
 from toolhost.formats import Reply
@@ -26,7 +26,7 @@ class Case(BaseModel):
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
-    question: str
+    question: str = Field(min_length=1)
     tool: str | None
     arguments: dict[str, Any] = {}
     also: dict[str, list[Any]] = {}
