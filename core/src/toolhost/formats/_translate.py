@@ -34,7 +34,7 @@ class Translation:
         if dialect.strict and not tool._binding.validator.takes_extra:
             root["additionalProperties"] = False
         if not root["properties"] and not dialect.takes("additionalProperties", False):
-            notes += [] if tool._binding.validator.takes_extra else ["Takes no arguments."]
+            notes += [] if tool._binding.validator.takes_extra else ["Its arguments are always {}."]
         self.schema = self._fit(root, "", ())
         self.description = _with_notes(tool.description, [self.schema.pop("description", ""), *notes])
         if self._definitions and dialect.recursion:
@@ -143,7 +143,9 @@ class Translation:
 
     def _notes(self, lost: Schema) -> list[str]:
         phrases = limits({key: lost[key] for key in WORDED & lost.keys()})
-        notes = [f"Must be {', '.join(phrase.removeprefix('of ') for phrase in phrases)}."] if phrases else []
+        verb = "have" if phrases and phrases[0].startswith("with ") else "be"
+        demand = ", ".join(phrase.removeprefix("of ") for phrase in phrases).removeprefix("with ")
+        notes = [f"Must {verb} {demand}."] if phrases else []
         if "format" in lost:
             notes.insert(0, f"Give {format_words(lost)}.")
         if isinstance(values := lost.get("additionalProperties"), dict) and values:

@@ -11,14 +11,17 @@ from toolhost_shop_analytics.domain import MOST_ORDERS, Period, capped_limit
 from toolhost_shop_analytics.reports import interest, orders, sales
 
 _Period = Annotated[Period, Field(description="day: today, the last 24 hours; week: 7 days; month: 30 days")]
-_LIMIT = "The number of orders that the user names, in digits or in words; for any number above 20, give 20"
+_LIMIT = (
+    "How many orders to list. Always give it if the user names a number, even in words such as two or ten; "
+    "above 20, give 20"
+)
 
 
 @tool(read_only=True)
 def get_open_orders(db: Inject[ShopDB], now: Inject[Now]) -> OpenOrders:
     """Count the shop's unfinished orders by status, and name the 5 oldest with their age in hours.
 
-    Use it for orders that are open, in progress, waiting or stuck right now. For the latest orders of a period, use
+    Use it for orders that are open, in progress, waiting or stuck right now. For the newest orders, use
     get_recent_orders.
     """
     return orders.open_orders(db, db.clock(now))
