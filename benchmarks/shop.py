@@ -1,8 +1,10 @@
 """`get_sales` on large shops, beside fetching the joined rows and grouping them in Python."""
 
+import itertools
 import json
 import random
 import resource
+import shutil
 import sqlite3
 import statistics
 import subprocess
@@ -20,7 +22,7 @@ from toolhost_shop_analytics import ShopSettings, domain, open_shop
 from toolhost_shop_analytics.values import milliseconds, read_number, time_sql
 
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
-DAYS, ROUNDS = 60, 5
+SIZES, DAYS, ROUNDS = (100_000, 1_000_000), 60, 7
 SCHEMA = """
 CREATE TABLE products(id INTEGER PRIMARY KEY, sku, name, category, unit, is_active);
 CREATE TABLE orders(id INTEGER PRIMARY KEY, status, created_at, paid_at, discount REAL, delivery_cost REAL);
@@ -107,25 +109,33 @@ def once(contender, path):
 
 
 def main():
-    """Print a table row for each size, without and with indexes."""
-    print("| Orders | Indexes | `get_sales` | Peak memory | In Python | Peak memory | Times as fast |")
-    print("|---|---|---|---|---|---|---|")
-    for orders in (100_000, 1_000_000):
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "shop.db")
-            build(path, orders)
-            for indexed in ("no", "yes"):
-                runs = defaultdict(list)
-                for contender in ("toolhost", "python") * ROUNDS:
-                    output = subprocess.check_output([sys.executable, __file__, contender, path])
-                    runs[contender].append(json.loads(output))
-                assert runs["toolhost"][0][2] == runs["python"][0][2], runs
-                ours, theirs = ([statistics.median(run[n] for run in each) for n in (0, 1)] for each in runs.values())
-                figures = " | ".join(f"{seconds:.2f} s | {peak:.0f} MB" for seconds, peak in (ours, theirs))
-                ratio = statistics.median(b[0] / a[0] for a, b in zip(*runs.values(), strict=True))
-                print(f"| {orders:,} | {indexed} | {figures} | {ratio:.1f} |", flush=True)
-                with closing(sqlite3.connect(path)) as db:
-                    db.executescript(INDEXES if indexed == "no" else "")
+    """Print a table row for each size, without and with indexes. All of them take turns, so that ratios hold."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {
+            (orders, indexed): Path(folder, f"{orders}{indexed}.db") for orders in SIZES for indexed in ("no", "yes")
+        }
+        for orders in SIZES:
+            build(paths[orders, "no"], orders)
+            with closing(sqlite3.connect(shutil.copy(paths[orders, "no"], paths[orders, "yes"]))) as db:
+                db.executescript(INDEXES)
+        runs = defaultdict(list)
+        for _, shop, contender in itertools.product(range(ROUNDS), paths, ("toolhost", "python")):
+            output = subprocess.check_output([sys.executable, __file__, contender, paths[shop]])
+            runs[shop, contender].append(json.loads(output))
+    print("| Orders | Indexes | `get_sales` | Peak memory | In Python | Peak memory | Times as fast | Growth |")
+    print("|---|---|---|---|---|---|---|---|")
+    for orders, indexed in paths:
+        ours, theirs = runs[(orders, indexed), "toolhost"], runs[(orders, indexed), "python"]
+        assert ours[0][2] == theirs[0][2], (ours, theirs)
+        medians = ([statistics.median(run[n] for run in each) for n in (0, 1)] for each in (ours, theirs))
+        figures = " | ".join(f"{seconds:.2f} s | {peak:.0f} MB" for seconds, peak in medians)
+        growth = ratio(ours, runs[(SIZES[0], indexed), "toolhost"])
+        print(f"| {orders:,} | {indexed} | {figures} | {ratio(theirs, ours):.1f} | {growth:.1f} |")
+
+
+def ratio(slow, quick):
+    """Give the median of each round's ratio of seconds."""
+    return statistics.median(a[0] / b[0] for a, b in zip(slow, quick, strict=True))
 
 
 if __name__ == "__main__":

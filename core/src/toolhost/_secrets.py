@@ -38,7 +38,8 @@ class Secrets:
         self.found |= secret
         if type(value) is dict:
             for key, item in value.items():
-                self.add(item, secret or self.hides(key, item))
+                if (hidden := secret or self.hides(key, item)) or type(item) in (dict, list, str):
+                    self.add(item, hidden)
         elif type(value) is list:
             for item in value:
                 self.add(item, secret)

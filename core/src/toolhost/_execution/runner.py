@@ -80,14 +80,14 @@ class Runner:
         threads, tasks = self._threads, self._tasks
 
         async def run() -> None:
-            outcome = Outcome(code="cancelled", message=f"{job.call.tool} was cancelled")
+            outcome = None
             try:
                 if not job.call.cancelled:
                     job.stop = stop
                     outcome = await work()
             finally:
                 del tasks[job]
-                threads.record(job, outcome)
+                threads.record(job, outcome or Outcome(code="cancelled", message=f"{job.call.tool} was cancelled"))
                 job.announce()
 
         def spawn() -> None:
