@@ -9,6 +9,7 @@ def draw(rows, path):
     rows = [row for row in rows if row.target and not row.peer.endswith(":")][::-1]
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "toolhost", "font.size": 9})
     figure = Figure((8, 0.3 * len(rows) + 1.2), layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.25)  # a viewer's font may be wider
     axes = figure.subplots()
     labels = [f"{row.work}, against {row.peer}".replace("`", "") for row in rows]
     axes.bar_label(
