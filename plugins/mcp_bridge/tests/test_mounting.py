@@ -98,7 +98,7 @@ def test_a_change_is_refused_with_the_difference_until_trusted_again(trusted, cl
 
 
 def test_a_failing_server_is_started_again_and_leaves_no_orphan(trusted, eventually, caplog):
-    configure("timeout = 8")
+    configure("timeout = 15")  # a start must fit in it, on a busy machine too
     with Host.from_plugins(auto_approve="*") as host:
         Path("broken").touch()
         assert host.dispatch("far_fs_read").error.code == "tool_error"

@@ -34,7 +34,7 @@ class _Session:
     """One run of a server, or one connection to it. A task of its own opens and closes it, as anyio demands."""
 
     def __init__(self, mount: Mount) -> None:
-        self.users = 0
+        self.users: list[Call | None] = []
         self.last_words: deque[str] = deque(maxlen=5)
         self._mount = mount
         self._ready: asyncio.Future[Client | BaseException] = asyncio.get_running_loop().create_future()
@@ -107,7 +107,7 @@ class Link:
         may_retry, sent = self._current is not None, False
         while True:
             try:
-                async with self._use() as client:  # one session, so that the server that was checked gets the call
+                async with self._use(call) as client:  # one session, so that the checked server gets the call
                     self._mount.refuse_changes(f"the tool {name}", trusted, (await _list(client)).get(name, ...))
                     sent = True
                     result = await _call(client, name, arguments, call)
@@ -126,12 +126,14 @@ class Link:
         await asyncio.gather(*(session.task for session in self._sessions), return_exceptions=True)
 
     @asynccontextmanager
-    async def _use(self) -> AsyncIterator[Client]:
+    async def _use(self, call: Call | None = None) -> AsyncIterator[Client]:
         """Lend the client. After any failure the next call gets a new session; calls in flight keep the old one."""
-        if (session := self._current) is None:
+        session = self._current
+        # A call that timed out may still be unwinding, and its server may hang.
+        if session is None or any(user and user.cancelled for user in session.users):
             session = self._current = _Session(self._mount)
             self._sessions = {old for old in self._sessions if not old.task.done()} | {session}
-        session.users += 1
+        session.users.append(call)
         try:
             yield await session.client()
         except BaseException as error:
@@ -144,7 +146,7 @@ class Link:
                 logging.getLogger("toolhost").warning("the server %s last said: %s", self._mount.name, said)
             raise _ServerFailed(f"the server {self._mount.name} failed ({_cause(error)})") from None
         finally:
-            session.users -= 1
+            session.users.remove(call)
             if not session.users and self._current is not session:
                 session.end()
 
