@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -50,8 +51,13 @@ def test_wheels_in_a_uv_venv_and_then_the_tutorial(wheels, follow):
 
 
 def test_a_git_url_in_a_pip_venv():
+    # A repository of its own, so that the files as they are now get tested, whatever this checkout's history.
+    copy = shutil.copytree(ROOT, Path("copy").absolute(), ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for step in (["init"], ["add", "."], [*author, "commit", "-m", "Copy"]):
+        run("git", *step, cwd=copy)
     run(sys.executable, "-m", "venv", "venv")
-    run("venv/bin/pip", "install", "--no-compile", f"git+{ROOT.as_uri()}")
+    run("venv/bin/pip", "install", "--no-compile", f"git+{copy.as_uri()}")
     call_then_remove_a_plugin("venv/bin/toolhost")
 
 
