@@ -64,4 +64,7 @@ class _DrainingServer(uvicorn.Server):
                 listener.shutdown(socket.SHUT_RDWR)
                 asyncio.get_running_loop().remove_reader(listener)
         await asyncio.sleep(_LAST_REQUEST_SECONDS)
-        await super().shutdown(sockets)
+        # From Python 3.12 on, uvicorn waits for open connections even after a second Ctrl-C.
+        finishing = asyncio.create_task(super().shutdown(sockets))
+        while not finishing.done() and not self.force_exit:
+            await asyncio.wait([finishing], timeout=0.1)

@@ -118,12 +118,13 @@ def _goods(db: ShopDB, notes: Notes) -> _Goods:
 def _categories(db: ShopDB, goods: _Goods) -> list[Category]:
     if not (names := domain.best_and_worst(goods.by_category)):
         return []
-    orders_with = "count(DISTINCT order_id) FILTER (WHERE product_id IN (SELECT value FROM json_each(?{})))"
+    orders_with = "count(DISTINCT order_id) FILTER (WHERE product_id IN (SELECT value FROM json_each(?)))"
+    ids = [json.dumps(list(goods.product_ids[name]), default=str) for name in names]
     counts = db.execute(
-        f"""SELECT {orders_with.format(1)}, {orders_with.format(2)} FROM order_items
-            WHERE product_id IN (SELECT value FROM json_each(?1) UNION SELECT value FROM json_each(?2))
+        f"""SELECT {orders_with}, {orders_with} FROM order_items
+            WHERE product_id IN (SELECT value FROM json_each(?) UNION SELECT value FROM json_each(?))
             AND order_id {IS_PICKED}""",
-        *(json.dumps(list(goods.product_ids[name]), default=str) for name in names),
+        *ids * 2,
     ).fetchone()
     return [
         Category(category=name, revenue=domain.money(goods.by_category[name]), orders=count)
