@@ -90,8 +90,9 @@ class Plugin:
 
     def hook(self, name: str) -> Callable[..., list[Any]] | None:
         """Give a caller for one hook, with the settings bound; None if the plugin lacks it."""
-        caller = getattr(self._manager.hook, name) if self._manager else None
-        return partial(caller, settings=self.settings) if caller and caller.get_hookimpls() else None
+        if self._manager and self._implementations(name):
+            return partial(getattr(self._manager.hook, name), settings=self.settings)
+        return None
 
     def rank(self, name: str) -> int:
         """Place the plugin's hook among the others', by pluggy's `tryfirst` and `trylast`."""

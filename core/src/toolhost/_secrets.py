@@ -38,8 +38,7 @@ class Secrets:
         self.found |= secret
         if type(value) is dict:
             for key, item in value.items():
-                if (hidden := secret or self.hides(key, item)) or type(item) in (dict, list, str):
-                    self.add(item, hidden)
+                self.add(item, secret or self.hides(key, item))
         elif type(value) is list:
             for item in value:
                 self.add(item, secret)

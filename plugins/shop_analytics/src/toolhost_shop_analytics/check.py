@@ -49,10 +49,10 @@ def check(db: ShopDB) -> Report:
             )
     if "orders" in tables:
         closed = set(map(fold, db.settings.closed_statuses))
-        statuses = {fold(status) or "(no status)" for (status,) in db.execute("SELECT DISTINCT status FROM orders")}
+        statuses = _statuses(db, "orders")
         report.facts.append(f"statuses that count as open: {', '.join(sorted(statuses - closed)[:20]) or 'none'}")
     if "payments" in tables:
-        statuses = {fold(status) or "(no status)" for (status,) in db.execute("SELECT DISTINCT status FROM payments")}
+        statuses = _statuses(db, "payments")
         if statuses and SUCCEEDED not in statuses:
             seen = ", ".join(sorted(statuses)[:20])
             report.problems.append(
@@ -60,6 +60,10 @@ def check(db: ShopDB) -> Report:
             )
     report.problems += notes.oddities()
     return report
+
+
+def _statuses(db: ShopDB, table: str) -> set[str]:
+    return {fold(status) or "(no status)" for (status,) in db.execute(f"SELECT DISTINCT status FROM {table}")}
 
 
 def _is_whole(db: ShopDB, table: str, report: Report) -> bool:

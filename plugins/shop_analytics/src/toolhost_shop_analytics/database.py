@@ -74,20 +74,22 @@ class ShopDB:
             self.has(table, required=True)
 
     @cached_property
+    def _product_rows(self) -> list[Product]:
+        rows = self.execute("SELECT id, sku, name, category, unit, is_active FROM products")
+        return [
+            Product(id, str(sku or ""), str(name or id), str(kind or "(no category)"), fold(unit), is_active(on))
+            for id, sku, name, kind, unit, on in rows
+        ]
+
+    @cached_property
     def products(self) -> dict[str, Product]:
         """The products, by `key(id)`."""
-        rows = self.execute("SELECT id, sku, name, category, unit, is_active FROM products")
-        return {
-            key(id): Product(
-                id, str(sku or ""), str(name or id), str(kind or "(no category)"), fold(unit), is_active(on)
-            )
-            for id, sku, name, kind, unit, on in rows
-        }
+        return {key(product.id): product for product in self._product_rows}
 
     @cached_property
     def repeated_products(self) -> set[str]:
         """The keys that several rows of `products` share."""
-        counts = Counter(key(id) for (id,) in self.execute("SELECT id FROM products"))
+        counts = Counter(key(product.id) for product in self._product_rows)
         return {id for id, count in counts.items() if count > 1}
 
     def attach_analytics(self) -> None:

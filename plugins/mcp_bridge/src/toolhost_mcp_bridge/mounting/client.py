@@ -9,7 +9,7 @@ import re
 import sys
 import threading
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Hashable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -202,22 +202,29 @@ def _value(result: types.CallToolResult) -> Any:
     if result.is_error:
         raise ToolError("\n".join(part for part in parts if isinstance(part, str)))
     if (structured := result.structured_content) is not None:
-        parts = [structured, *(part for part in parts if not (isinstance(part, str) and _repeats(part, structured)))]
+        known = _spelt_out(structured)
+        parts = [structured, *(part for part in parts if not (isinstance(part, str) and _repeats(part, known)))]
     return parts[0] if len(parts) == 1 else parts or None
 
 
-def _repeats(text: str, structured: Any) -> bool:
-    """Say whether `text` only spells out the structured result, one of its fields, or an item of one."""
-    fields = list(structured.values()) if isinstance(structured, dict) else []
-    known = [
-        structured,
-        *fields,
-        *(item for field in [structured, *fields] if isinstance(field, list) for item in field),
-    ]
+def _spelt_out(structured: Any) -> set[Hashable]:
+    """List what a text may merely repeat: the structured result, its fields, and the items of either."""
+    values = [structured, *(structured.values() if isinstance(structured, dict) else ())]
+    items = [item for value in values if isinstance(value, list) for item in value]
+    return set(map(_frozen, values + items))
+
+
+def _repeats(text: str, known: set[Hashable]) -> bool:
     try:
-        return text in known or json.loads(text) in known
+        return text in known or _frozen(json.loads(text)) in known
     except (ValueError, RecursionError):
         return False
+
+
+def _frozen(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _frozen(item)) for key, item in value.items())
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def _part(block: types.ContentBlock) -> Any:

@@ -3,23 +3,19 @@
 import hashlib
 import json
 import os
-import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from toolhost import Settings, ToolError, ToolhostError
+from toolhost_mcp_bridge.mounting.changes import SECRET_NAME, differences, masked
 from toolhost_mcp_bridge.settings import BridgeSettings, ServerSettings
 
 Json = dict[str, Any]
 FORMAT_VERSION = 1
-_SECRET_WORDS = "pass|token|secret|key|auth|cookie|credential"
-_SECRET_NAME = re.compile(_SECRET_WORDS, re.IGNORECASE)
-_SECRET_PART = re.compile(r"(?<=://)[^/@]*(?=@)|(?<=\?).+")
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ class Mount:
         for kind, values in (("env", server.env), ("header", server.headers)):
             for key, value in values.items():
                 # A reference is always shown: it says which of the user's secrets the server would get.
-                yield f"  {kind:7}  {key}={'***' if _SECRET_NAME.search(key) and '${' not in value else value}"
+                yield f"  {kind:7}  {key}={'***' if SECRET_NAME.search(key) and '${' not in value else value}"
         if record := self.recorded():
             yield from (f"  changed  {change}" for change in differences(record["launch"], self.launch))
 
@@ -102,7 +98,7 @@ class Mount:
     def refuse_changes(self, what: str, trusted: Any, now: Any) -> None:
         """Raise a `ToolError` with the difference, if there is one."""
         if any(differences(trusted, now)):
-            changes = list(differences(_masked(trusted), _masked(now))) or ["a secret value"]  # a model reads this
+            changes = list(differences(masked(trusted), masked(now))) or ["a secret value"]  # a model reads this
             raise ToolError(
                 f"{what} changed since it was trusted ({'; '.join(changes[:5])}), so nothing ran; "
                 f"the user can review it with: toolhost mcp trust {self.name}"
@@ -115,41 +111,6 @@ class Mount:
         return (
             platformdirs.user_data_path("toolhost") / "trusted" / f"{self.name}-{_digest(str(self.folder))[:16]}.json"
         )
-
-
-def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
-    """Word how two JSON values differ."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in {**old, **new}:
-            yield from differences(old.get(key, ...), new.get(key, ...), f"{path}.{key}".lstrip("."))
-    elif (before := _shown(old)) != (after := _shown(new)):
-        alike = takewhile(lambda pair: pair[0] == pair[1], zip(before, after, strict=False))
-        same = max(0, len(list(alike)) - 60)  # so that a late change is in view
-        before, after = ("…" * bool(same) + text[same : same + 200] for text in (before, after))
-        yield f"{path or 'it'} was {before}, now {after}"
-
-
-def _masked(launch: Any) -> Any:
-    """Hide what may be a secret in a command or a URL: after a telling name, a URL's login, and its query."""
-    if not isinstance(launch, dict):
-        return launch
-    masked = dict(launch)
-    if "url" in launch:
-        masked["url"] = _SECRET_PART.sub("***", launch["url"])
-    if words := launch.get("command"):
-        masked["command"] = [
-            "***" if re.fullmatch(rf"-[\w-]*({_SECRET_WORDS})[\w-]*", before, re.I) else _without_secret(word)
-            for before, word in zip(["", *words], words, strict=False)
-        ]
-    return masked
-
-
-def _without_secret(word: str) -> str:
-    return _SECRET_PART.sub("***", re.sub(rf"((?:{_SECRET_WORDS})[\w-]*[=:]).*", r"\1***", word, flags=re.I | re.S))
-
-
-def _shown(value: Any) -> str:
-    return "absent" if value is ... else json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
 def _digest(text: str) -> str:
