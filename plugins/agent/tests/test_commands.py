@@ -37,13 +37,13 @@ def test_ask_shows_calls_then_the_answer(cli, server, configured):
 
 
 def test_json_has_the_transcript_even_at_the_limit(cli, server, configured):
-    server.turns = [{"calls": [("c1", "send", {"to": "a"})]}]
-    done = cli("ask", "q", "--max-steps", 1, "--json", "--yes")
+    server.turns = [{"calls": [("c1", "send", {"to": "a"})]}, SEARCH]
+    done = cli("ask", "q", "--max-steps", 2, "--json", "--yes")
     run = json.loads(done.stdout)
     assert done.returncode == 1
     assert run["error"]["code"] == "step_limit"
     assert run["answer"] is None
-    assert run["input_tokens"] == 10
+    assert run["input_tokens"] == 20
     assert [m["role"] for m in run["messages"]] == ["user", "assistant", "tool"]
     assert run["calls"][0]["status"] == "ok"
 
@@ -153,3 +153,92 @@ def test_eval_names_a_bad_ending_and_gives_it_no_credit(cli, server, configured)
     server.turns = [{"text": "Hel", "reason": "content_filter"}, {"text": "Hello, and", "cut": True}]
     [score] = json.loads(cli("eval", file, "--json").stdout)
     assert [miss["reason"] for miss in score["misses"]] == ["the reply was refused (content_filter)"]
+
+
+LOGIN = '''
+from pydantic import BaseModel, SecretStr
+from toolhost import Tool, tool
+
+class Account(BaseModel):
+    phrase: SecretStr
+
+@tool(read_only=True)
+def login(user: str, word: SecretStr | None = None, account: Account | None = None):
+    """Log in."""
+    return word and word.get_secret_value()
+
+use = Tool.forwarder("use", "Call a tool.")
+'''
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("login", {"user": "ann", "word": "hunter2"}),
+        ("login", '{"user": "ann", "word": "hunter2"}'),
+        ("login", '{"user": "ann", "word": "hunter2'),
+        ("login", {"user": "ann", "wrod": "hunter2"}),
+        ("login", {"user": "ann", "account": {"phrase": "hunter2"}}),
+        ("login", {"user": "ann", "account": '{"phrase": "hunter2"}'}),
+        ("logn", {"user": "ann", "word": "hunter2"}),
+        ("use", {"name": "login", "arguments": '{"user": "ann", "word": "hunter2"}'}),
+        ("use", {"word": "hunter2"}),
+    ],
+)
+def test_ask_shows_no_secret(cli, name, arguments):
+    Path("notes.py").write_text(LOGIN)
+    turns = [{"tool_calls": [{"name": name, "arguments": arguments}]}, {"content": "End."}]
+    done = cli("ask", "--script", write_lines("s.jsonl", *turns))
+    assert done.stdout == "End.\n"
+    assert "hunter2" not in done.stderr
+
+
+@pytest.fixture
+def conversations(server, configured):
+    """Four cases: right at once, right after a retry, with no answer, and answered from the wrong call."""
+    tea = {"tool": "search", "arguments": {"query": "tea"}}
+    done, mugs = {"text": "Done."}, {"calls": [("c1", "search", {"query": "mugs"})]}
+    held = {"text": '{"name": "search", "arguments": {"query": "tea"}}'}
+    server.turns = [SEARCH, done, held, held, done, SEARCH, {"text": ""}, mugs, done]
+    return write_lines("cases.jsonl", *({"question": f"q{n}", **tea} for n in range(4)))
+
+
+def test_eval_scores_whole_conversations_beside_first_replies(cli, conversations):
+    [score] = json.loads(cli("eval", conversations, "--run", "--json").stdout)
+    assert [case["correct"] for case in score["cases"]] == [True, False, True, False]
+    assert [score["conversations"][count] for count in ("right_call", "answered", "correct")] == [3, 3, 2]
+    assert score["cases"][2]["conversation"]["error"] == "empty_reply"
+
+
+def test_eval_reports_each_conversation_that_went_wrong(cli, conversations):
+    report = cli("eval", conversations, "--run").stdout.partition("Whole conversations:")[2]
+    assert "q2\n  the right call, and no answer (empty_reply)" in report
+    assert 'q3\n  not the right call, and an answer\n  calls     search {"query": "mugs"}' in report
+    assert report.split()[-8:] == ["ollama:m", "50.0%", "2/4", "15%", "to", "85%", "3", "3"]
+
+
+def test_saved_conversations_are_what_is_compared(cli, server, conversations):
+    Path("old.json").write_text(cli("eval", conversations, "--run", "--json").stdout)
+    server.turns = [SEARCH, {"text": "Done."}] * 4
+    done = cli("eval", conversations, "--run", "--json", "--min-accuracy", "1")
+    assert done.returncode == 0
+    Path("new.json").write_text(done.stdout)
+    scores = json.loads(cli("eval", "--compare", "old.json", "new.json", "--json").stdout)
+    assert scores[1]["comparison"]["gained"] == ["q2", "q3"]
+
+
+@pytest.mark.parametrize("setting", ["", "auto_approve = ['send']"])
+def test_eval_runs_no_write(cli, server, configured, setting):
+    Path("toolhost.toml").write_text(f"{setting}\n{Path('toolhost.toml').read_text()}")
+    server.turns = [{"calls": [("c1", "send", {"to": "a"})]}, {"text": "I could not."}]
+    file = write_lines("cases.jsonl", {"question": "q", "tool": "send", "arguments": {"to": "a"}})
+    [score] = json.loads(cli("eval", file, "--run", "--json").stdout)
+    assert score["conversations"]["correct"] == 1
+    [line] = map(json.loads, Path("tool_calls.log").read_text().splitlines())
+    assert line["status"] in ("not_approved", "denied")
+
+
+def test_eval_tells_the_cases_date_at_every_step(cli, server, configured):
+    server.turns = [SEARCH, {"text": "Done."}]
+    cli("eval", write_lines("cases.jsonl", {"question": "q", "tool": None, "today": "2020-02-03"}), "--run")
+    assert ["2020-02-03" in request["messages"][0]["content"] for request in server.requests] == [True, True]

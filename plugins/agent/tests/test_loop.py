@@ -86,7 +86,7 @@ def test_429_and_500_are_retried(model, server, host):
     ],
 )
 def test_each_failure_is_one_line_that_says_what_to_do(model, server, host, turn, words):
-    server.turns = [turn] * 3
+    server.turns = [turn] * 4
     assert words in str(failure(model, host))
     assert audit_lines(host) == []
 

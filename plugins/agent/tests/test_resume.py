@@ -258,7 +258,7 @@ def test_a_programs_own_model_must_be_given_again(desk):
 def test_the_model_gets_the_history_that_it_would_have_had(desk, server, provider):
     turns = [{"text": "Paying.", "calls": [("c1", "receipt", {}), ("c2", *pay(150))]}, {"text": "Done."}]
     server.turns = turns * 2
-    agent = Agent(desk.host(), connect(f"{provider}:m", server.url), system="Be brief.", max_steps=1)
+    agent = Agent(desk.host(), connect(f"{provider}:m", server.url), system="Be brief.", max_steps=2)
     with pytest.raises(ApprovalPending) as caught:
         asyncio.run(agent.aask("q"))
     desk.decision = True

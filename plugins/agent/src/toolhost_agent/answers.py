@@ -1,15 +1,12 @@
 """Telling an answer from a reply that only looks like one."""
 
-import re
 import textwrap
 
 from toolhost.formats import Reply
 from toolhost_agent.errors import AgentError
+from toolhost_agent.written_calls import has_a_call, is_calls
 
 _NEVER_RUN = "the model wrote a tool call as text, and text is never run"
-_CALL_AS_TEXT = re.compile(
-    r'<tool_call>|<function[=_]|\[TOOL_CALLS]|"name"\s*:[^{}]{0,200}"(arguments|parameters)"\s*:'
-)
 
 
 def not_an_answer(reply: Reply) -> AgentError | None:
@@ -19,14 +16,14 @@ def not_an_answer(reply: Reply) -> AgentError | None:
     text = reply.text.strip()
     if not text:
         return AgentError("the model's reply was empty; ask again, or choose another model", "empty_reply")
-    if text.startswith(("{", "[", "<", "```")) and _CALL_AS_TEXT.search(text):
+    if is_calls(text):
         return AgentError(f"{_NEVER_RUN}; choose a model with better tool support", "call_as_text")
     return None
 
 
 def call_as_text_warning(reply: Reply) -> str | None:
     """Warn of an answer that has a tool call written somewhere in its text."""
-    return _NEVER_RUN if _CALL_AS_TEXT.search(reply.text) else None
+    return _NEVER_RUN if has_a_call(reply.text) else None
 
 
 def _bad_ending(reply: Reply) -> AgentError:

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from toolhost_agent.evals import Score
+from toolhost_agent.evals import Outcome, Score
 
 _SIGNIFICANCE = 0.05
 
@@ -32,13 +32,21 @@ def interval(correct: int, total: int) -> tuple[float, float]:
 
 
 def compare(first: Score, other: Score) -> Comparison:
-    """Pair the cases, in whatever order they were asked, and apply McNemar's exact test."""
+    """Pair the cases, in whatever order they were asked, and apply McNemar's exact test.
+
+    Conversations are compared if both scores have them, and otherwise first replies.
+    """
+    is_run = bool(first.conversations and other.conversations)
+
+    def is_right(case: Outcome) -> bool:
+        return case.conversation.correct if is_run and case.conversation else case.correct
+
     earlier: defaultdict[str, deque[bool]] = defaultdict(deque)
     for case in first.cases:
-        earlier[case.id].append(case.correct)
+        earlier[case.id].append(is_right(case))
     pairs = [(earlier[case.id].popleft(), case) for case in other.cases if earlier[case.id]]
-    gained = [case.question for was_correct, case in pairs if case.correct and not was_correct]
-    lost = [case.question for was_correct, case in pairs if was_correct and not case.correct]
+    gained = [case.question for was_correct, case in pairs if is_right(case) and not was_correct]
+    lost = [case.question for was_correct, case in pairs if was_correct and not is_right(case)]
     p_value = _chance_of_split(len(gained), len(lost))
     left_out = len(first.cases) + len(other.cases) - 2 * len(pairs)
     return Comparison(first.model, len(pairs), left_out, gained, lost, p_value, p_value >= _SIGNIFICANCE)

@@ -3,15 +3,17 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
-from toolhost import CommandContext, ConfigError, safe_text
-from toolhost_agent.comparison import compare, interval
-from toolhost_agent.evals import NO_TOOL, Case, Score, judge, read_cases
-from toolhost_agent.loop import Agent
+from toolhost import CommandContext, ConfigError, Host, safe_text
+from toolhost_agent.comparison import compare
+from toolhost_agent.conversations import Examined
+from toolhost_agent.eval_report import report
+from toolhost_agent.evals import Case, Score, judge, read_cases
 from toolhost_agent.score_files import read_scores, scores_as_data
-from toolhost_agent.terminal import WatchedAgent, call_text, say
+from toolhost_agent.terminal import say
 
 
 def _share(ctx: click.Context, param: click.Parameter, text: str | None) -> float:
@@ -29,6 +31,8 @@ def _share(ctx: click.Context, param: click.Parameter, text: str | None) -> floa
 @click.option("--model", "-m", "models", multiple=True, metavar="PROVIDER:NAME", help="Repeat it to compare models.")
 @click.option("--base-url", metavar="URL", help="The server, if it is not the provider's usual one.")
 @click.option("--allow-private", is_flag=True, help="Offer private tools to a model that is not local.")
+@click.option("--run", is_flag=True, help="Score whole conversations too. Read-only tools then run.")
+@click.option("--max-steps", type=click.IntRange(2), help="With --run, how often the model may be asked.  [default: 4]")
 @click.option("--min-accuracy", metavar="SHARE", callback=_share, help="Exit with 1 if a model is below 0.9, or 90%.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores and misses as JSON.")
 @click.option("--compare", "saved", is_flag=True, help="Ask no model: the files are what --json printed earlier.")
@@ -39,23 +43,28 @@ def evaluate(
     models: tuple[str, ...],
     base_url: str | None,
     allow_private: bool,
+    run: bool,
+    max_steps: int | None,
     min_accuracy: float,
     as_json: bool,
     saved: bool,
 ) -> None:
-    """Score how well models choose tools and arguments. No tool runs."""
+    """Score how well models choose tools and arguments. Without --run, no tool runs."""
     context: CommandContext = ctx.obj
     out, scores = context.reserve_stdout(), []
-    if saved and models:
-        raise ConfigError("--compare reads saved scores, and asks no model; leave out --model")
+    if saved and (models or run):
+        raise ConfigError("--compare reads saved scores, and asks no model; leave out --model and --run")
+    if max_steps and not run:
+        raise ConfigError("--max-steps is for whole conversations; add --run")
+    options = {"base_url": base_url, "allow_private": allow_private, "max_steps": max_steps}
     try:
-        for score in _saved_scores(files) if saved else _new_scores(context, files, models, base_url, allow_private):
+        for score in _saved_scores(files) if saved else _new_scores(context.host, files, models, run, options):
             scores.append(score)
     finally:  # A later model's failure must not lose the scores before it.
         if scores:
-            lines = [json.dumps(scores_as_data(scores), ensure_ascii=False)] if as_json else _report(scores)
+            lines = [json.dumps(scores_as_data(scores), ensure_ascii=False)] if as_json else report(scores)
             print("\n".join(map(safe_text, lines)), file=out, flush=True)
-    if low := [score.model for score in scores if score.correct / score.total < min_accuracy - 1e-9]:
+    if low := [score.model for score in scores if score.accuracy < min_accuracy - 1e-9]:
         say(f"error: below {min_accuracy:.0%}: {', '.join(low)}")
         ctx.exit(1)
 
@@ -71,57 +80,28 @@ def _saved_scores(files: tuple[Path, ...]) -> list[Score]:
 
 
 def _new_scores(
-    context: CommandContext, files: tuple[Path, ...], models: tuple[str, ...], base_url: str | None, allow_private: bool
+    host: Host, files: tuple[Path, ...], models: tuple[str, ...], run: bool, options: dict[str, Any]
 ) -> Iterator[Score]:
-    host = context.host
     cases = read_cases(files, host)
-    agents = [WatchedAgent(host, model, base_url=base_url, allow_private=allow_private) for model in models or [None]]
+    agents = [Examined(host, model, **options) for model in models or [None]]
     for agent in agents:
         agent.announce_withheld()
         if needed := [case.tool for case in cases if case.tool in agent.withheld]:
             raise ConfigError(
                 f"the cases need the private tool {needed[0]}; pass --allow-private, or use a local model"
             )
-    return (_score(agent, cases) for agent in agents)
+    return (_score(agent, cases, run) for agent in agents)
 
 
-def _score(agent: Agent, cases: list[Case]) -> Score:
+def _score(agent: Examined, cases: list[Case], run: bool) -> Score:
     score = Score(agent.model.label)
     for case in cases:
-        miss = judge(case, agent.reply_to([{"role": "user", "content": case.question}], today=case.today), agent.host)
-        score.add(case, miss)
-        say(f"[{score.total}/{len(cases)}] {score.model} {'MISS' if miss else 'ok  '} {case.question}", 160)
+        if run:
+            reply, conversation = agent.converse(case)
+        else:
+            reply, conversation = agent.reply_to([{"role": "user", "content": case.question}], today=case.today), None
+        miss = judge(case, reply, agent.host)
+        score.add(case, miss, conversation)
+        is_right = conversation.correct if conversation else miss is None
+        say(f"[{score.total}/{len(cases)}] {score.model} {'ok  ' if is_right else 'MISS'} {case.question}", 160)
     return score
-
-
-def _report(scores: list[Score]) -> Iterator[str]:
-    for score in scores:
-        for miss in score.misses:
-            yield f"{score.model}: {miss.question}"
-            yield f"  expected  {NO_TOOL if miss.expected[0] == NO_TOOL else call_text(*miss.expected)}"
-            yield f"  got       {'; '.join(call_text(*call) for call in miss.got) or NO_TOOL} ({miss.reason})"
-            yield ""
-    width = max(len("MODEL"), *(len(score.model) for score in scores))
-    yield f"{'MODEL':{width}}  ACCURACY  CORRECT  95% INTERVAL  CONFUSED (expected -> got)"
-    for score in scores:
-        confused = ", ".join(f"{one} -> {other} x{n}" for (one, other), n in score.confusions.most_common()) or "none"
-        correct = f"{score.correct}/{score.total}"
-        likely = "{:.0%} to {:.0%}".format(*interval(score.correct, score.total))
-        yield f"{score.model:{width}}  {score.correct / score.total:<8.1%}  {correct:7}  {likely:12}  {confused}"
-    for score in scores[1:]:
-        yield from _comparison_report(scores[0], score)
-
-
-def _comparison_report(first: Score, other: Score) -> Iterator[str]:
-    found = compare(first, other)
-    left_out = f", leaving out {found.left_out} that only one has" if found.left_out else ""
-    yield ""
-    yield f"{other.model} against {first.model}, on {found.shared} case(s){left_out}:"
-    yield from (f"  gained  {question}" for question in found.gained)
-    yield from (f"  lost    {question}" for question in found.lost)
-    counts = f"{len(found.gained)} gained, {len(found.lost)} lost"
-    if found.noise:
-        yield f"{counts}: this may well be noise (p = {found.p_value:.2g})"
-    else:
-        verdict = "better" if len(found.gained) > len(found.lost) else "worse"
-        yield f"{counts}: {other.model} is {verdict}, by more than chance explains (p = {found.p_value:.2g})"

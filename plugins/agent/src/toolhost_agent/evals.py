@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from toolhost import ConfigError, Host
-from toolhost.formats import Reply
+from toolhost.formats import Reply, ToolCall
 from toolhost_agent.answers import not_an_answer
 from toolhost_agent.jsonl import read_records
 
@@ -43,12 +43,29 @@ class Case(BaseModel):
 
 
 @dataclass
+class Conversation:
+    """How a case went when it was run to its end. Without an `answer`, `error` has the code of the cause."""
+
+    right_call: bool
+    calls: list[tuple[str, Any]]
+    steps: int
+    answer: str | None
+    error: str | None
+
+    @property
+    def correct(self) -> bool:
+        """Whether the right call was made within the steps, and the run ended in an answer."""
+        return self.right_call and self.answer is not None
+
+
+@dataclass
 class Outcome:
-    """Whether a model got one case right."""
+    """Whether a model's first reply to one case was right, and how the conversation went, if it was run."""
 
     id: str
     question: str
     correct: bool
+    conversation: Conversation | None = None
 
 
 @dataclass
@@ -70,17 +87,27 @@ class Score:
     misses: list[Miss] = field(default_factory=list)
     cases: list[Outcome] = field(default_factory=list)
 
-    def add(self, case: Case, miss: Miss | None) -> None:
+    def add(self, case: Case, miss: Miss | None, conversation: Conversation | None = None) -> None:
         """Count one more case."""
         self.total += 1
-        self.cases.append(Outcome(case.digest, case.question, miss is None))
+        self.cases.append(Outcome(case.digest, case.question, miss is None, conversation))
         if miss:
             self.misses.append(miss)
 
     @property
     def correct(self) -> int:
-        """How many cases it got right."""
+        """How many first replies it got right."""
         return self.total - len(self.misses)
+
+    @property
+    def conversations(self) -> list[Conversation]:
+        """The cases' conversations, if they were run."""
+        return [case.conversation for case in self.cases if case.conversation]
+
+    @property
+    def accuracy(self) -> float:
+        """The share of conversations that were right if they were run, and otherwise of first replies."""
+        return (sum(each.correct for each in self.conversations) if self.conversations else self.correct) / self.total
 
     @property
     def confusions(self) -> Counter[tuple[str, str]]:
@@ -127,7 +154,14 @@ def _fault(case: Case, reply: Reply, host: Host) -> str | None:
         return "wrong tool" if reply.calls else "no tool was called"
     if len(reply.calls) > 1:
         return "more than one call"
-    checked = host.check(case.tool, reply.calls[0].arguments)
+    return call_fault(case, reply.calls[0], host)
+
+
+def call_fault(case: Case, call: ToolCall, host: Host) -> str | None:
+    """Say why a call is not the one that a case expects, if it is not."""
+    if case.tool is None or call.name != case.tool:
+        return "wrong tool"
+    checked = host.check(case.tool, call.arguments)
     if checked.error:
         return f"refused: {checked.error.message}"
     expected = host.check(case.tool, case.arguments).value

@@ -14,14 +14,16 @@ from toolhost_agent.answers import call_as_text_warning, not_an_answer
 from toolhost_agent.errors import AgentError, ApprovalPending
 from toolhost_agent.event import Event
 from toolhost_agent.models import configured_model
-from toolhost_agent.models.base import Json, Model
+from toolhost_agent.models.base import Json, Model, Prompt
 from toolhost_agent.modes import Awaiting, Blocking, Mode, iterate
+from toolhost_agent.recovery import REPEAT, Step, is_invalid
 from toolhost_agent.run import Run
 from toolhost_agent.saving.checkpoints import Checkpoints
 from toolhost_agent.saving.record import Progress
 from toolhost_agent.settings import AgentSettings
 from toolhost_agent.today import time_zone, with_today
 from toolhost_agent.turn import Turn
+from toolhost_agent.written_calls import ProseFilter, is_calls, read_calls
 
 
 class Agent:
@@ -53,6 +55,7 @@ class Agent:
         self._max_steps = settings.max_steps if max_steps is None else max_steps
         self._system = settings.system if system is None else system
         self._zone = time_zone(timezone or settings.timezone)
+        self._today: date | None = None
         self._follow_reload()
 
     def ask(self, question: str) -> Run:
@@ -81,13 +84,16 @@ class Agent:
 
     def reply_to(self, messages: list[Json], *, today: date | None = None) -> Reply:
         """Ask the model once. Nothing runs. It is told that the date is `today`, if that is given."""
-        return self._read(self.model.complete(*self._prompt(messages, today)), messages)
+        return self._read(self._complete(*self._request(messages, Step(), today)), messages)
 
     def on_call(self, call: ToolCall) -> None:
         """Hear of a call that the model made, before it goes to the gate."""
 
     def on_result(self, call: ToolCall, result: Result) -> None:
         """Hear how a call ended."""
+
+    def on_retry(self, cause: str) -> None:
+        """Hear why the model is asked again: `repeated_call`, `call_as_text` or `invalid_call`."""
 
     @classmethod
     def _for_saved_run(cls, host: Host, run_id: str, model: Model | str | None, **given: Any) -> Self:
@@ -146,7 +152,8 @@ class Agent:
             if progress.turn:
                 steps = self._run_turn(progress, progress.turn, mode, checkpoints)
             elif run.steps < last_step:
-                steps = self._hear_model(progress, mode, checkpoints, stream)
+                step = replace(progress.next_step, is_last=run.steps + 1 == last_step)
+                steps = self._take_step(progress, step, mode, checkpoints, stream)
             else:
                 limit = self._max_steps
                 raise AgentError(f"no answer within {limit} step(s); raise --max-steps, or ask less", "step_limit")
@@ -154,34 +161,53 @@ class Agent:
                 async for event in steps:
                     yield event
 
-    async def _hear_model(
-        self, progress: Progress, mode: Mode, checkpoints: Checkpoints, stream: bool
+    async def _take_step(
+        self, progress: Progress, step: Step, mode: Mode, checkpoints: Checkpoints, stream: bool
     ) -> AsyncGenerator[Event]:
-        """Get one whole reply, which becomes the open turn or the answer."""
-        run, messages, heard = progress.run, progress.messages, 0
+        """Get one whole reply, which becomes the open turn, the answer, or the reason to ask again."""
+        run, prose = progress.run, ProseFilter()
+        if step.cause:
+            run.retries.append({"step": run.steps, "cause": step.cause})
+            self.on_retry(step.cause)
+        model, prompt = self._request(progress.messages, step, self._today)
         if stream:
             response = None
-            async with aclosing(mode.stream(self.model, *self._prompt(messages))) as pieces:
+            async with aclosing(mode.stream(model, *prompt)) as pieces:
                 async for piece in pieces:
                     if not isinstance(piece, str):
                         response = piece
-                    elif piece:
-                        heard += len(piece)
-                        yield Event("text", run, piece)
-            reply = self._read(response, messages)
+                    elif text := prose.feed(piece):
+                        yield Event("text", run, text)
         elif isinstance(mode, Blocking):
-            reply = self.reply_to(messages)  # A subclass may have its own.
+            response = self._complete(model, prompt)
         else:
-            reply = self._read(await self.model.acomplete(*self._prompt(messages)), messages)
+            response = await model.acomplete(*prompt)
+        reply = self._read(response, progress.messages)
         run.steps += 1
         run.input_tokens += reply.input_tokens
         run.output_tokens += reply.output_tokens
-        if not reply.calls:
-            self._accept(reply, progress)
+        await mode.call(self._take_reply, reply, step, progress)
+        if run.answer is not None:
             await checkpoints.save(progress)
-        if reply.text and not heard:
+        if reply.text and not prose.has_passed and (progress.turn or run.answer is not None):
             yield Event("text", run, reply.text)
-        if reply.calls:
+
+    def _take_reply(self, reply: Reply, step: Step, progress: Progress) -> None:
+        """Decide what a reply is. Nothing runs at the last step, since the model could not hear what came of it."""
+        run, made = progress.run, progress.made
+        progress.next_step = Step()
+        if not reply.calls and (step.is_last or reply.cut_off or not is_calls(reply.text)):
+            self._accept(reply, progress)
+            run.warnings += step.warnings()
+        elif not reply.calls:
+            is_repeat = made.are_repeats(read_calls(reply.text), self.host)
+            progress.next_step = Step("repeated_call") if is_repeat else Step("call_as_text", reply)
+        elif not reply.cut_off and made.are_repeats(reply.calls, self.host):
+            progress.messages += reply.with_results([REPEAT] * len(reply.calls))
+            progress.next_step = Step("repeated_call")
+        elif not step.is_last:
+            if not reply.cut_off:
+                made.add(reply.calls, self.host)
             progress.turn = Turn.of(reply, f"{run.id}:{run.steps}", self.host)
 
     async def _run_turn(
@@ -193,6 +219,7 @@ class Agent:
 
         def record(call: ToolCall, result: Result) -> None:
             turn.results[call.id] = result
+            progress.made.note(call, result, self.host)
             status = result.error.code if result.error else "ok"
             run.calls.append({"step": run.steps, "tool": call.name, "call_id": result.call_id, "status": status})
             self.on_result(call, result)
@@ -214,6 +241,8 @@ class Agent:
             raise ApprovalPending(f"run {run.id} waits for a person to approve {waits}; resume it after the decision")
         progress.messages += turn.messages()
         progress.turn = None
+        if any(map(is_invalid, turn.results.values())):
+            progress.next_step = Step("invalid_call")
         if turn.reply.cut_off:
             self._accept(turn.reply, progress)
 
@@ -260,9 +289,14 @@ class Agent:
         self.host = self._whole_host.scoped(private=bool(self._may_use_private), source="agent")
         self._tools, self._offered = self.model.definitions(self.host), tools
 
-    def _prompt(self, messages: list[Json], today: date | None = None) -> tuple[str, list[Json], list[Json]]:
+    def _request(self, messages: list[Json], step: Step, today: date | None) -> tuple[Model, Prompt]:
         self._follow_reload()
-        return with_today(self._system, self._zone, today), messages, self._tools
+        model = self.model.held_to(self._tools) if step.wants_call else self.model
+        system, tools = with_today(self._system, self._zone, today), [] if step.wants_answer else self._tools
+        return model, (system, messages + step.aside(), tools)
+
+    def _complete(self, model: Model, prompt: Prompt) -> Json:
+        return model.complete(*prompt)
 
     def _read(self, response: object, messages: list[Json]) -> Reply:
         try:
@@ -273,7 +307,7 @@ class Agent:
     def _accept(self, reply: Reply, progress: Progress) -> None:
         if error := not_an_answer(reply):
             raise error
-        system, messages = with_today(self._system, self._zone), progress.messages
+        system, messages = with_today(self._system, self._zone, self._today), progress.messages
         warnings = [call_as_text_warning(reply), amounts_warning(reply.text, system, messages, progress.start)]
         progress.run.warnings += filter(None, warnings)
         messages += reply.messages

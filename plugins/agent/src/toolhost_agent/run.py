@@ -8,7 +8,8 @@ from typing import Any
 class Run:
     """One question, and what came of it. `messages` is the whole conversation, in the model's format.
 
-    `tickets` are those of the calls that the run is waiting for.
+    `tickets` are those of the calls that the run is waiting for. `retries` has the `step` and the `cause` of each reply
+    that led nowhere.
     """
 
     id: str
@@ -22,3 +23,4 @@ class Run:
     warnings: list[str] = field(default_factory=list)
     messages: list[dict[str, Any]] = field(default_factory=list)
     tickets: list[str] = field(default_factory=list)
+    retries: list[dict[str, Any]] = field(default_factory=list)

@@ -48,4 +48,16 @@ def _as_data(score: Score) -> dict[str, Any]:
         "accuracy": score.correct / score.total,
         "interval": interval(score.correct, score.total),
         "confusions": confusions,
+        **({"conversations": _conversations(score)} if score.conversations else {}),
+    }
+
+
+def _conversations(score: Score) -> dict[str, Any]:
+    correct = sum(each.correct for each in score.conversations)
+    return {
+        "right_call": sum(each.right_call for each in score.conversations),
+        "answered": sum(each.answer is not None for each in score.conversations),
+        "correct": correct,
+        "accuracy": correct / score.total,
+        "interval": interval(correct, score.total),
     }

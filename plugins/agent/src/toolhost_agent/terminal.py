@@ -1,33 +1,33 @@
 """What `ask` and `eval` show while they work."""
 
 import itertools
-import json
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from datetime import date
 from typing import TextIO
 
 import click
 
 from toolhost import Result, safe_text
-from toolhost.formats import Reply, ToolCall
+from toolhost.formats import ToolCall
+from toolhost_agent.calls import masked_call, masked_outcome
 from toolhost_agent.loop import Agent
-from toolhost_agent.models.base import Json
+from toolhost_agent.models.base import Json, Model, Prompt
+from toolhost_agent.written_calls import ProseFilter
 
 _QUIET_SECONDS = 15
+_CAUSES = {
+    "repeated_call": "the model repeated a call, which is not run again",
+    "call_as_text": "the model wrote a call as text, which is never run",
+    "invalid_call": "a call was invalid",
+}
 
 
 def say(text: str, limit: int = 1000) -> None:
     """Print one line, whatever is in it."""
     click.echo(safe_text(text if len(text) <= limit else text[: limit - 1] + "…"), err=True)
-
-
-def call_text(name: str, arguments: object) -> str:
-    """Write a call on one line."""
-    return f"{name} {arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)}"
 
 
 @contextmanager
@@ -75,8 +75,8 @@ class TextPrinter:
             print(file=self._out, flush=True)
 
 
-class WatchedAgent(Agent):
-    """An agent that shows its waiting and its calls on standard error, and the model's text on `stream_to`."""
+class WaitingAgent(Agent):
+    """An agent that shows its waiting on standard error, and the model's text on `stream_to`."""
 
     stream_to: TextIO | None = None
     printed_last_reply = False
@@ -87,26 +87,35 @@ class WatchedAgent(Agent):
             names = ", ".join(self.withheld)
             say(f"withheld from {self.model.label}, which is not local: {names} (see --allow-private)")
 
-    def reply_to(self, messages: list[Json], *, today: date | None = None) -> Reply:
+    def _complete(self, model: Model, prompt: Prompt) -> Json:
         """Ask the model, with a sign of life until its text begins."""
         with ExitStack() as spinner:
-            spinner.enter_context(waiting(self.model.label))
+            spinner.enter_context(waiting(model.label))
             if self.stream_to is None:
-                return super().reply_to(messages, today=today)
-            pieces = self.model.stream(*self._prompt(messages, today))
-            with closing(pieces), closing(TextPrinter(self.stream_to)) as printer:
+                return model.complete(*prompt)
+            prose = ProseFilter()
+            with closing(model.stream(*prompt)) as pieces, closing(TextPrinter(self.stream_to)) as printer:
                 for piece in pieces:
-                    if isinstance(piece, str):
-                        if piece.strip():
-                            spinner.close()
-                        printer.write(piece)
+                    if not isinstance(piece, str):
+                        response = piece
+                    elif text := prose.feed(piece):
+                        spinner.close()
+                        printer.write(text)
             self.printed_last_reply = printer.has_printed
-            return self._read(piece, messages)
+            return response
+
+
+class WatchedAgent(WaitingAgent):
+    """An agent that shows its calls too."""
 
     def on_call(self, call: ToolCall) -> None:
         """Show a call."""
-        say(f"-> {call_text(call.name, call.arguments)}", 200)
+        say(f"-> {masked_call(call, self.host)}", 200)
 
     def on_result(self, call: ToolCall, result: Result) -> None:
         """Show how it ended."""
-        say(f"<- {call.name} {f'{result.error.code}: {result.error.message}' if result.error else result.text}", 200)
+        say(f"<- {call.name} {masked_outcome(call, result, self.host)}", 200)
+
+    def on_retry(self, cause: str) -> None:
+        """Show why the model is asked again."""
+        say(f"{_CAUSES[cause]}; asking again")

@@ -7,6 +7,7 @@ from typing import Any
 from toolhost import Host
 
 Json = dict[str, Any]
+Prompt = tuple[str, list[Json], list[Json]]  # The system prompt, the messages and the tools.
 
 
 class Model(ABC):
@@ -39,6 +40,10 @@ class Model(ABC):
     async def astream(self, system: str, messages: list[Json], tools: list[Json]) -> AsyncGenerator[str | Json]:
         """Do what `stream` does, without blocking the event loop."""
         yield await self.acomplete(system, messages, tools)
+
+    def held_to(self, tools: list[Json]) -> "Model":
+        """Give a model whose replies must fit these tools' schemas. One that can't be held gives itself."""
+        return self
 
     def definitions(self, host: Host) -> list[Json]:
         """Write the host's tools for this model."""

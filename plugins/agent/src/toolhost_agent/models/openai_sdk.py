@@ -1,6 +1,8 @@
 """Models reached with the openai SDK: OpenAI, DeepSeek, compatible servers, and Ollama's native route."""
 
+import copy
 import os
+import re
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,11 +11,13 @@ import httpx2
 import openai
 
 from toolhost import Host
-from toolhost_agent.models.base import Json
+from toolhost_agent.models.base import Json, Model
+from toolhost_agent.models.held import reply_schema, unpack
 from toolhost_agent.models.served import ServedModel, size_in_tokens
 from toolhost_agent.models.streams import ChatJoiner, Joiner, OllamaJoiner
 
 _OPENAI_DOMAINS = (".openai.com", ".openai.azure.com")
+_FORMAT_WORD = re.compile(r"format|schema|grammar", re.IGNORECASE)
 
 
 class ChatModel(ServedModel):
@@ -22,6 +26,7 @@ class ChatModel(ServedModel):
     sdk = openai
     client_types = (openai.OpenAI, openai.AsyncOpenAI)
     joiner: type[Joiner] = ChatJoiner
+    _reply_schema: Json | None = None
 
     def client_options(self) -> Json:
         """Give the arguments of the SDK's clients."""
@@ -38,6 +43,14 @@ class ChatModel(ServedModel):
         """Write the tools. Ollama's have the same shape, with their limits in words."""
         return host.tool_definitions("ollama" if self.format == "ollama" or self.behind_ollama else self.format)
 
+    def held_to(self, tools: list[Json]) -> Model:
+        """Hold the replies of a model in Ollama. Other servers' calls would come back as text if they were held so."""
+        if not (tools and (self.format == "ollama" or self.behind_ollama)):
+            return self
+        held = copy.copy(self)
+        held.client, held._reply_schema, held._streams = self.client, reply_schema(tools), False
+        return held
+
     def body(self, system: str, messages: list[Json], tools: list[Json], stream: bool) -> Json:
         """Write a request."""
         if self.format == "deepseek":  # It wants the field on every earlier reply, even one that had none.
@@ -45,6 +58,11 @@ class ChatModel(ServedModel):
         body = self._body(system, messages, tools)
         if self.settings.max_tokens:
             body[self._limit_key] = self.settings.max_tokens
+        if self._reply_schema:
+            body["response_format"] = {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "schema": self._reply_schema},
+            }
         return {**body, "stream": True, "stream_options": {"include_usage": True}} if stream else body
 
     def send(self, client: Any, body: Json) -> Any:
@@ -56,7 +74,19 @@ class ChatModel(ServedModel):
         if "max_tokens" in body and (error.param, error.code) == ("max_tokens", "unsupported_parameter"):
             self._limit_key = "max_completion_tokens"
             return True
+        if self._reply_schema and error.status_code not in (401, 429) and _FORMAT_WORD.search(error.response.text):
+            self._reply_schema = None
+            return True
         return super().adapt_to(error, body)
+
+    def checked(self, response: Json) -> Json:
+        """Read a held reply as the call that it is."""
+        response = super().checked(response)
+        if self._reply_schema:
+            match response:
+                case {"message": dict(message)} | {"choices": [{"message": dict(message)}, *_]}:
+                    unpack(message)
+        return response
 
     @cached_property
     def _limit_key(self) -> str:
@@ -81,7 +111,7 @@ class OllamaModel(ChatModel):
             raise self.too_large()
         options = {"num_ctx": size, **({"num_predict": self.settings.max_tokens} if self.settings.max_tokens else {})}
         body = {**self._body(system, messages, tools), "stream": stream, "truncate": False, "shift": False}
-        return {**body, "options": options}
+        return {**body, "options": options, **({"format": self._reply_schema} if self._reply_schema else {})}
 
     def send(self, client: Any, body: Json) -> Any:
         """Send a request."""

@@ -52,6 +52,12 @@ class ScriptedModel(Model):
     def _already_played(self, messages: list[Json]) -> int:
         """Count the turns to skip. A resumed run may have begun with this script, or with another."""
         replies = [message for message in messages if message["role"] == "assistant"]
-        played = [(reply.get("content"), len(reply.get("tool_calls", ()))) for reply in replies]
+        position = 0
+        # A turn that only wrote a call as text is not in the history.
         written = [(turn.content, len(turn.tool_calls)) for turn in self._turns]
-        return len(played) if written[: len(played)] == played else 0
+        for reply in replies:
+            played = (reply.get("content"), len(reply.get("tool_calls", ())))
+            if played not in written[position:]:
+                return 0
+            position = written.index(played, position) + 1
+        return position

@@ -104,7 +104,7 @@ class ServedModel(Model):
             joiner = self.joiner(self.settings.timeout)
             for data in response.iter_bytes():
                 yield from joiner.feed(data)
-            joined = self._checked(joiner.finish())
+            joined = self.checked(joiner.finish())
         self.check_fit(size_in_tokens(system, messages, tools))
         yield joined
 
@@ -121,7 +121,7 @@ class ServedModel(Model):
                     async for data in response.aiter_bytes():
                         for text in joiner.feed(data):
                             yield text
-                joined = self._checked(joiner.finish())
+                joined = self.checked(joiner.finish())
         await asyncio.to_thread(self.check_fit, size_in_tokens(system, messages, tools))
         yield joined
 
@@ -173,7 +173,8 @@ class ServedModel(Model):
         except (ValueError, RecursionError):
             raise AgentError(f"{where} answered with something that is not a JSON object; check --base-url") from None
 
-    def _checked(self, response: Json) -> Json:
+    def checked(self, response: Json) -> Json:
+        """Give a whole response, or raise the error that it holds."""
         if response.get("error"):
             raise self._refused(200, json.dumps(response))
         return response

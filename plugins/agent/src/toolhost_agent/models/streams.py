@@ -7,20 +7,13 @@ import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
 
 from toolhost_agent.models.base import Json
-
-_TEXT_FIELDS = {"content", "refusal", "reasoning", "reasoning_content", "arguments"}
-_TEXT_FIELDS |= {"text", "thinking", "signature", "partial_json"}
+from toolhost_agent.models.deltas import joined, merge
 
 
 class BrokenStream(Exception):
     """The stream stopped before its last event, or a part of it can't be read."""
-
-
-class _Pieces(list[str]):
-    """A text that is still growing. Adding to a string would copy it each time."""
 
 
 class Joiner(ABC):
@@ -61,8 +54,8 @@ class Joiner(ABC):
             return self._error
         if not self.ended:
             raise BrokenStream
-        joined: Json = _joined(self.whole())
-        return joined
+        response: Json = joined(self.whole())
+        return response
 
     def event_ended_by(self, line: bytes) -> bytes | None:
         """Read a line of server-sent events, and give the data of the event that it ends, if it ends one."""
@@ -105,18 +98,19 @@ class ChatJoiner(Joiner):
 
     def add(self, event: Json) -> str | None:
         """Take a chunk."""
-        _merge(self.response, {"usage": event.get("usage")})
+        merge(self.response, {"usage": event.get("usage")})
         if not event.get("choices"):
             return None
         choice = event["choices"][0]
         delta = choice.get("delta") or {}
         for piece in delta.pop("tool_calls", None) or ():
             self._add_to_call(piece)
-        _merge(self.message, delta)
-        _merge(self._choice, {"error": choice.get("error")})
+        merge(self.message, delta)
+        merge(self._choice, {"error": choice.get("error")})
         if choice.get("finish_reason") and not self.ended:
             self._choice["finish_reason"], self.ended = choice["finish_reason"], True
-        return delta.get("content")
+        content = delta.get("content")
+        return "".join(part.get("text") or "" for part in content) if isinstance(content, list) else content
 
     def whole(self) -> Json:
         """Put the response together."""
@@ -133,7 +127,7 @@ class ChatJoiner(Joiner):
         name = function.pop("name", None) or ""
         if name != call["function"]["name"]:  # A name may come in parts, or again in each piece.
             call["function"]["name"] += name
-        _merge(call, piece)
+        merge(call, piece)
 
 
 class OllamaJoiner(Joiner):
@@ -151,7 +145,7 @@ class OllamaJoiner(Joiner):
     def add(self, event: Json) -> str | None:
         """Take a line."""
         message = event.pop("message", None) or {}
-        _merge(self.message, message)
+        merge(self.message, message)
         self.response, self.ended = event, event.get("done") is True
         return message.get("content")
 
@@ -173,17 +167,17 @@ class MessagesJoiner(Joiner):
             case "message_start":
                 self.response = event["message"]
             case "content_block_start":
-                _merge(self._blocks.setdefault(event["index"], {}), event["content_block"])
+                merge(self._blocks.setdefault(event["index"], {}), event["content_block"])
                 opening: str | None = event["content_block"].get("text")
                 return opening
             case "content_block_delta":
                 delta: Json = {key: value for key, value in event["delta"].items() if key != "type"}
-                _merge(
+                merge(
                     self._blocks[event["index"]], {"citations": [delta["citation"]]} if "citation" in delta else delta
                 )
                 return delta.get("text")
             case "message_delta":
-                _merge(self.response, {**event["delta"], "usage": event.get("usage")})
+                merge(self.response, {**event["delta"], "usage": event.get("usage")})
             case "message_stop":
                 self.ended = bool(self.response.get("stop_reason"))
         return None
@@ -191,31 +185,6 @@ class MessagesJoiner(Joiner):
     def whole(self) -> Json:
         """Put the response together. A call's input stays text, so that the gate judges what the model wrote."""
         for block in self._blocks.values():
-            if written := _joined(block.pop("partial_json", "")):
+            if written := joined(block.pop("partial_json", ""), "partial_json"):
                 block["input"] = written
         return {**self.response, "content": list(self._blocks.values())}
-
-
-def _merge(whole: Json, piece: Json) -> None:
-    """Add a piece: texts and lists grow, objects are merged, and any other value that is not null replaces the last."""
-    for key, value in piece.items():
-        known = whole.get(key)
-        if key in _TEXT_FIELDS and isinstance(value, str):
-            whole.setdefault(key, _Pieces()).append(value)
-        elif isinstance(known, _Pieces) and value is not None:
-            raise TypeError("a text goes on as something else")
-        elif isinstance(value, dict) and isinstance(known, dict):
-            _merge(known, value)
-        elif isinstance(value, list) and isinstance(known, list):
-            known += value
-        elif value is not None and (value != "" or known is None):
-            whole[key] = value
-
-
-def _joined(value: Any) -> Any:
-    if isinstance(value, _Pieces):
-        # A character may be split between two pieces, as the halves of a surrogate pair.
-        return "".join(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    if isinstance(value, dict):
-        return {key: _joined(item) for key, item in value.items()}
-    return [_joined(item) for item in value] if isinstance(value, list) else value

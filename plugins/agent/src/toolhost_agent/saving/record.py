@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from toolhost import Attachment, CallError, Result
 from toolhost.formats import ToolCall, read_reply
 from toolhost_agent.models.base import Json
+from toolhost_agent.recovery import MadeCalls, Step
 from toolhost_agent.run import Run
 from toolhost_agent.turn import Turn
 
@@ -23,6 +24,8 @@ class Progress:
         has_private: Private tools were offered, so the conversation may hold their results.
         connection: How to reach the model again, if toolhost made it.
         options: The arguments that the `Agent` was given.
+        made: The calls so far, by which a repeat is known.
+        next_step: How to ask the model next. It is not saved, so a resumed run is asked afresh.
     """
 
     run: Run
@@ -35,17 +38,21 @@ class Progress:
     connection: Json = field(default_factory=dict)
     options: Json = field(default_factory=dict)
     turn: Turn | None = None
+    made: MadeCalls = field(default_factory=MadeCalls)
+    next_step: Step = field(default_factory=Step)
 
     def to_data(self) -> Json:
         """Write it as JSON data."""
         run = vars(replace(self.run, messages=[]))
-        return {**vars(self), "run": run, "turn": _turn_data(self.turn) if self.turn else None}
+        turn = _turn_data(self.turn) if self.turn else None
+        fields = {name: value for name, value in vars(self).items() if name != "next_step"}
+        return {**fields, "run": run, "turn": turn, "made": vars(self.made)}
 
     @classmethod
     def from_data(cls, data: Json) -> "Progress":
         """Read what `to_data` wrote."""
         turn = _read_turn(data["turn"], data["format"]) if data["turn"] else None
-        return cls(**{**data, "run": Run(**data["run"]), "turn": turn})
+        return cls(**{**data, "run": Run(**data["run"]), "turn": turn, "made": MadeCalls(**data.get("made", {}))})
 
 
 def _turn_data(turn: Turn) -> Json:

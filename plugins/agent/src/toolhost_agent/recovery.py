@@ -1,0 +1,95 @@
+"""What to ask of a model whose last reply led nowhere."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from toolhost import Host, Result
+from toolhost.formats import Reply, ToolCall
+from toolhost_agent.calls import meaning
+from toolhost_agent.models.base import Json
+
+Cause = Literal["repeated_call", "call_as_text", "invalid_call"]
+
+REPEAT = Result("This call was made before, so it did not run again. Its result is above.")
+_INVALID = ("invalid_arguments", "unknown_tool")
+_AS_TEXT = "That call was written as text, so it did not run."
+_MAKE_IT = "Make it as a real tool call, with arguments that fit the tool's schema."
+_ANSWER = "No tool can be called now. Answer from the results above, and say what could not be done."
+
+
+@dataclass(frozen=True)
+class Step:
+    """How the model is asked next.
+
+    Attributes:
+        cause: What was wrong with the last reply, if anything was.
+        written: That reply, if it had a new call as text. It is shown to the model once, and kept out of the history.
+        is_last: No step follows this one.
+    """
+
+    cause: Cause | None = None
+    written: Reply | None = None
+    is_last: bool = False
+
+    @property
+    def wants_answer(self) -> bool:
+        """Whether no tools are offered."""
+        return self.is_last or self.cause == "repeated_call"
+
+    @property
+    def wants_call(self) -> bool:
+        """Whether the reply is held to the tools' schemas, where the server can do that."""
+        return self.cause is not None and not self.wants_answer
+
+    def aside(self) -> list[Json]:
+        """Say what was wrong with a written call. An invalid one has that in its result."""
+        if self.written is None:
+            return []
+        advice = _ANSWER if self.wants_answer else _MAKE_IT
+        return [*self.written.messages, {"role": "user", "content": f"{_AS_TEXT} {advice}"}]
+
+    def warnings(self) -> list[str]:
+        """Warn of an answer that follows a call which never ran, since it may say that the work was done."""
+        return ["the model wrote a call as text, which did not run, and then answered"] if self.written else []
+
+
+def is_invalid(result: Result) -> bool:
+    """Say whether the gate refused a call for the way that it was written."""
+    return result.error is not None and result.error.code in _INVALID
+
+
+@dataclass
+class MadeCalls:
+    """The meanings of a run's calls that have results. A read's result is `outdated` once a write has followed it."""
+
+    current: list[Json] = field(default_factory=list)
+    outdated: list[Json] = field(default_factory=list)
+
+    def are_repeats(self, calls: list[ToolCall], host: Host) -> bool:
+        """Say whether making some calls could bring nothing new, or would only make a write again."""
+        if not (calls and (self.current or self.outdated)):
+            return False
+        meanings = [meaning(call, host) for call in calls]
+        known = self.current + self.outdated if _has_write(meanings, host) else self.current
+        return all(each in known for each in meanings)
+
+    def add(self, calls: list[ToolCall], host: Host) -> None:
+        """Note calls before they run, since one that is interrupted may have run."""
+        meanings = [meaning(call, host) for call in calls]
+        self.current += meanings
+        if _has_write(meanings, host):
+            self.outdated += [each for each in self.current if not _has_write([each], host)]
+            self.current = [each for each in self.current if _has_write([each], host)]
+
+    def note(self, call: ToolCall, result: Result, host: Host) -> None:
+        """Forget a call that never began, and may fare better another time."""
+        if is_invalid(result) or (result.error and result.error.code == "busy"):
+            forgotten = meaning(call, host)
+            for made in (self.current, self.outdated):
+                if forgotten in made:
+                    made.remove(forgotten)
+
+
+def _has_write(meanings: list[Json], host: Host) -> bool:
+    tools = host.tools
+    return any(each["tool"] in tools and not tools[each["tool"]].read_only for each in meanings)

@@ -1,0 +1,51 @@
+"""Calls that a model writes as text. They are read only to tell a repeat from a new one, and are never run."""
+
+import json
+import re
+
+from toolhost.formats import ToolCall
+
+_OPENINGS = ("{", "[", "<", "`")
+_TAG = re.compile(r"<tool_call>|<function[=_]|\[TOOL_CALLS]")
+_OBJECT = re.compile(r'"name"\s*:[^{}]{0,200}"(arguments|parameters)"\s*:')
+_OBJECT_START = re.compile(r'\{\s*"name"\s*:')
+
+
+class ProseFilter:
+    """Passes a streamed text on, unless it begins as calls do. Such a text can be judged only when it is whole."""
+
+    def __init__(self) -> None:
+        self._beginning = ""
+        self.has_passed = False
+
+    def feed(self, piece: str) -> str:
+        """Take the next piece, and give what may be shown now."""
+        if self.has_passed:
+            return piece
+        if self._beginning.strip():
+            return ""
+        self._beginning += piece
+        self.has_passed = bool(piece.strip()) and not piece.lstrip().startswith(_OPENINGS)
+        return self._beginning if self.has_passed else ""
+
+
+def has_a_call(text: str) -> bool:
+    """Say whether a call is written anywhere in a text."""
+    return bool(_TAG.search(text) or _OBJECT.search(text))
+
+
+def is_calls(text: str) -> bool:
+    """Say whether a text is meant as calls. Prose that only quotes one is an answer."""
+    return (text.lstrip().startswith(_OPENINGS) and has_a_call(text)) or text.rstrip().endswith("</tool_call>")
+
+
+def read_calls(text: str) -> list[ToolCall]:
+    """Read the calls in a text. It gives none unless it can read them all."""
+    calls, position = [], 0
+    while found := _OBJECT_START.search(text, position):
+        try:
+            written, position = json.JSONDecoder().raw_decode(text, found.start())
+        except (ValueError, RecursionError):
+            return []
+        calls.append(ToolCall("", str(written["name"]), written.get("arguments", written.get("parameters"))))
+    return calls
