@@ -65,7 +65,7 @@ def test_a_period_and_the_one_before_follow_the_shops_clocks(shop, now, zone, pe
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ({}, "give period, or both"),
+        ({}, "period is required"),
         ({"first_day": "2026-03-01"}, "give period, or both"),
         ({**WEEK, "first_day": "2026-03-01", "last_day": "2026-03-02"}, "not both"),
         ({"first_day": "2026-03-02", "last_day": "2026-03-01"}, "swap them"),

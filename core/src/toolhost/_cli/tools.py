@@ -14,7 +14,7 @@ from toolhost._cli.root import context_of
 from toolhost._gate.catalog import usable_tools
 from toolhost._schema.describe import describe
 from toolhost._schema.document import Document, branches, choices, own_types
-from toolhost._tools.tool import validator_of
+from toolhost._tools.tool import as_offered, validator_of
 from toolhost._tools.tool_info import ToolInfo
 
 _SAMPLES = {
@@ -104,9 +104,10 @@ def show(ctx: click.Context, name: str) -> None:
         default = f", default {compact_json(merged['default'])}" if validator.has_usable_default(node) else ""
         out.paragraph(f"{field} ({need}{default}): {describe(node, document)}", "  ")
         out.paragraph(merged.get("description", ""), "      ")
+    offered = validator_of(as_offered(entry.tool)).document  # It may require what the whole schema leaves open.
     pairs = [
         f"{field}={value if isinstance(value, str) else compact_json(value)}"
-        for field, value in _sample(document.root, document, "").items()
+        for field, value in _sample(offered.root, offered, "").items()
     ]
     options = [word for file in ctx.obj.load for word in ("--load", file)]
     options += ["--config", ctx.obj.config] if ctx.obj.config else []

@@ -1,19 +1,22 @@
 """What the tools take. Every word here goes to the model with each request, so there are few."""
 
 from datetime import date
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from toolhost_shop_analytics.domain import MOST_ORDERS
-from toolhost_shop_analytics.periods import Period, check_choice
+from toolhost_shop_analytics.period_names import FORMS, check_period
+from toolhost_shop_analytics.periods import check_choice
 
 Measure = Literal["revenue", "units", "profit", "views", "viewed_not_bought"]
 Direction = Literal["top", "bottom"]
 Grouping = Literal["day", "week", "month", "category", "weekday", "hour"]
 MAX_RANKED = 20
 
-PERIOD = "day, week, month: the last 24 hours, 7 or 30 days; the rest are calendar periods"
+_Period = Annotated[str, AfterValidator(check_period)]
+_PERIOD = f"One of {FORMS}"
+_EXAMPLES = ["last_week"]
 
 
 class _Arguments(BaseModel):
@@ -23,8 +26,7 @@ class _Arguments(BaseModel):
 class PeriodArguments(_Arguments):
     """A period, or a run of days."""
 
-    # The schema can't mark it as required, so the words must.
-    period: Period | None = Field(default=None, description=f"Required, unless first_day is given. {PERIOD}")
+    period: _Period | None = Field(default=None, description=_PERIOD, examples=_EXAMPLES)
     first_day: date | None = Field(default=None, description="With last_day, in place of period")
     last_day: date | None = Field(default=None, description="Included")
 
@@ -54,6 +56,13 @@ class BreakdownArguments(PeriodArguments):
     by: Grouping = Field(description="What each row is; hour is of the day")
 
 
-OnlyPeriod = Annotated[Period, Field(description=PERIOD)]
+OnlyPeriod = Annotated[_Period, Field(description=_PERIOD, examples=_EXAMPLES)]
 OrderLimit = Annotated[int, Field(description="How many to list", ge=1, le=MOST_ORDERS)]
 OrderNumber = Annotated[int | Annotated[str, Field(pattern=r"\S")], Field(description="Its number")]
+
+
+def for_models(schema: dict[str, Any]) -> dict[str, Any]:
+    """Offer one way to say when, and require it. Given two, a model sends both or neither."""
+    properties = {name: node for name, node in schema["properties"].items() if name not in ("first_day", "last_day")}
+    properties["period"] = {"type": "string", "description": _PERIOD, "examples": _EXAMPLES}
+    return {**schema, "properties": properties, "required": ["period", *schema.get("required", ())]}

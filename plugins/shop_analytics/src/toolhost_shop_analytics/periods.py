@@ -1,26 +1,24 @@
 """Periods on the shop's calendar, as pure functions. Each starts at an included moment, and ends at an excluded one."""
 
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, tzinfo
+from typing import NamedTuple
 
-from toolhost_shop_analytics.domain import ROLLING_DAYS, period_bounds
-from toolhost_shop_analytics.values import milliseconds
+from toolhost_shop_analytics.domain import period_bounds
+from toolhost_shop_analytics.period_names import (
+    FORMS,
+    Days,
+    days_of,
+    first_of_month,
+    is_all,
+    monday_of,
+    rolling_unit,
+    run_of_days,
+)
+from toolhost_shop_analytics.values import as_datetime, milliseconds
 
-Period = Literal[
-    "day",
-    "week",
-    "month",
-    "today",
-    "yesterday",
-    "this_week",
-    "last_week",
-    "this_month",
-    "last_month",
-    "this_year",
-    "last_year",
-]
-_DAY = timedelta(days=1)
-_FIRST_YEAR, _LAST_YEAR = 1900, 2200
+__all__ = ["Period", "monday_of"]
+Period = str
 
 
 class Span(NamedTuple):
@@ -33,7 +31,7 @@ class Span(NamedTuple):
 class Window(NamedTuple):
     """What was asked for, up to the clock `now`, and the like stretch before it."""
 
-    period: Period | None
+    period: str | None
     span: Span
     previous: Span
     now: int
@@ -55,26 +53,42 @@ def check_choice(period: str | None, first_day: date | None, last_day: date | No
     """Raise `ValueError` unless there is either a period or two days in order."""
     if period and (first_day or last_day):
         raise ValueError("give period, or first_day and last_day, but not both")
-    if period:
-        return
-    if not (first_day and last_day):
+    if first_day and last_day:
+        run_of_days(first_day, last_day)
+    elif first_day or last_day:
         raise ValueError("give period, or both first_day and last_day")
-    if first_day > last_day:
-        raise ValueError(f"first_day {first_day} is after last_day {last_day}; swap them")
-    if first_day.year < _FIRST_YEAR or last_day.year > _LAST_YEAR:
-        raise ValueError(f"first_day and last_day must be in the years {_FIRST_YEAR} to {_LAST_YEAR}")
+    elif not period:
+        raise ValueError(f"period is required: {FORMS}")
 
 
-def window(period: Period | None, first_day: date | None, last_day: date | None, now: datetime, zone: tzinfo) -> Window:
-    """Work out a period, or a run of days. One that is still running is set against the same part of the one before."""
+def window(
+    period: str | None,
+    first_day: date | None,
+    last_day: date | None,
+    now: datetime,
+    zone: tzinfo,
+    data_start: Callable[[], int | None],
+) -> Window:
+    """Work out a period, or a run of days. `data_start` gives the data's first moment, which only `all` needs."""
     check_choice(period, first_day, last_day)
     clock = milliseconds(now)
-    if period in ROLLING_DAYS:
-        start = milliseconds(period_bounds(period, now)[0])
+    if first_day and last_day:
+        return _on_the_calendar(None, run_of_days(first_day, last_day), now, zone)
+    assert period
+    if unit := rolling_unit(period):
+        start = milliseconds(period_bounds(unit, now)[0])
         return Window(period, Span(start, clock), Span(start - (clock - start), start), clock)
+    if is_all(period):
+        first = as_datetime(min(data_start() or clock, clock))
+        start = _moment(first.astimezone(zone).date(), time(), zone)
+        return Window(period, Span(start, clock), Span(start, start), clock)
+    return _on_the_calendar(period, days_of(period, now.astimezone(zone).date()), now, zone)
 
-    local = now.astimezone(zone)
-    first, after = (first_day, last_day + _DAY) if first_day and last_day else _days_of(period, local.date())
+
+def _on_the_calendar(period: str | None, days: Days, now: datetime, zone: tzinfo) -> Window:
+    """A period that is still running is set against the same part of the one before."""
+    first, after = days
+    clock, local = milliseconds(now), now.astimezone(zone)
     start, end = _moment(first, time(), zone), _moment(after, time(), zone)
     months = _whole_months(first, after)
 
@@ -90,31 +104,8 @@ def window(period: Period | None, first_day: date | None, last_day: date | None,
         if same_day := earlier(local.date()):
             previous_end = min(start, _moment(same_day, local.time(), zone))
         else:  # a 31st, say, is set against the whole of a shorter month
-            previous_end = _moment(_first_of_month(local.date(), 1 - months), time(), zone)
+            previous_end = _moment(first_of_month(local.date(), 1 - months), time(), zone)
     return Window(period, Span(start, end), Span(previous_start, previous_end), clock)
-
-
-def monday_of(day: date) -> date:
-    """Give the first day of a day's week."""
-    return day - day.weekday() * _DAY
-
-
-def _days_of(period: str | None, today: date) -> tuple[date, date]:
-    """Give a calendar period's first day, and the day after its last."""
-    monday, new_year = monday_of(today), today.replace(month=1, day=1)
-    days = {
-        "today": (today, today + _DAY),
-        "yesterday": (today - _DAY, today),
-        "this_week": (monday, monday + 7 * _DAY),
-        "last_week": (monday - 7 * _DAY, monday),
-        "this_month": (_first_of_month(today, 0), _first_of_month(today, 1)),
-        "last_month": (_first_of_month(today, -1), _first_of_month(today, 0)),
-        "this_year": (new_year, _first_of_month(new_year, 12)),
-        "last_year": (_first_of_month(new_year, -12), new_year),
-    }
-    if period not in days:
-        raise ValueError(f"period must be one of {', '.join([*ROLLING_DAYS, *days])}; got {period!r}")
-    return days[period]
 
 
 def _whole_months(first: date, after: date) -> int:
@@ -124,15 +115,10 @@ def _whole_months(first: date, after: date) -> int:
     return (after.year - first.year) * 12 + after.month - first.month
 
 
-def _first_of_month(day: date, months_later: int) -> date:
-    year, month = divmod(day.year * 12 + day.month - 1 + months_later, 12)
-    return date(year, month + 1, 1)
-
-
 def _months_before(day: date, months: int) -> date | None:
     """Give the same day of an earlier month; None if that month is too short."""
     try:
-        return _first_of_month(day, -months).replace(day=day.day)
+        return first_of_month(day, -months).replace(day=day.day)
     except ValueError:
         return None
 

@@ -1,8 +1,9 @@
 """The seven tools, as a model sees them. Each loads its report on first use, since every command imports this."""
 
 from datetime import date
+from typing import ParamSpec, TypeVar
 
-from toolhost import Inject, Now, tool
+from toolhost import Inject, Now, Tool, tool
 from toolhost_shop_analytics.answers import Breakdown, Interest, OpenOrders, Ranking, RecentOrders, Sales, ShopOrder
 from toolhost_shop_analytics.arguments import (
     MAX_RANKED,
@@ -16,10 +17,18 @@ from toolhost_shop_analytics.arguments import (
     OrderNumber,
     PeriodArguments,
     RankingArguments,
+    for_models,
 )
 from toolhost_shop_analytics.database import ShopDB
 from toolhost_shop_analytics.domain import capped_limit
-from toolhost_shop_analytics.periods import Period, window
+from toolhost_shop_analytics.periods import Window, window
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _with_one_period(whole: Tool[P, R]) -> Tool[P, R]:
+    return whole.replace(offered_schema=lambda: for_models(whole.schema))
 
 
 @tool(read_only=True)
@@ -30,9 +39,10 @@ def get_open_orders(db: Inject[ShopDB], now: Inject[Now]) -> OpenOrders:
     return open_orders(db, db.clock(now))
 
 
+@_with_one_period
 @tool(args=PeriodArguments, read_only=True)
 def get_sales(
-    period: Period | None,
+    period: str | None,
     db: Inject[ShopDB],
     now: Inject[Now],
     *,
@@ -45,13 +55,14 @@ def get_sales(
     """
     from toolhost_shop_analytics.reports.sales import sales
 
-    return sales(db, window(period, first_day, last_day, db.clock(now), db.zone))
+    return sales(db, _window(db, now, period, first_day, last_day))
 
 
+@_with_one_period
 @tool(args=InterestArguments, read_only=True)
 def get_product_interest(
     product: str,
-    period: Period | None,
+    period: str | None,
     db: Inject[ShopDB],
     now: Inject[Now],
     *,
@@ -61,7 +72,7 @@ def get_product_interest(
     """Count one product's units sold, paid orders, views and cart adds. It names the busiest hour of the day."""
     from toolhost_shop_analytics.reports.interest import interest
 
-    return interest(db, product, window(period, first_day, last_day, db.clock(now), db.zone))
+    return interest(db, product, _window(db, now, period, first_day, last_day, with_views=True))
 
 
 @tool(read_only=True)
@@ -71,13 +82,14 @@ def get_recent_orders(
     """List the shop's latest orders, newest first, with items and totals. For sums use get_sales."""
     from toolhost_shop_analytics.reports.orders import recent_orders
 
-    return recent_orders(db, window(period, None, None, db.clock(now), db.zone), capped_limit(limit))
+    return recent_orders(db, _window(db, now, period), capped_limit(limit))
 
 
+@_with_one_period
 @tool(args=RankingArguments, read_only=True)
 def rank_products(
     by: Measure,
-    period: Period | None = None,
+    period: str | None = None,
     limit: int = 5,
     *,
     direction: Direction = "top",
@@ -89,14 +101,15 @@ def rank_products(
     """List the shop's best or worst products. It also finds those viewed but not bought."""
     from toolhost_shop_analytics.reports.ranking import ranking
 
-    asked = window(period, first_day, last_day, db.clock(now), db.zone)
+    asked = _window(db, now, period, first_day, last_day, with_views=by in ("views", "viewed_not_bought"))
     return ranking(db, by, direction, max(1, min(limit, MAX_RANKED)), asked)
 
 
+@_with_one_period
 @tool(args=BreakdownArguments, read_only=True)
 def get_sales_breakdown(
     by: Grouping,
-    period: Period | None = None,
+    period: str | None = None,
     *,
     first_day: date | None = None,
     last_day: date | None = None,
@@ -106,7 +119,7 @@ def get_sales_breakdown(
     """Split the shop's revenue and orders by time or category. For totals use get_sales."""
     from toolhost_shop_analytics.reports.breakdown import breakdown
 
-    return breakdown(db, by, window(period, first_day, last_day, db.clock(now), db.zone))
+    return breakdown(db, by, _window(db, now, period, first_day, last_day))
 
 
 @tool(read_only=True)
@@ -115,3 +128,17 @@ def get_shop_order(order: OrderNumber, *, db: Inject[ShopDB]) -> ShopOrder:
     from toolhost_shop_analytics.reports.orders import shop_order
 
     return shop_order(db, str(order))
+
+
+def _window(
+    db: ShopDB,
+    now: Now,
+    period: str | None,
+    first_day: date | None = None,
+    last_day: date | None = None,
+    *,
+    with_views: bool = False,
+) -> Window:
+    from toolhost_shop_analytics.reports.start import data_start
+
+    return window(period, first_day, last_day, db.clock(now), db.zone, lambda: data_start(db, with_views=with_views))
