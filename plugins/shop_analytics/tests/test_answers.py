@@ -24,13 +24,17 @@ def test_sales(shop, isolate):
         "period": "week",
         "date_from": "2026-03-24T12:00:00Z",
         "date_to": "2026-03-31T12:00:00Z",
-        "currency": "RUB",
+        "currency": "unknown",
         "revenue": 3450,  # 2800 + 500 + 150
         "profit": 1580,  # 1300 + 280 + 0
         "orders": 3,
         "avg_check": 1150,
         "refunds": {"count": 1, "amount": 500, "rate_pct": 12.7},  # of 3450 + 500
         "tax": None,
+        "accounts": {
+            **{"gross": 3750, "discounts": 100, "shipping": 300, "tax_charged": None},
+            **{"other": 0, "refunds": 500, "net": 3450},
+        },
         "previous": {
             "date_from": "2026-03-17T12:00:00Z",
             "date_to": "2026-03-24T12:00:00Z",
@@ -77,6 +81,23 @@ def test_an_empty_period_says_that_the_data_ended(shop, tool):
     assert "data ends" not in shop(as_of="2020-01-01").dispatch(tool, arguments).value["note"]
 
 
+def test_a_breakdown_names_its_best_row_though_it_was_merged(shop):
+    host = shop("UPDATE orders SET paid_at = '2026-01-02' WHERE id = 1")
+    answer = host.dispatch("get_sales_breakdown", {"by": "day", "period": "this_year"}).value
+    assert answer["best"] == {"key": "2026-01-02", "revenue": 2800, "orders": 1}
+    assert "2026-01-02" not in [row["key"] for row in answer["rows"]]
+
+
+def test_the_best_category_is_never_the_row_for_delivery(shop):
+    host = shop("UPDATE orders SET delivery_cost = 9000")
+    assert host.dispatch("get_sales_breakdown", {"by": "category", **WEEK}).value["best"]["key"] == "Tea"
+
+
+def test_a_paid_status_that_sounds_cancelled_is_named(shop):
+    host = shop("UPDATE orders SET status = 'Отменен покупателем' WHERE id = 3")
+    assert "отменен покупателем count as sales" in host.dispatch("get_sales", WEEK).value["note"]
+
+
 def test_open_orders(shop):
     value = shop().dispatch("get_open_orders").value
     assert (value["total_count"], value["by_status"]) == (2, {"shipped": 1, "new": 1})
@@ -118,6 +139,7 @@ def test_interest(shop):
         },
         **{"cart_rate_pct": 13.3, "peak_hour": "2026-03-30T10:00:00Z", "orders": 2},
         **{"busiest_hour": 10, "units_sold": 3, "unit": "pcs", "data_available_from": "2026-03-10T09:00:00Z"},
+        **{"revenue": 1500, "currency": "unknown"},
         "note": "The analytics data ends on 2026-03-30, so it covers only part of the period.",
     }
 

@@ -1,6 +1,7 @@
 """An imported copy as a file: privacy, replacement, refreshing and its format."""
 
 import os
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -13,6 +14,8 @@ import pytest
 from toolhost import ConfigError, ToolError
 
 EXPORT = Path(__file__).parent.parent / "examples/orders_export.csv"
+FORMAT_1 = Path(__file__).parent / "format_1"
+MARCH = {"first_day": "2026-03-01", "last_day": "2026-03-31"}
 YEAR = {"period": "this_year"}
 
 
@@ -94,9 +97,65 @@ def test_a_configuration_that_was_only_found_reads_no_variable(imported, command
 
 def test_a_later_format_is_refused(ask, make_host):
     with closing(sqlite3.connect("copy.db")) as copy:
-        copy.execute("PRAGMA user_version = 2")
+        copy.execute("PRAGMA user_version = 3")
     host = make_host(plugin="shop_analytics", settings={"shop_db": "copy.db"})
-    assert "has format 2" in host.dispatch("get_sales", YEAR).error.message
+    assert "has format 3" in host.dispatch("get_sales", YEAR).error.message
+
+
+@pytest.fixture
+def first_format(make_host):
+    """Restore a copy that aa76094 made, beside its source."""
+
+    def restore(name):
+        for source in [EXPORT, *FORMAT_1.glob("*.csv")]:
+            shutil.copy(source, source.name)
+        with closing(sqlite3.connect("old.db")) as copy:
+            copy.executescript((FORMAT_1 / f"{name}.sql").read_text(encoding="utf-8"))
+        return make_host(plugin="shop_analytics", settings={"shop_db": "old.db", "as_of": "2026-04-15"})
+
+    return restore
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("get_sales", MARCH),
+        ("get_sales_breakdown", {"by": "week", **MARCH}),
+        ("get_sales_breakdown", {"by": "category", **MARCH}),
+        ("rank_products", {"by": "revenue", **MARCH}),
+        ("get_product_interest", {"product": "spoon", **MARCH}),
+        ("get_recent_orders", YEAR),
+        ("get_open_orders", {}),
+        ("get_shop_order", {"order": "2103"}),
+    ],
+)
+def test_a_copy_of_the_first_format_answers_as_a_new_one_does(first_format, ask, tool, arguments):
+    assert first_format("shopify").dispatch(tool, arguments).value == ask(tool, **arguments)
+
+
+def test_a_flat_copy_of_the_first_format_has_all_its_figures(first_format):
+    sales = first_format("flat").dispatch("get_sales", MARCH).value
+    assert [sales["accounts"][line] for line in ("gross", "discounts", "refunds", "net")] == [45, 2, 10, 33]
+    assert sales["best"] == {"category": "Jars", "revenue": 25, "orders": 2}
+    assert "left out 1 row(s)" in sales["note"]
+    assert "1 unpaid order(s), worth 10.00" in sales["note"]
+
+
+def test_a_copy_of_the_first_format_is_refreshed(first_format, command):
+    first_format("shopify")
+    assert "299.20 USD" in command("refresh", "old.db")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "revenue"),
+    [("flat", "--sales 'State=Gift wrapped'", "33.00"), ("sums", "--map gross=Sum", "18.00")],
+)
+def test_a_refresh_that_must_ask_says_what_to_add_to_which_command(first_format, command, name, options, revenue):
+    first_format(name)
+    with pytest.raises(ConfigError, match=options) as refusal:
+        command("refresh", "old.db")
+    printed = command(*shlex.split(f"{str(refusal.value).splitlines()[-1]} {options}")[2:])
+    assert f"revenue  {revenue}" in printed
 
 
 def test_changed_statuses_hold_without_a_refresh(imported):

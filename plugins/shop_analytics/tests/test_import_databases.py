@@ -162,6 +162,35 @@ def test_woocommerce(mysql, imported):
     assert b"zzyzx" not in Path("copy.db").read_bytes().lower()
 
 
+def test_a_woocommerce_test_order_is_left_out_with_its_refunds(mysql, imported):
+    meta = "CREATE TABLE my_wc_orders_meta AS SELECT 21 AS order_id, '_wcpay_mode' AS meta_key, 'test' AS meta_value"
+    mysql.script(f"{WOOCOMMERCE}; {meta} UNION SELECT 23, '_wcpay_mode', 'prod'")
+    sales = imported(mysql.url, "--preset", "woocommerce")("get_sales", period="this_year")
+    assert (sales["revenue"], sales["refunds"]["amount"]) == (30, 25)
+    assert "test order(s) and their refunds, worth 30.00" in sales["note"]
+
+
+def test_a_woocommerce_return_takes_its_coupon_with_it(mysql, imported):
+    mysql.script(WOOCOMMERCE)  # two aprons of 25 were sold for 20 each, and one came back
+    ask = imported(mysql.url, "--preset", "woocommerce")
+    assert ask("get_product_interest", product="APR", period="this_year")["revenue"] == 25
+
+
+@pytest.mark.parametrize(("hours", "paid_at"), [("10", "09:31:00+10:00"), ("5.75", "05:16:00+05:45")])
+def test_wordpress_may_have_only_an_offset(mysql, imported, hours, paid_at):
+    options = f"UPDATE my_options SET option_value = ''; INSERT INTO my_options VALUES ('gmt_offset', '{hours}')"
+    mysql.script(f"{WOOCOMMERCE}; {options}")
+    order = imported(mysql.url, "--preset", "woocommerce")("get_shop_order", order="21")
+    assert order["paid_at"] == f"2026-03-01T{paid_at}"
+
+
+def test_a_databases_unknown_status_is_asked_about(shop, imported):
+    path = shop("UPDATE orders SET status = 'Отменен покупателем' WHERE id = 3").files["shop_db"]
+    with pytest.raises(ConfigError, match=r"4300.00:\s+--skip 'status=отменен покупателем'"):
+        imported(path)
+    assert imported(path, "--returned", "status=отменен покупателем")("get_sales", **MARCH)["refunds"]["amount"] == 650
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -20,6 +20,7 @@ NEW_YORK = ("--timezone", "America/New_York")
 MARCH = {"first_day": "2026-03-01", "last_day": "2026-03-31"}
 SHOPIFY = "Name,Created at,Total,Financial Status,Lineitem name"
 HEADER = "No,Day,Item,Qty,Price"
+ROW = "1,2026-03-02,Mug,1,50"
 MAP = [f"--map={pair}" for pair in ("order=No", "date=Day", "product=Item", "quantity=Qty", "price=Price")]
 
 
@@ -136,7 +137,7 @@ def test_two_shops_exports_are_not_taken_for_one(imported):
 @pytest.mark.parametrize(
     ("old", "new", "revenue", "words"),
     [
-        ("APRON,,0.00\n#2107", "APRON,2026-04-01,0.00\n#2107", 174.4, "not refunded in full, and are no sales (#2107)"),
+        ("APRON,,0.00\n#2107", "APRON,2026-04-01,0.00\n#2107", 225.76, "cancelled order(s) that were paid"),
         ("APRON,,0.00\n#2107", "APRON,N/A,0.00\n#2107", 225.76, "paid: 1 order(s), sales"),
         ("APRON,,42.72", "APRON,,40.00", 228.48, "partially_refunded: 1 order(s), sales"),
         ("BOARD,,20.00", "BOARD,,118.80", 126.96, "refunded: 2 order(s)"),
@@ -159,6 +160,80 @@ def test_an_export_with_few_columns_says_what_it_cannot_tell(imported):
     assert "have no prices" in ask("rank_products", by="revenue", **MARCH)["note"]
     assert ask("get_product_interest", product="jar", **MARCH)["units_sold"] is None
     assert ask("get_open_orders")["to_ship"] is None
+
+
+@pytest.mark.parametrize(
+    ("times", "zone"),
+    [
+        (["2026-03-31 22:00:00 -0700"], "UTC-07:00"),
+        (["2026-03-31 22:00:00 -0700", "2026-03-01 23:00:00 -0800"], "America/Los_Angeles"),
+        (["2026-03-01 00:10:00 +0530"], "UTC+05:30"),
+    ],
+)
+def test_an_exports_offsets_give_the_shops_own_days(imported, times, zone):
+    ask = imported(sheet(SHOPIFY, *(f"#{n},{time},100,paid,Mug" for n, time in enumerate(times))))
+    assert ask("get_sales", **MARCH)["revenue"] == 100 * len(times)
+    assert zone in ask.printed
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("get_sales", {}),
+        ("get_sales_breakdown", {"by": "day"}),
+        ("rank_products", {"by": "units"}),
+        ("get_product_interest", {"product": "spoon"}),
+    ],
+)
+def test_every_answer_names_the_unpaid_money_of_its_period(imported, tool, arguments):
+    ask = imported(EXPORT)
+    assert "left out 1 unpaid order(s), worth 23.28" in ask(tool, **arguments, **MARCH)["note"]
+    assert "unpaid" not in str(ask(tool, **arguments, first_day="2026-03-01", last_day="2026-03-10")["note"])
+
+
+def test_cash_on_delivery_can_be_counted(imported):
+    assert imported(EXPORT, "--sales", "Financial Status=pending")("get_sales", **MARCH)["revenue"] == 249.04
+
+
+@pytest.mark.parametrize("status", ["paid", "partially_refunded", "refunded"])
+def test_a_cancelled_order_keeps_what_was_not_refunded(imported, status):
+    row = f"#1,2026-03-02,100,{status},Mug,2026-03-03,80,unfulfilled"
+    ask = imported(sheet(f"{SHOPIFY},Cancelled at,Refunded Amount,Fulfillment Status", row))
+    sales = ask("get_sales", **MARCH)
+    assert (sales["revenue"], sales["refunds"]["amount"]) == (20, 80)
+    assert ask("get_open_orders")["total_count"] == 0
+
+
+@pytest.mark.parametrize(
+    ("sold", "revenue", "words"),
+    [
+        (["#1,2026-03-02,50,paid,Gift Card - $50,50,"], 50, "gift cards, which count when spent, worth 50.00"),
+        (["#1,2026-03-02,59,paid,Jar,9,", "#1,,,,Gift card,50,"], 59, "count when spent, worth 50.00"),
+        (["#1,2026-03-02,50,paid,A present,50,"], 100, "paid by gift card, whose own sale may count too, worth 50"),
+    ],
+)
+def test_a_gift_card_counts_once_or_the_answer_says_why_not(imported, sold, revenue, words):
+    spent = "#2,2026-03-09,50,paid,Mug,50,gift_card"
+    sales = imported(sheet(f"{SHOPIFY},Lineitem price,Payment Method", *sold, spent))("get_sales", **MARCH)
+    assert sales["revenue"] == revenue
+    assert words in sales["note"]
+
+
+@pytest.mark.parametrize(
+    ("total", "gross", "other"), [("51.36", 265, 0), ("56.36", 265, 5)], ids=["as it is", "with a tip"]
+)
+def test_the_accountants_lines_add_up(imported, total, gross, other):
+    sales = imported(changed_export("51.36", total), *NEW_YORK)("get_sales", **MARCH)
+    assert sales["accounts"] == {
+        **{"gross": gross, "discounts": 9, "shipping": 12, "tax_charged": 20.48},  # gross is 42 + 34 + 110 + 79
+        **{"other": other, "refunds": 62.72, "net": 225.76 + other},
+    }
+
+
+def test_tax_within_prices_comes_out_of_gross(imported):
+    ask = imported(sheet(f"{SHOPIFY},Lineitem price,Taxes", "#1,2026-03-02,120,paid,Mug,120,20"))
+    accounts = ask("get_sales", **MARCH)["accounts"]
+    assert (accounts["gross"], accounts["tax_charged"], accounts["other"], accounts["shipping"]) == (100, 20, 0, None)
 
 
 def test_nothing_about_a_customer_is_copied(imported):
@@ -216,10 +291,11 @@ def test_a_refund_is_taken_off_once(imported, lines, revenue, refunded):
     ("cells", "fields", "revenue"),
     [
         ("20,", ["amount=Sum"], 20),
-        ("20,2", ["amount=Sum", "discount=Off"], 18),
+        ("20,2", ["amount=Sum", "discount=Off"], 20),
+        ("20,2", ["gross=Sum", "discount=Off"], 18),
         ("18,2", ["quantity=Qty", "price=Price", "amount=Sum", "discount=Off"], 18),
         ("20,2", ["quantity=Qty", "price=Price", "amount=Sum", "discount=Off"], 18),
-        ("25,", ["quantity=Qty", "price=Price", "amount=Sum"], 25),
+        ("16,2", ["quantity=Qty", "price=Price", "amount=Sum", "discount=Off"], 16),
         (",0.1", ["quantity=Qty", "price=Price", "discount_rate=Off"], 18),
         (",10", ["quantity=Qty", "price=Price", "discount_percent=Off"], 18),
     ],
@@ -246,20 +322,6 @@ def test_a_line_that_is_lost_to_another_files_order_is_named(imported):
     ask = imported(*files, *MAP)
     assert "(line 2 of a.csv)" in ask.printed
     assert "left out 1 row" in ask("get_sales", **MARCH)["note"]
-
-
-@pytest.mark.parametrize(("last", "is_doubted"), [("7", True), ("8", False)])
-def test_an_orders_total_that_was_mapped_as_its_lines_amount_is_doubted(imported, last, is_doubted):
-    lines = ["1,2026-03-02,Mug,15", "1,2026-03-02,Jar,15", "2,2026-03-02,Mug,7", f"2,2026-03-02,Pot,{last}"]
-    printed = imported(sheet("No,Day,Item,Total", *lines), *MAP[:3], "--map=amount=Total").printed
-    assert ("If it is the order's total" in printed) == is_doubted
-
-
-@pytest.mark.parametrize(
-    ("status", "words"), [("Storniert", "void_statuses"), ("Возврат", "make it negative"), ("Declined", "not sales")]
-)
-def test_a_status_that_may_count_wrongly_comes_with_the_fix(imported, status, words):
-    assert words in imported(sheet(f"{HEADER},S", f"1,2026-03-02,Mug,1,5,{status}"), *MAP, "--map=status=S").printed
 
 
 def test_a_line_without_its_sku_goes_to_the_only_product_of_its_name(imported):
@@ -306,7 +368,7 @@ def test_the_suggested_command_runs(command):
     ],
 )
 def test_a_sheet_as_people_save_it(imported, lines):
-    ask = imported(sheet(*lines), *MAP)
+    ask = imported(sheet(*lines), *MAP, "--timezone=UTC")
     order = ask("get_shop_order", order="1")
     assert (order["total"], order["paid_at"]) == (2469, "2026-03-13T15:04:00Z")
     assert "Could not read" not in ask.printed
@@ -329,7 +391,7 @@ def test_a_minus_as_people_write_it(imported, price):
 def test_what_is_ambiguous_is_settled_by_an_option_or_another_row(
     imported, line, option, value, settling_line, revenue
 ):
-    with pytest.raises(ConfigError, match=f"line 2 of sales.csv is ambiguous.*{option} {value}"):
+    with pytest.raises(ConfigError, match=f"(?s)line 2 of sales.csv is ambiguous.*{option} {value}"):
         imported(sheet(HEADER, line), *MAP)
     assert imported("sales.csv", *MAP, option, value)("get_sales", **MARCH)["revenue"] == revenue
     assert imported(sheet(HEADER, line, settling_line), *MAP)("get_sales", **MARCH)["revenue"] == revenue
@@ -378,7 +440,7 @@ def test_another_encoding_needs_its_name(imported, encoding):
     ],
 )
 def test_an_unreadable_row_is_left_out_and_named(imported, command, monkeypatch, line, words):
-    ask = imported(sheet(HEADER, "1,2026-03-02,Mug,1,10", "2,2026-03-02,Mug,1,10", line), *MAP)
+    ask = imported(sheet(HEADER, "1,2026-03-02,Mug,1,10", "2,2026-03-02,Mug,1,10", line), *MAP, "--timezone=UTC")
     sales = ask("get_sales", **MARCH)
     assert sales["revenue"] == 20
     assert "left out 1 row" in sales["note"]
@@ -395,14 +457,14 @@ def test_an_unreadable_row_is_left_out_and_named(imported, command, monkeypatch,
         ([HEADER, "1,soon,Mug,1,5"], MAP, "most of the source can't be read"),
         ([HEADER, '1,2026-03-02,"Mug,1,5', "2,2026-03-02,Mug,1,5"], MAP, "not sound CSV from line 2"),
         ([HEADER, "5.3E+11,2026-03-02,Mug,1,5"], MAP, "a spreadsheet has rounded it"),
-        ([f"{HEADER},price"], MAP, "2 columns named Price"),
-        ([f"{HEADER},Currency code"], MAP, "add --map 'currency=Currency code'"),
+        ([f"{HEADER},price", f"{ROW},5"], MAP, "2 columns named"),
+        ([f"{HEADER},Currency code", f"{ROW},EUR", f"{ROW},USD"], MAP, "several currencies"),
         (["No,Day,Item,Qty"], MAP, "has no column Price; its columns are: No, Day"),
         (["Name,Created at,Total,Lineitem name"], [], "has no column Financial Status"),
-        ([HEADER], MAP[:4], "add --map price=COLUMN"),
-        ([HEADER], [*MAP, "--map=email=Item"], "no field email"),
+        ([HEADER, ROW], MAP[:4], "add --map price=COLUMN"),
+        ([HEADER, ROW], [*MAP, "--map=email=Item"], "no field email"),
         ([HEADER], [*MAP, "--map=sku"], "takes FIELD=COLUMN"),
-        ([HEADER], [*MAP, "--map=discount=Off %"], "discount_percent"),
+        ([f"{HEADER},Off %", f"{ROW},10"], [*MAP, "--map=discount=Off %"], "discount_percent"),
         ([HEADER], [*MAP, "--timezone=Moscow"], "IANA"),
         ([HEADER], [*MAP, "--currency=$"], "three letters"),
         ([HEADER], [*MAP, "--encoding=hex"], "no encoding hex"),

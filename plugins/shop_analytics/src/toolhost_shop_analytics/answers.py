@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from toolhost_shop_analytics.arguments import Direction, Grouping, Measure
 from toolhost_shop_analytics.periods import Period
 
-_NOTE = "Caveats: demo data, data that covers part of the period, and rows that could not be read"
+_NOTE = "Caveats: demo data, data that covers part of the period, and money that was left out"
 
 
 class _Answer(BaseModel):
@@ -54,7 +54,7 @@ class Category(_Answer):
 
     category: str = Field(description="Its name")
     revenue: float = Field(description="Its items' amounts, before discounts and delivery")
-    orders: int = Field(description="How many orders have an item of it")
+    orders: int | None = Field(description="How many orders have an item of it")
 
 
 class Refunds(_Answer):
@@ -65,6 +65,18 @@ class Refunds(_Answer):
     rate_pct: float | None = Field(description="That sum in percent of revenue before refunds")
 
 
+class Accounts(_Answer):
+    """The accountant's lines: gross - discounts + shipping + tax_charged + other - refunds = net."""
+
+    gross: float = Field(description="The goods sold, before discounts and refunds, and without any known tax")
+    discounts: float | None = Field(description="The discounts given; null if the source has none")
+    shipping: float | None = Field(description="What was charged for delivery; null if the source has none")
+    tax_charged: float | None = Field(description="The tax charged, before refunds; null if the source has none")
+    other: float = Field(description="What order totals hold beyond those, such as tips and duties")
+    refunds: float = Field(description="What was given back, with its shipping and tax")
+    net: float = Field(description="What is left, which is revenue")
+
+
 class Previous(_Answer):
     """The like period before. Of a period that is still running, only the same part is taken."""
 
@@ -72,7 +84,7 @@ class Previous(_Answer):
     date_to: datetime = Field(description="Its end, excluded")
     revenue: float = Field(description="Its revenue")
     profit: float | None = Field(description="Its profit")
-    orders: int = Field(description="Its orders")
+    orders: int | None = Field(description="Its orders")
     avg_check: float | None = Field(description="Its revenue for each order")
     revenue_change_pct: float | None = Field(description="The change in revenue since then; null from 0")
     profit_change_pct: float | None = Field(description="The change in profit")
@@ -86,10 +98,11 @@ class Sales(_ForPeriod):
     currency: str = Field(description="The currency of every amount")
     revenue: float = Field(description="The sum of order totals, less refunds")
     profit: float | None = Field(description="Before real delivery expenses; null if no item has a cost")
-    orders: int = Field(description="How many orders")
+    orders: int | None = Field(description="How many orders; null if the source has no order numbers")
     avg_check: float | None = Field(description="Revenue for each order; null with no orders")
     refunds: Refunds = Field(description="What was given back")
     tax: float | None = Field(description="The tax within revenue; null if the data has none")
+    accounts: Accounts | None = Field(description="From gross to net; null if the source's lines have no prices")
     previous: Previous = Field(description="The period before, and the change")
     best: Category | None = Field(description="The category with the most revenue")
     worst: Category | None = Field(description="The category with the least revenue, of those that sold")
@@ -110,9 +123,11 @@ class Interest(_ForPeriod):
     cart_rate_pct: float | None = Field(description="Cart adds for each 100 views")
     peak_hour: datetime | None = Field(description="The start of the hour with the most views")
     busiest_hour: int | None = Field(description="The hour of the day, 0 to 23 in the shop's zone, with the most views")
-    orders: int = Field(description="How many paid orders have it")
+    orders: int | None = Field(description="How many paid orders have it")
     units_sold: int | float | None = Field(description="How much of it they have, less returns; null if unknown")
-    unit: str = Field(description="What that is counted in: pcs, or g for grams")
+    unit: str | None = Field(description="What that is counted in: pcs, or g for grams; null if the data doesn't say")
+    revenue: float | None = Field(description="Its items' amounts less returns, before discounts; null if unknown")
+    currency: str = Field(description="The currency of revenue")
     data_available_from: datetime | None = Field(description="When the analytics data starts")
     note: str | None = Field(description=_NOTE)
 
@@ -161,8 +176,8 @@ class RankedProduct(_Answer):
     product: str = Field(description="Its name")
     sku: str = Field(description="Its SKU")
     value: int | float = Field(description="The figure that it is ranked by; for viewed_not_bought, its views")
-    unit: str = Field(description="What the value is in: a currency, pcs, g or views")
-    orders: int = Field(description="How many paid orders have it")
+    unit: str | None = Field(description="What the value is in: a currency, pcs, g or views; null if unknown")
+    orders: int | None = Field(description="How many paid orders have it")
 
 
 class Ranking(_ForPeriod):
@@ -190,5 +205,6 @@ class Breakdown(_ForPeriod):
     by: Grouping = Field(description="What each row is")
     currency: str = Field(description="The currency of every amount")
     revenue: float = Field(description="The whole period's revenue, as get_sales gives it")
+    best: BreakdownRow | None = Field(description="The row with the most revenue, even if it is merged in rows")
     rows: list[BreakdownRow] = Field(description="In order of time; categories by revenue")
     note: str | None = Field(description=_NOTE)

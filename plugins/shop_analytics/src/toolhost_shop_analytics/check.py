@@ -64,6 +64,8 @@ def check(db: ShopDB, now: datetime) -> Report:
     if db.origin:
         report.facts += [f"imported on {db.local(db.origin.made_at):%Y-%m-%d %H:%M}", *db.origin.remarks]
         report.problems += db.origin.problems
+        if db.is_first_format:
+            report.facts.append("an earlier release made this copy, so get_sales is slower until: shop refresh")
         if not stored.is_usable(db):
             report.facts.append("the statuses that are sales have changed, so answers are slow until: shop refresh")
     if "payments" in tables:
@@ -81,8 +83,9 @@ def status_lines(db: ShopDB) -> list[str]:
     """List each status of an order, how many have it, and how it counts."""
     counts: Counter[tuple[str, str]] = Counter()
     is_order = f"NOT {db.copy_column('is_refund', '0')}"
-    sql = f"SELECT status, coalesce(trim(paid_at), '') <> '', {db.copy_column('is_shipped')}, count(*) FROM orders"
-    for status, is_paid, is_shipped, count in db.execute(f"{sql} WHERE {is_order} GROUP BY 1, 2, 3"):
+    has_payment, shipped = "coalesce(trim(paid_at), '') <> ''", db.copy_column("is_shipped")
+    sql = f"SELECT status, {has_payment}, {shipped}, count(*) FROM orders WHERE {is_order}"
+    for status, is_paid, is_shipped, count in db.execute(f"{sql} GROUP BY status, {has_payment}, {shipped}"):
         counts[shown(status), _meaning(db, status, is_paid, is_shipped)] += count
     lines = [f"{status}: {count} order(s), {meaning}" for (status, meaning), count in counts.most_common()]
     if len(lines) > _MAX_STATUSES:

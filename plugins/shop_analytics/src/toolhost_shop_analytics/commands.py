@@ -14,6 +14,7 @@ from toolhost_shop_analytics.settings import ShopSettings, read_settings
 from toolhost_shop_analytics.tools import get_open_orders, get_recent_orders, get_sales
 
 _PLUGIN = "shop_analytics"
+_ROWS = "COLUMN=VALUE"
 
 
 @click.group()
@@ -26,6 +27,15 @@ def shop() -> None:
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The copy to make.")
 @click.option("--preset", type=click.Choice(["shopify", "woocommerce"]), help="The kind of source.")
 @click.option("--map", "columns", multiple=True, metavar="FIELD=COLUMN", help="Where a flat sheet has a field.")
+@click.option("--mapping", metavar="FILE", help="A TOML file of such options, or the name of a shipped one.")
+@click.option("--only", multiple=True, metavar=_ROWS, help="Keep only these rows.")
+@click.option("--skip", multiple=True, metavar=_ROWS, help="Leave these rows out.")
+@click.option("--sales", multiple=True, metavar=_ROWS, help="These rows are sales.")
+@click.option("--refunds", multiple=True, metavar=_ROWS, help="These rows are money given back, whatever their sign.")
+@click.option("--returned", multiple=True, metavar=_ROWS, help="These rows are sales that were refunded in full.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="Don't read this column.")
+@click.option("--per-order", multiple=True, metavar="COLUMN", help="This figure is the order's, and counts once.")
+@click.option("--per-line", multiple=True, metavar="COLUMN", help="This figure is each line's own.")
 @click.option("--timezone", metavar="ZONE", help="The shop's zone, such as Europe/Berlin.")
 @click.option("--data-timezone", metavar="ZONE", help="The zone of times with none, if it is not the shop's.")
 @click.option("--currency", metavar="CODE", help="The currency. Of several, the one to import.")

@@ -54,7 +54,7 @@ class Notes(Tally):
         product = self._db.products.get(id)
         if product is None:
             self.count("item(s) without their product, taken as quantity times price", f"product {product_id}", items)
-        elif product.unit not in UNITS:
+        elif product.unit not in UNITS and (product.unit or not self._db.origin):  # a sheet names no units
             example = f"{product.sku or product.name}: {product.unit!r}"
             self.count("item(s) in an unknown unit, taken as quantity times price", example, items)
         if id in self._db.repeated_products:

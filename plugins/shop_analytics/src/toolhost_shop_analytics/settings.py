@@ -49,7 +49,7 @@ class ShopSettings(BaseModel):
     shop_db: _File | None = None
     analytics_db: _File | None = None
     views: _File | None = None
-    currency: str = Field(default="RUB", min_length=1, max_length=10)
+    currency: str | None = Field(default=None, min_length=1, max_length=10)
     timezone: _Zone | None = None  # before as_of, which is read in it
     data_timezone: _Zone = "UTC"
     as_of: Annotated[datetime, BeforeValidator(_moment), WithJsonSchema({"type": "string"})] | None = None
@@ -57,6 +57,16 @@ class ShopSettings(BaseModel):
     refunded_statuses: tuple[str, ...] = statuses.REFUNDED
     closed_statuses: tuple[str, ...] = statuses.CLOSED
     shipped_statuses: tuple[str, ...] = statuses.SHIPPED
+
+    @property
+    def status_lists(self) -> dict[statuses.Standing, tuple[str, ...]]:
+        """The four lists, in their order of precedence."""
+        return {
+            "refunded": self.refunded_statuses,
+            "void": self.void_statuses,
+            "closed": self.closed_statuses,
+            "shipped": self.shipped_statuses,
+        }
 
     @property
     def uses_demo(self) -> bool:

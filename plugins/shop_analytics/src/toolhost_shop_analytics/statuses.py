@@ -1,15 +1,15 @@
-"""How an order's status counts."""
+"""How an order's status counts, and what the words that sources use for a row mean."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from toolhost_shop_analytics.values import fold
 
-if TYPE_CHECKING:
-    from toolhost_shop_analytics.settings import ShopSettings
-
 Standing = Literal["refunded", "void", "closed", "shipped", "open"]
+# A "refund" is a row of money given back. A "returned" row is the sale itself, which was later refunded in full.
+Meaning = Literal["skip", "void", "unknown", "new", "unpaid", "refund", "returned", "sale"]
 
 REFUNDED = ("refunded", "returned", "возврат", "возвращён", "возвращено")
 VOID = (
@@ -17,46 +17,82 @@ VOID = (
     *("отменён", "отменена", "отменено", "отмена", "аннулирован"),
 )
 CLOSED = ("delivered", "completed", "cancelled", "refunded", "fulfilled", "доставлен", "выполнен", "завершён")
-SHIPPED = ("shipped", "sent", "dispatched", "in transit", "delivered", "отправлен", "отгружен", "в пути")
-# These two are spelt as `_plain` gives them.
+SHIPPED = (
+    *("shipped", "sent", "dispatched", "in transit", "delivered"),
+    *("отправлен", "отгружен", "в пути", "доставляется"),
+)
+
+# An import gives orders these statuses, so they count the same whatever the settings say.
+GIFT_CARD, RETURNED, KEPT, SETTLED = "gift card", "refunded in full", "cancelled after payment", "sold and settled"
+_OWN: dict[str, Standing] = {GIFT_CARD: "void", RETURNED: "refunded", KEPT: "closed", SETTLED: "closed"}
+
+# The rest are spelt as `plain` gives them.
 _PAID = ("paid", "partially refunded", "оплачен", "оплачено")
-_UNPAID = ("pending", "pending payment", "awaiting payment", "unpaid", "on hold", "не оплачен", "ожидает оплаты")
+_SALE_ROWS = ("sale", "sales", "order", "invoice", "продажа", "продажи", "выручка", "реализация", "приход")
+_IN_PROGRESS = (
+    *("sold", "complete", "processing", "packing", "packed", "unshipped", "unfulfilled"),
+    *("в обработке", "собран", "ожидает сборки", "ожидает отгрузки"),
+)
+_UNPAID = (
+    *("pending", "pending payment", "awaiting payment", "unpaid", "on hold", "authorized", "partially paid"),
+    *("не оплачен", "ожидает оплаты"),
+)
+_REFUND_ROWS = ("refund", "return", "credit note", "credit memo", "возврат выручки", "возврат прихода")
+_MEANINGS: dict[str, Meaning] = {
+    **dict.fromkeys((*_PAID, *_SALE_ROWS, *_IN_PROGRESS), "sale"),
+    **dict.fromkeys(_UNPAID, "unpaid"),
+    **dict.fromkeys(_REFUND_ROWS, "refund"),
+    **dict.fromkeys(("new", "open", "created", "confirmed", "новый", "подтвержден"), "new"),
+}
+_SOUNDS_RETURNED = re.compile(r"return|refund|chargeback|возвр|retour|erstatt")
+_SOUNDS_FEE = re.compile(r"\bfees?\b|commission|logistic|комисси|логисти|эквайринг|вознагражд")
+_SOUNDS_UNSOLD = re.compile(r"cancel|reject|void|lost|damag|fail|pending|отмен|отказ|аннул|утер|storn|annul")
 
 
 class Statuses:
-    """The four lists of statuses in the settings. A status that is in several has the first standing of these."""
+    """The lists of statuses in the settings. A status that is in several has the standing of the first."""
 
-    def __init__(self, settings: "ShopSettings") -> None:
-        self._lists: dict[Standing, set[str]] = {
-            "refunded": _spelt_alike(settings.refunded_statuses),
-            "void": _spelt_alike(settings.void_statuses),
-            "closed": _spelt_alike(settings.closed_statuses),
-            "shipped": _spelt_alike(settings.shipped_statuses),
-        }
+    def __init__(self, lists: Mapping[Standing, Iterable[str]]) -> None:
+        self._standings = dict(_OWN)
+        for standing, names in lists.items():
+            for name in names:
+                self._standings.setdefault(plain(name), standing)
 
     def standing(self, status: Any) -> Standing:
         """Say how a status counts."""
-        name = _plain(status)
-        return next((standing for standing, names in self._lists.items() if name in names), "open")
+        return self._standings.get(plain(status), "open")
+
+    def meaning(self, status: Any) -> Meaning:
+        """Say what a status, or the name of a kind of row, tells of the row's money."""
+        standing = self.standing(status)
+        if standing == "open":
+            return _MEANINGS.get(plain(status), "unknown")
+        if standing == "refunded":
+            return "returned"
+        return "void" if standing == "void" else "sale"
 
     def implies_payment(self, status: Any) -> bool:
         """Say whether an order with this status should have a time of payment."""
-        return says_paid(status) or self.standing(status) in ("closed", "shipped")
+        return plain(status) in _PAID or self.standing(status) in ("closed", "shipped")
 
 
-def says_paid(status: Any) -> bool:
-    """Say whether a status means that an order was paid, and nothing more."""
-    return _plain(status) in _PAID
+def names_a_sale(text: Any) -> bool:
+    """Say whether a word names a kind of row, as "Sale" does, and not the state of an order."""
+    return plain(text) in _SALE_ROWS
 
 
-def says_unpaid(status: Any) -> bool:
-    """Say whether a status means that payment is awaited, for a source that has no time of payment."""
-    return _plain(status) in _UNPAID
+def sounds_like(status: Any) -> Meaning:
+    """Guess at an unknown status by its words. That is only ever offered to the owner, and never acted on."""
+    if sounds_like_a_fee(plain(status)):
+        return "skip"
+    if _SOUNDS_RETURNED.search(plain(status)):
+        return "returned"
+    return "skip" if _SOUNDS_UNSOLD.search(plain(status)) else "sale"
 
 
-def says_credit_note(status: Any) -> bool:
-    """Say whether a status marks a line as money given back, whatever its sign."""
-    return _plain(status) in ("credit note", "credit memo")
+def sounds_like_a_fee(text: str) -> bool:
+    """Say whether some words suggest that a row is a marketplace's charge."""
+    return bool(_SOUNDS_FEE.search(text.casefold()))
 
 
 def shown(status: Any) -> str:
@@ -65,10 +101,6 @@ def shown(status: Any) -> str:
 
 
 @lru_cache(maxsize=1024, typed=True)
-def _plain(status: Any) -> str:
+def plain(status: Any) -> str:
     """Drop case, WooCommerce's prefix, the dots of ё, and the choice of a space, a hyphen or an underscore."""
-    return fold(fold(status).removeprefix("wc-")).replace("ё", "е").replace("_", " ").replace("-", " ")
-
-
-def _spelt_alike(names: Iterable[str]) -> set[str]:
-    return set(map(_plain, names))
+    return " ".join(re.sub("[_-]", " ", fold(fold(status).removeprefix("wc-"))).replace("ё", "е").split())

@@ -61,9 +61,10 @@ class ShopDB:
         self.settings = settings
         self.is_demo = self._is_demo("main")
         self.origin = copy.read_origin(connection)
-        self.statuses = Statuses(settings)
+        self.is_first_format = self.origin is not None and copy.format_of(connection) == 1
+        self.statuses = Statuses(settings.status_lists)
         self.data_zone = zone_named(settings.data_timezone)
-        self.zone: tzinfo = zone_named(settings.timezone or (self.origin and self.origin.timezone) or "UTC")
+        self.zone: tzinfo = copy.zone_of(settings.timezone or (self.origin and self.origin.timezone) or "UTC")
         self._unattached = settings.analytics_db
         self._attached = ExitStack()
         self._seen_statuses: list[Any] | None = None
@@ -96,15 +97,18 @@ class ShopDB:
 
     @property
     def currency(self) -> str:
-        """The label of every amount. What an import's source said beats the setting, and its default."""
-        if self.origin is None:
-            return self.settings.currency
-        is_set = "currency" in self.settings.model_fields_set
-        return self.origin.currency or (self.settings.currency if is_set else "unknown")
+        """The label of every amount. What an import's source said beats the setting."""
+        if self.origin and self.origin.currency:
+            return self.origin.currency
+        return self.settings.currency or ("RUB" if self.is_demo else "unknown")
 
     def lacks(self, what: copy.Lack) -> bool:
         """Say whether this is a copy of a source that does not have something."""
         return self.origin is not None and what in self.origin.lacks
+
+    def order_count(self, count: int) -> int | None:
+        """Give a count of orders as answers show it. Without order numbers it counts rows, and so is unknown."""
+        return None if self.lacks("order numbers") else count
 
     def time_sql(self, column: str) -> str:
         """Give SQL for a time of `orders` in Unix milliseconds. A copy holds just that, so its indexes serve."""

@@ -47,19 +47,19 @@ class Currencies:
         self._seen.update(marks)
         return self._chosen is None or all(_fits(mark, self._chosen) for mark in marks)
 
+    def rivals(self) -> list[str]:
+        """List the currencies, if there are several and none was chosen. They can't be added up."""
+        return [] if self.label() else sorted(self._seen)[:10]
+
     def label(self) -> str | None:
-        """Give the copy's currency; None if nothing tells it. Several can't be added up, so they are refused."""
+        """Give the copy's currency; None if nothing tells it."""
         seen = ", ".join(sorted(self._seen)[:10])
         if self._chosen and self._seen and not any(_fits(mark, self._chosen) for mark in self._seen):
             raise ConfigError(
                 f"--currency is {self._chosen}, but the source's amounts are in {seen}; none is converted"
             )
-        if self._chosen or not self._seen:
-            return self._chosen
-        for label in self._seen:
-            if all(_fits(mark, label) for mark in self._seen):
-                return label
-        raise ConfigError(f"the source has several currencies: {seen}; choose the one to import with --currency CODE")
+        fitting = (label for label in self._seen if all(_fits(mark, label) for mark in self._seen))
+        return self._chosen or next(fitting, None)
 
 
 def _fits(mark: str, code: str) -> bool:

@@ -7,22 +7,25 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from toolhost import ConfigError
+from toolhost import ConfigError, safe_text
 from toolhost_shop_analytics import domain
 from toolhost_shop_analytics.database import ShopDB, copy
-from toolhost_shop_analytics.importing.currencies import Currencies
+from toolhost_shop_analytics.importing.currencies import Currencies, mark_of
 from toolhost_shop_analytics.importing.products import MAX_TEXT, Products
 from toolhost_shop_analytics.importing.progress import Progress
-from toolhost_shop_analytics.importing.recipe import Recipe
+from toolhost_shop_analytics.importing.questions import Question
+from toolhost_shop_analytics.importing.recipe import Options, Recipe
 from toolhost_shop_analytics.importing.records import Item, Order
+from toolhost_shop_analytics.importing.rules import Rules
 from toolhost_shop_analytics.notes import Tally
 from toolhost_shop_analytics.settings import ShopSettings
 from toolhost_shop_analytics.statuses import Statuses
 from toolhost_shop_analytics.totals import stored
-from toolhost_shop_analytics.values import bare_number, milliseconds
+from toolhost_shop_analytics.values import bare_number, is_blank, milliseconds
 
+FILTERED = "row(s) by its filter"
 _ROWS_AT_ONCE = 5000
-_MAX_STATUSES = 500
+_MAX_QUOTES = 3
 _DAY = 86_400_000
 
 
@@ -30,22 +33,65 @@ class Draft:
     """Takes products and orders. `problems` make answers wrong or partial, and `remarks` only deserve a look.
 
     Both are kept in the copy, so they name a row by its place and never quote a cell, which might be a customer's.
+    `quotes` are only printed. A trial writes no rows, and only adds up `revenue`.
     """
 
-    def __init__(self, connection: sqlite3.Connection, recipe: Recipe, settings: ShopSettings) -> None:
+    def __init__(self, connection: sqlite3.Connection, recipe: Recipe, settings: ShopSettings, is_trial: bool) -> None:
         self.origin = copy.Origin(recipe.stored(), milliseconds(datetime.now(UTC)), recipe.timezone)
         self.zone, self.data_zone = recipe.zones()
-        self.statuses = Statuses(settings)
+        self.statuses = Statuses(settings.status_lists)
         self.problems, self.remarks = Tally(), Tally()
+        self.quotes: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self.questions: list[Question] = []
+        self.suggestion: tuple[str, Options] | None = None
+        self.revenue = Decimal(0)
         self.products = Products()
+        self.follow(recipe)
         self.has_zoneless_times = False
         self.knows_data_zone = recipe.data_timezone is not None
-        self._connection, self._recipe, self._settings = connection, recipe, settings
+        self._connection, self._settings, self._is_trial = connection, settings, is_trial
         self._currencies = Currencies(recipe.currency)
         self._waiting: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._orders = self._items = self._unreadable = self._last_time = 0
         self._reaches: dict[int, tuple[int, int]] = {}
         connection.executescript(f"{copy.SCHEMA} BEGIN")
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no order has been added."""
+        return not self._orders
+
+    def follow(self, recipe: Recipe) -> None:
+        """Read by a recipe. The copy keeps the one that was typed."""
+        self.recipe, self.rules = recipe, Rules(recipe, self.statuses)
+
+    def suggest(self, reason: str, options: Options) -> None:
+        """Go on with guessed options, only to show the owner what they would give."""
+        self.suggestion, self._is_trial = (reason, options), True
+        self.follow(self.recipe.plus(options))
+
+    def ask(self, doubt: str, choices: dict[str, Options]) -> None:
+        """Stop the import once the source is read, since it can be taken in several ways."""
+        self.questions.append(Question(doubt, choices))
+
+    def open_questions(self) -> list[Question]:
+        """Give what stops the import. Other figures mean little until it is known which rows count."""
+        if marks := self._currencies.rivals():
+            choices = {f"Import {mark}": [("currency", mark)] for mark in marks if len(mark) == 3 and mark.isalpha()}
+            doubt = f"The source has several currencies: {', '.join(marks)}; choose one with --currency CODE."
+            return [Question(doubt, choices)]
+        return self.rules.questions() or self.questions
+
+    def set_zone(self, name: str) -> None:
+        """Take the zone that the source tells."""
+        self.zone, self.origin.timezone = copy.zone_of(name), name
+        self.origin.remarks.append(f"Days are those of {name}, as the source has it; --timezone names another.")
+        if not self.knows_data_zone:
+            self.data_zone = self.zone
+
+    def progress(self, stage: str) -> Progress:
+        """Start a stage."""
+        return Progress(stage, is_quiet=self._is_trial)
 
     def add_table(self, schema: str) -> None:
         """Add one of the optional tables."""
@@ -53,6 +99,8 @@ class Draft:
 
     def add_row(self, table: str, *cells: Any) -> None:
         """Write a row, soon."""
+        if self._is_trial:
+            return
         rows = self._waiting[table]
         rows.append(cells)
         if len(rows) >= _ROWS_AT_ONCE:
@@ -67,8 +115,11 @@ class Draft:
         self._orders += 1
         id, number, status = self._orders, order.number[:MAX_TEXT], order.status[:MAX_TEXT]
         if status not in self.origin.statuses:
-            self._add_status(status)
-        if order.is_refund and not order.items and self.origin.statuses[status] not in ("void", "refunded"):
+            self.origin.statuses[status] = self.statuses.standing(status)
+        counts = self.origin.statuses[status] not in ("void", "refunded")
+        if counts and order.paid_at is not None:
+            self.revenue += order.total
+        if counts and order.is_refund and not order.items:
             self.lack("refunded items")
             order.discount = order.delivery + (order.tax or 0) - order.total  # so that it comes off profit too
         times = order.created_at, order.paid_at
@@ -76,8 +127,9 @@ class Draft:
         charges = float(order.discount), float(order.delivery)
         own = float(order.total), _real(order.tax), order.is_refund, order.is_shipped
         self.add_row("orders", id, status, *times, *charges, number, bare_number(number), *own)
-        for product_id, quantity, price, cost, amount in order.items:
-            self.add_row("order_items", id, product_id, float(quantity), _real(price), _real(cost), _real(amount))
+        for product_id, quantity, price, cost, amount, category in order.items:
+            figures = float(quantity), _real(price), _real(cost), _real(amount)
+            self.add_row("order_items", id, product_id, *figures, category[:MAX_TEXT] or None)
         for payment_status, fee in order.payments:
             self.add_row("payments", id, payment_status[:MAX_TEXT], float(fee))
         self._items += len(order.items) or 1
@@ -107,32 +159,51 @@ class Draft:
             kind = "order(s) whose total does not reconcile with their lines; the total counts"
             self.remarks.count(kind, f"{order.number}: {order.total:.2f} against {from_lines:.2f}")
 
-    def is_in_currency(self, marks: Collection[str], place: str) -> bool:
+    def caveat(
+        self, kind: str, time: int | None, amount: Decimal | None, *, is_left_out: bool = False, rows: int = 1
+    ) -> None:
+        """Have every answer about a time name some money that was left out, or counted on an assumption."""
+        self.add_row("caveats", time, is_left_out, kind, rows, _real(amount))
+
+    def is_in_currency(self, marks: Collection[str], place: str, time: int, amount: Decimal) -> bool:
         """Say whether a row is in the copy's currency. One that is not is counted as left out."""
         if self._currencies.accepts(marks):
             return True
-        self.origin.left_out += 1
-        self.remarks.count(f"row(s) left out, since they are not in {self._recipe.currency}", place)
+        code = mark_of(max(marks))
+        self.caveat(f"row(s) in {code or 'another currency'}", time, amount if code else None, is_left_out=True)
+        self.remarks.count(f"row(s) left out, since they are not in {self.recipe.currency}", place)
         return False
 
-    def leave_out(self, cause: str, place: str, rows: int = 1) -> None:
+    def leave_out(
+        self, cause: str, place: str, time: int | None = None, amount: Decimal | None = None, rows: int = 1
+    ) -> None:
         """Count rows that could not be read."""
-        self.origin.left_out += rows
         self._unreadable += rows
+        self.caveat("row(s), which `toolhost shop check` names", time, amount, is_left_out=True, rows=rows)
         self.problems.count(f"row(s) left out for {cause}", place, rows)
 
-    def lack(self, what: copy.Lack) -> None:
+    def quote(self, column: str, value: Any) -> None:
+        """Have the import print a value that it could not read."""
+        if not is_blank(value) and len(self.quotes[column]) < _MAX_QUOTES:
+            self.quotes[column][f'"{str(value)[:60]}"'] = None
+
+    def unread(self) -> list[str]:
+        """Word what could not be read, for the terminal."""
+        quoted = [f"{column} has {', '.join(values)}." for column, values in self.quotes.items()]
+        return self.problems.oddities() + quoted
+
+    def lack(self, what: copy.Lack, is_lacking: bool = True) -> None:
         """Record that the source does not have something."""
-        if what not in self.origin.lacks:
+        if is_lacking and what not in self.origin.lacks:
             self.origin.lacks.append(what)
 
     def finish(self) -> ShopDB:
         """Complete the copy, and open it. Refuse one that would be mostly gaps."""
         self.origin.currency = self._currencies.label()
         self.origin.problems = self.problems.oddities()
-        if not self._orders or self._unreadable > self._items:
+        if self.is_empty or self._unreadable > self._items:
             fault = "most of the source can't be read" if self._unreadable else "the source has no orders"
-            raise ConfigError("\n  ".join([f"{fault}, so nothing was written", *self.origin.problems]))
+            raise ConfigError("\n  ".join([f"{fault}, so nothing was written", *map(safe_text, self.unread())]))
         self._note_zone()
         self._find_gaps()
         self.origin.remarks += self.remarks.oddities()
@@ -153,19 +224,11 @@ class Draft:
             return item.amount
         return domain.item_amount(self.products.unit(item.product_id), item.quantity, item.price or Decimal(0))
 
-    def _add_status(self, status: str) -> None:
-        if len(self.origin.statuses) >= _MAX_STATUSES:
-            raise ConfigError(f"the source has over {_MAX_STATUSES} statuses; check which column was given as status")
-        self.origin.statuses[status] = self.statuses.standing(status)
-
     def _note_zone(self) -> None:
         is_assumed = self.has_zoneless_times and not self.knows_data_zone
         if is_assumed:
             self.origin.remarks.append(f"Times with no zone were taken as {self.data_zone}; see --data-timezone.")
-        if self.origin.timezone is None:
-            self.origin.remarks.append("Days start at midnight UTC. If the shop's don't, import with --timezone.")
-        if is_assumed and self.origin.timezone is None:
-            self.lack("zone")
+        self.lack("zone", is_assumed and self.origin.timezone is None)
 
     def _write_products(self) -> None:
         if merged := self.products.merge_namesakes():

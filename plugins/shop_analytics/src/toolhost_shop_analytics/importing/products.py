@@ -28,14 +28,15 @@ class Products:
         """Add a product, or replace the one with this id."""
         self._by_id[id] = _Product(sku[:MAX_TEXT], name[:MAX_TEXT], category[:MAX_TEXT], unit[:MAX_TEXT], active)
 
-    def of_line(self, sku: str, name: str, category: str = "") -> str:
+    def of_line(self, sku: str, name: str, category: str = "", unit: str = "pcs") -> str:
         """Give the id of a sheet's product: its SKU or else its name, in any case. Its first name and category stay."""
         id = _line_id(sku, name)
         known = self._by_id.get(id)
+        category = category if sku or name else ""  # nameless lines have nothing in common
         if known is None:
-            self.add(id, sku, name, category)
+            self.add(id, sku, name, category, unit)
         elif (name and not known.name) or (category and not known.category):
-            self.add(id, known.sku, known.name or name, known.category or category)
+            self.add(id, known.sku, known.name or name, known.category or category, unit)
         return id
 
     def unit(self, id: str) -> str:

@@ -2,7 +2,9 @@
 
 import os
 import re
+import unicodedata
 from datetime import tzinfo
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -11,7 +13,12 @@ from toolhost import ConfigError
 from toolhost_shop_analytics.importing.sources import lasting_name
 from toolhost_shop_analytics.periods import zone_named
 
-_FOR_SHEETS = ("columns", "date_order", "decimal", "encoding", "sheet")
+Options = list[tuple[str, str]]  # each a name without its dashes, and a value
+SHIPPED_MAPPINGS = {path.stem: path for path in sorted(Path(__file__).with_name("mappings").glob("*.toml"))}
+_FOR_SHEETS = (
+    *("columns", "mapping", "refunds", "ignore", "per_order", "per_line"),
+    *("date_order", "decimal", "encoding", "sheet"),
+)
 _FOR_DATABASES = ("queries", "table_prefix")
 
 
@@ -23,6 +30,15 @@ class Recipe(BaseModel):
     sources: list[str] = Field(min_length=1, repr=False)
     preset: Literal["shopify", "woocommerce"] | None = None
     columns: dict[str, str] = {}
+    mapping: str | None = None
+    only: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+    sales: tuple[str, ...] = ()
+    refunds: tuple[str, ...] = ()
+    returned: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    per_order: tuple[str, ...] = ()
+    per_line: tuple[str, ...] = ()
     timezone: str | None = None
     data_timezone: str | None = None
     currency: str | None = None
@@ -38,6 +54,8 @@ class Recipe(BaseModel):
         """Check what was typed."""
         if currency is not None and not re.fullmatch(r"[A-Za-z]{3}", currency):
             raise ConfigError("--currency takes a code of three letters, such as USD")
+        if options["mapping"] and options["mapping"] not in SHIPPED_MAPPINGS:
+            options["mapping"] = os.path.abspath(options["mapping"])
         return cls(
             columns=_pairs(columns),
             currency=currency and currency.upper(),
@@ -57,16 +75,38 @@ class Recipe(BaseModel):
         """Give what a copy may keep."""
         return {**self.model_dump(exclude_defaults=True), "sources": list(map(lasting_name, self.sources))}
 
+    def plus(self, options: Options) -> Self:
+        """Give the recipe with some more options."""
+        fields = self.model_dump()
+        for option, value in options:
+            name = option.replace("-", "_")
+            if name == "map":
+                fields["columns"] |= _pairs((value,))
+            else:
+                fields[name] = (*fields[name], value) if isinstance(fields[name], tuple) else value
+        return self.model_validate(fields)
+
+    def options(self) -> Options:
+        """Give the options that were typed."""
+        options = []
+        for name, value in self.model_dump(exclude={"sources", "columns"}, exclude_defaults=True).items():
+            options += [(name.replace("_", "-"), each) for each in (value if isinstance(value, tuple) else [value])]
+        return options + [("map", f"{field}={column}") for field, column in self.columns.items()]
+
+    def first_given(self, *names: str) -> str | None:
+        """Spell the first of some options that was given."""
+        given = ("map" if name == "columns" else name.replace("_", "-") for name in names if getattr(self, name))
+        return next((f"--{name}" for name in given), None)
+
     def check_fits(self, *, is_sheet: bool) -> None:
         """Refuse an option that would have no effect, since the user expects one."""
         kind = "a CSV or Excel file" if is_sheet else "a database"
-        for name in _FOR_DATABASES if is_sheet else _FOR_SHEETS:
-            if getattr(self, name):
-                raise ConfigError(f"--{'map' if name == 'columns' else name.replace('_', '-')} is not for {kind}")
+        if option := self.first_given(*(_FOR_DATABASES if is_sheet else _FOR_SHEETS)):
+            raise ConfigError(f"{option} is not for {kind}")
         if self.preset == ("woocommerce" if is_sheet else "shopify"):
             raise ConfigError(f"--preset {self.preset} is not for {kind}; use --{'map' if is_sheet else 'queries'}")
-        if self.preset and (self.columns or self.queries):
-            raise ConfigError(f"give --preset or --{'map' if is_sheet else 'queries'}, but not both")
+        if self.preset and (option := self.first_given("columns", "mapping", "queries")):
+            raise ConfigError(f"give --preset or {option}, but not both")
 
     def zones(self) -> tuple[tzinfo, tzinfo]:
         """Give the shop's zone, and the zone of times that have none."""
@@ -74,6 +114,20 @@ class Recipe(BaseModel):
             return zone_named(self.timezone or "UTC"), zone_named(self.data_timezone or self.timezone or "UTC")
         except ValueError as error:
             raise ConfigError(str(error)) from None
+
+
+def column_key(name: Any) -> str:
+    """Spell a column's name without its case, spaces, underscores and last full stop."""
+    plain = unicodedata.normalize("NFKC", str(name)).casefold()
+    return "".join(plain.replace("_", "").replace("\ufeff", "").split()).removesuffix(".")
+
+
+def pair(rule: str) -> tuple[str, str]:
+    """Split COLUMN=VALUE."""
+    column, sign, value = (part.strip() for part in rule.partition("="))
+    if not (column and sign):
+        raise ConfigError(f"name rows as COLUMN=VALUE, such as Type=Fee; got {rule}")
+    return column, value
 
 
 def _pairs(options: tuple[str, ...]) -> dict[str, str]:

@@ -18,6 +18,7 @@ class Item(NamedTuple):
     price: Decimal | None
     cost: Decimal | None = None
     amount: Decimal | None = None
+    category: str = ""
 
 
 @dataclass(slots=True)

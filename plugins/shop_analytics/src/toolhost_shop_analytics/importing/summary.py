@@ -8,11 +8,12 @@ from toolhost_shop_analytics.check import status_lines
 from toolhost_shop_analytics.database import ShopDB
 from toolhost_shop_analytics.notes import Notes
 from toolhost_shop_analytics.periods import Span
+from toolhost_shop_analytics.reports.caveats import caveats
 from toolhost_shop_analytics.reports.coverage import gap_days
 from toolhost_shop_analytics.totals import summarise
 
 
-def summary(db: ShopDB, out: Path) -> dict[str, list[str]]:
+def summary(db: ShopDB, out: Path, unread: list[str]) -> dict[str, list[str]]:
     """Describe a new copy, with the figures that the tools will give for all of it."""
     assert db.origin
     first, last, last_paid, count = db.execute(
@@ -28,13 +29,14 @@ def summary(db: ShopDB, out: Path) -> dict[str, list[str]]:
         remarks.append("Some orders are dated in the future; check --timezone and --date-order.")
     return {
         f"Wrote {out}": [
-            f"orders   {count}, of which {totals.orders} are sales",
+            f"{'rows  ' if db.lacks('order numbers') else 'orders'}   {count}, of which {totals.orders} are sales",
             f"dates    {db.local(first):%Y-%m-%d} to {db.local(last):%Y-%m-%d}, {db.zone}",
             f"revenue  {domain.money(totals.revenue):.2f} {currency}",
             f"refunds  {domain.money(totals.refunded):.2f} in {totals.refunds}, which revenue leaves out",
         ],
         "Statuses": status_lines(db),
-        "Could not read": db.origin.problems,
+        "In the answers' notes": list(map(str, caveats(db, Span(0, 2**62)))),
+        "Could not read": unread,
         "Worth a look": remarks,
         "For toolhost.toml": ["[plugins.shop_analytics]", f"shop_db = {_toml(str(out.absolute()))}"],
     }

@@ -53,10 +53,13 @@ def breakdown(db: ShopDB, by: Grouping, window: Window) -> Breakdown:
             "Every sale is dated at midnight, so the data seems to have no times of day, and the hours mean nothing."
         )
     if by == "category":
-        parts = _by_category(notes, summary, revenue)
+        parts = [_Row(name, totals.amount, totals.orders) for name, totals in summary.by_category.items()]
+        parts.sort(key=lambda row: (-row.revenue, row.key))
+        rows = [_shown(db, row) for row in _merge_smallest(notes, parts, revenue)]
     else:
-        parts = _by_time(db, notes, summary, by, _all_keys(db, by, window.span, extent))
-    rows = [BreakdownRow(key=key, revenue=domain.money(amount), orders=orders) for key, amount, orders in parts]
+        parts = _by_time(db, summary, by, _all_keys(db, by, window.span, extent))
+        rows = [_shown(db, row) for row in _merge_earliest(notes, parts, by)]
+    best = max((row for row in parts if row.orders and row.revenue), key=lambda row: row.revenue, default=None)
     if gap := round(sum(row.revenue for row in rows) - domain.money(revenue), 2):
         notes.say(f"Each row is rounded, so their sum differs from revenue by {gap:.2f}.")
     return Breakdown(
@@ -64,9 +67,15 @@ def breakdown(db: ShopDB, by: Grouping, window: Window) -> Breakdown:
         by=by,
         currency=db.currency,
         revenue=domain.money(revenue),
+        best=best and _shown(db, best),
         rows=rows,
         note=notes.text(),
     )
+
+
+def _shown(db: ShopDB, row: _Row) -> BreakdownRow:
+    orders = None if row.orders is None else db.order_count(row.orders)
+    return BreakdownRow(key=row.key, revenue=domain.money(row.revenue), orders=orders)
 
 
 def _has_only_dates(db: ShopDB, summary: Summary) -> bool:
@@ -88,33 +97,34 @@ def _all_keys(db: ShopDB, by: Grouping, span: Span, extent: Extent | None) -> li
     return list(dict.fromkeys(map(_KEYS[by], days)))
 
 
-def _by_time(db: ShopDB, notes: Notes, summary: Summary, by: Grouping, keys: list[str]) -> list[_Row]:
+def _by_time(db: ShopDB, summary: Summary, by: Grouping, keys: list[str]) -> list[_Row]:
     revenue = defaultdict(Decimal, dict.fromkeys(keys, Decimal(0)))
     orders: defaultdict[str, int] = defaultdict(int)
     for start, totals in sorted(summary.totals.items()):
         key = _KEYS[by](db.local(start))
         revenue[key] += totals.revenue
         orders[key] += totals.orders
-    rows = [_Row(key, amount, orders[key]) for key, amount in revenue.items()]
+    return [_Row(key, amount, orders[key]) for key, amount in revenue.items()]
+
+
+def _merge_earliest(notes: Notes, rows: list[_Row], by: Grouping) -> list[_Row]:
     if len(rows) <= _MAX_ROWS:
         return rows
     earlier, rest = rows[: 1 - _MAX_ROWS], rows[1 - _MAX_ROWS :]
     notes.say(
         f"The first row holds the {len(earlier)} earliest {by}s; for all rows, take a shorter period or a longer unit."
     )
-    return [_Row("(earlier)", _sum(earlier), sum(orders[row.key] for row in earlier)), *rest]
+    return [_Row("(earlier)", _sum(earlier), sum(row.orders or 0 for row in earlier)), *rest]
 
 
-def _by_category(notes: Notes, summary: Summary, revenue: Decimal) -> list[_Row]:
-    rows = [_Row(name, totals.amount, totals.orders) for name, totals in summary.by_category.items()]
-    rows.sort(key=lambda row: (-row.revenue, row.key))
-    shown = _MAX_ROWS - 2
-    if rest := rows[shown:]:
-        rows[shown:] = [_Row(f"({len(rest)} more)", _sum(rest), None)]
+def _merge_smallest(notes: Notes, categories: list[_Row], revenue: Decimal) -> list[_Row]:
+    rows, rest = categories[: _MAX_ROWS - 2], categories[_MAX_ROWS - 2 :]
+    if rest:
+        rows.append(_Row(f"({len(rest)} more)", _sum(rest), None))
     if outside := revenue - _sum(rows):
         rows.append(_Row("(not goods)", outside, None))
         notes.say("The last row is what no category's items account for, such as delivery, tax, discounts and refunds.")
-    if len(summary.categories) > 1:
+    if len(categories) > 1:
         notes.say("An order counts in each of its categories, so the orders don't add up.")
     return rows
 

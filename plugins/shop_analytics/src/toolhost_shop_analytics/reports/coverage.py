@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from toolhost_shop_analytics.database import ShopDB
 from toolhost_shop_analytics.notes import Notes
 from toolhost_shop_analytics.periods import Span, Window
+from toolhost_shop_analytics.reports.caveats import note_caveats
 from toolhost_shop_analytics.totals.selection import DATED
 
 _HOUR = 3_600_000
@@ -29,6 +30,11 @@ def note_coverage(db: ShopDB, notes: Notes, window: Window, *, placed: bool = Fa
     """Say if the orders cover only part of a period, or go on past the clock. None if there are no dated orders."""
     first, last, later = _survey(db, window, placed)
     start, end = window.span
+    note_caveats(db, notes, window.span, with_unpaid=not placed)
+    if db.lacks("order numbers"):
+        notes.say("The source has no order numbers, so orders and the average check are unknown.")
+    if db.origin and not (db.origin.timezone or db.settings.timezone or db.lacks("zone")):
+        notes.say("Days start at midnight UTC, since the shop's zone is unknown.")
     if start > window.now:
         notes.say(f"This period has not begun: the shop's clock is at {db.local(window.now):%Y-%m-%d %H:%M}.")
     if db.lacks("zone") and db.settings.timezone not in (None, "UTC"):

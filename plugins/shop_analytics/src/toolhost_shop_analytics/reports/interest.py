@@ -39,9 +39,11 @@ def interest(db: ShopDB, query: str, window: Window) -> Interest:
         **range_of(db, window),
         product=product.name,
         sku=product.sku,
-        orders=sold.orders,
+        orders=db.order_count(sold.orders),
         units_sold=None if db.lacks("quantities") else domain.plain_quantity(sold.units),
-        unit=product.unit or "pcs",
+        unit=product.unit or None,
+        revenue=None if db.lacks("prices") else domain.money(sold.amount),
+        currency=db.currency,
         note=notes.text(),
         **figures,
     )

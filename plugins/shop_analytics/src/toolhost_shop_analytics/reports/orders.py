@@ -107,7 +107,7 @@ def _find(db: ShopDB, query: str) -> list[Any]:
     own = ", ".join(map(db.copy_column, ("total", "tax", "is_refund")))
     sql = f"""SELECT id, {db.copy_column("number", "id")}, status, {db.time_sql("created_at")},
             {db.time_sql("paid_at")}, discount, delivery_cost, {own}
-        FROM orders WHERE {wanted} ORDER BY 10, status {AMONG}"""
+        FROM orders WHERE {wanted} ORDER BY {db.copy_column("is_refund")}, status {AMONG}"""
     return db.execute(sql, *numbers, db.spelt("void", "refunded")).fetchall()
 
 

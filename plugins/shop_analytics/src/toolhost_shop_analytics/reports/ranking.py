@@ -47,13 +47,12 @@ def ranking(db: ShopDB, by: Measure, direction: Direction, limit: int, window: W
     by_unit: defaultdict[str, list[RankedProduct]] = defaultdict(list)
     for product, _, value, unit in entries:
         if len(by_unit[unit]) < limit:
-            orders = sold[key(product.id)].orders
-            by_unit[unit].append(
-                RankedProduct(product=product.name[:80], sku=product.sku[:40], value=value, unit=unit, orders=orders)
-            )
+            orders = db.order_count(sold[key(product.id)].orders)
+            name, sku = product.name[:80], product.sku[:40]
+            by_unit[unit].append(RankedProduct(product=name, sku=sku, value=value, unit=unit or None, orders=orders))
     units = sorted(by_unit, key=lambda unit: (unit != "pcs", unit != "g", unit))[:_MAX_UNITS]
     if len(units) > 1:
-        notes.say(f"Each unit is ranked apart: {', '.join(units)}.")
+        notes.say(f"Each unit is ranked apart: {', '.join(unit or 'no unit' for unit in units)}.")
     return Ranking(
         **range_of(db, window),
         by=by,
@@ -85,7 +84,7 @@ def _by_sales(db: ShopDB, notes: Notes, by: Measure, direction: Direction, sold:
         if not totals.orders and (direction == "top" or not product.active):
             continue
         if by == "units":
-            yield _Entry(product, (totals.units,), domain.plain_quantity(totals.units), product.unit[:20] or "pcs")
+            yield _Entry(product, (totals.units,), domain.plain_quantity(totals.units), product.unit[:20])
         elif by == "revenue":
             yield _Entry(product, (totals.amount,), domain.money(totals.amount), db.currency)
         elif totals.skipped_items and not totals.costed_items:

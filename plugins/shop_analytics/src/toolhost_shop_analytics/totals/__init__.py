@@ -8,11 +8,20 @@ from toolhost_shop_analytics.totals.figures import SLOT, Summary
 
 
 def summarise(
-    db: ShopDB, notes: Notes, span: Span, *, by_slot: bool = False, categories: live.Categories = None
+    db: ShopDB,
+    notes: Notes,
+    span: Span,
+    *,
+    by_slot: bool = False,
+    categories: live.Categories = None,
+    charges: bool = False,
 ) -> Summary:
-    """Add up the sales and refunds of a span. Of a copy, only the ragged ends are added up afresh."""
+    """Add up the sales and refunds of a span. Of a copy, only the ragged ends are added up afresh.
+
+    `charges` asks for what was charged too, which the first format of a copy did not store.
+    """
     whole = Span(-(-span.start // SLOT) * SLOT, span.end // SLOT * SLOT)
-    if whole.start < whole.end and stored.is_usable(db):
+    if whole.start < whole.end and stored.is_usable(db) and not (charges and db.is_first_format):
         summary = stored.read(db, whole, by_slot=by_slot, categories=bool(categories))
         rest = [Span(span.start, whole.start), Span(whole.end, span.end)]
     else:

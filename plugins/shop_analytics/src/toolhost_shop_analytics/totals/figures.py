@@ -28,6 +28,11 @@ class Totals:
     skipped_items: int = 0
     orders_with_payment: int = 0
     orders_with_several_payments: int = 0
+    # What was charged, before any refund. Orders that were later refunded in full are in these.
+    charged_goods: Decimal = Decimal(0)
+    charged_discount: Decimal = Decimal(0)
+    charged_delivery: Decimal = Decimal(0)
+    charged_tax: Decimal = Decimal(0)
 
     @property
     def profit(self) -> Decimal | None:

@@ -28,6 +28,7 @@ class _Goods(NamedTuple):
     slot: int
     kind: int
     product_id: Any
+    category: str | None  # the line's own
     items: int
     units: Decimal
     amount: Decimal
@@ -51,13 +52,13 @@ def add_to(summary: Summary, db: ShopDB, notes: Notes, span: Span, *, by_slot: b
             totals.costed_items += goods.items
             totals.margin += goods.margin
         if categories and (product := db.products.get(key(goods.product_id))):
-            summary.categories[goods.slot, product.category].amount += goods.amount
+            summary.categories[goods.slot, goods.category or product.category].amount += goods.amount
             category_of[goods.product_id] = product.category
     _add_orders(summary, db, notes, slot, amounts)
     if categories == "best and worst" and not db.origin:  # of a copy, this may be only a part of the period
         names = domain.best_and_worst({name: figures.amount for name, figures in summary.by_category.items()})
         category_of = {id: name for id, name in category_of.items() if name in names}
-    for start, category, orders in _orders_with(db, slot, category_of):
+    for start, category, orders in _orders_with(db, slot, category_of, _line_category(db)):
         summary.categories[start, category].orders += orders
     if db.has("payments"):
         _add_payments(summary, db, notes, slot)
@@ -87,21 +88,31 @@ def _picked_with(db: ShopDB, table: str) -> str:
     return f"{PICKED} AS o {'CROSS JOIN' if db.origin else 'JOIN'} {table} AS i ON i.order_id = o.id"
 
 
+def _line_category(db: ShopDB) -> str:
+    return "NULL" if db.is_first_format else db.copy_column("i.category")
+
+
+def _grouping(slot: str, *keys: str) -> str:
+    """Give a GROUP BY, without the slot if that is a constant. Sorting is most of the work."""
+    return f"GROUP BY {', '.join(keys if slot == '0' else (*keys, slot))}"
+
+
 def _goods(db: ShopDB, notes: Notes, slot: str, *product_ids: Any) -> Iterator[_Goods]:
     """Items that share a product, a price and a cost come as one row, so Python prices few rows."""
     own = db.copy_column("i.amount")
     wanted = f"WHERE product_id IN ({', '.join('?' * len(product_ids))})" if product_ids else ""
     # SQLite adds whole quantities exactly. Any other is a group of its own, for Python to read.
-    # The product comes first and no constant is grouped by, since sorting is most of the work.
-    groups = "3, 4, 5, 6, 2" + (", 7" if db.origin else "") + ("" if slot == "0" else ", 1")
+    keys = ["product_id", "unit_price", "unit_cost", "odd_quantity", "o.kind"]
+    if db.origin:
+        keys += ["has_own", "line_category"]
     rows = db.execute(
-        f"""SELECT {slot}, o.kind, product_id, unit_price, unit_cost,
-                CASE WHEN typeof(quantity) <> 'integer' THEN coalesce(quantity, '') END, {own} IS NOT NULL,
-                total(quantity), count(*), {exact_sum_sql(own) if db.origin else "NULL"}
-            FROM {_picked_with(db, "order_items")} {wanted} GROUP BY {groups}""",
+        f"""SELECT {slot}, o.kind, product_id, {_line_category(db)} AS line_category, unit_price, unit_cost,
+                CASE WHEN typeof(quantity) <> 'integer' THEN coalesce(quantity, '') END AS odd_quantity,
+                {own} IS NOT NULL AS has_own, total(quantity), count(*), {exact_sum_sql(own) if db.origin else "NULL"}
+            FROM {_picked_with(db, "order_items")} {wanted} {_grouping(slot, *keys)}""",
         *product_ids,
     )
-    for start, kind, product_id, given_price, given_cost, each, has_own, whole, items, own_amount in rows:
+    for start, kind, product_id, category, given_price, given_cost, each, has_own, whole, items, own_amount in rows:
         price = Decimal(0) if has_own else read_number(given_price)
         cost = read_number(given_cost)
         quantity = read_number(whole) if each is None else (one := read_number(each)) and one * items
@@ -113,7 +124,7 @@ def _goods(db: ShopDB, notes: Notes, slot: str, *product_ids: Any) -> Iterator[_
         unit = notes.unit_of(product_id, 0 if kind == REFUNDED_ORDER else items)
         amount = exact_sum(own_amount) if has_own else domain.item_amount(unit, quantity, price)
         margin = None if cost is None else domain.item_margin(unit, quantity, price, cost, amount)
-        yield _Goods(start, kind, product_id, items, quantity, amount, margin)
+        yield _Goods(start, kind, product_id, category, items, quantity, amount, margin)
 
 
 def _add_orders(
@@ -123,7 +134,7 @@ def _add_orders(
     sql = f"""SELECT {slot}, kind, count(*), count(d + c), count(tax), count(*) FILTER (WHERE total = 0), {sums}
         FROM (SELECT time, kind, total, tax, {db.number_sql("discount")} AS d,
             {db.number_sql("delivery_cost")} AS c FROM {PICKED}) AS o"""
-    rows = db.execute(f"{sql} GROUP BY {'2' if slot == '0' else '1, 2'}")
+    rows = db.execute(f"{sql} {_grouping(slot, 'kind')}")
     all_readable = True
     for start, kind, count, readable, taxed, free, *millionths in rows:
         discount, delivery, own_total, tax = map(exact_sum, millionths)
@@ -139,6 +150,11 @@ def _add_orders(
             totals.refunded += -total if kind == REFUND else total
         if kind == REFUND:
             totals.untaxed_refunds += count - taxed
+        else:
+            totals.charged_goods += goods
+            totals.charged_discount += discount
+            totals.charged_delivery += delivery
+            totals.charged_tax += tax
         if kind != REFUNDED_ORDER:
             totals.revenue += total
             totals.discount += discount
@@ -149,8 +165,8 @@ def _add_orders(
         notes.count_rows(f"order(s) with an unreadable {column}, taken as 0", "order", sql)
 
 
-def _orders_with(db: ShopDB, slot: str, groups: Mapping[Any, str]) -> list[tuple[int, str, int]]:
-    """Count the sales that have an item of each group. `groups` gives the group of each product id."""
+def _orders_with(db: ShopDB, slot: str, groups: Mapping[Any, str], own: str = "NULL") -> list[tuple[int, str, int]]:
+    """Count the sales that have an item of each group. That is `own`, in SQL, or else its product's in `groups`."""
     if not groups:
         return []
     db.execute("CREATE TEMP TABLE IF NOT EXISTS toolhost_groups(member PRIMARY KEY, name) WITHOUT ROWID")
@@ -158,9 +174,9 @@ def _orders_with(db: ShopDB, slot: str, groups: Mapping[Any, str]) -> list[tuple
     known = [(id, name) for id, name in groups.items() if id is not None]
     db.connection.executemany("INSERT OR IGNORE INTO temp.toolhost_groups VALUES (?, ?)", known)
     return db.execute(
-        f"""SELECT {slot}, g.name, count(DISTINCT o.id)
+        f"""SELECT {slot}, coalesce({own}, g.name) AS group_name, count(DISTINCT o.id)
             FROM {_picked_with(db, "order_items")} CROSS JOIN temp.toolhost_groups AS g ON g.member = +i.product_id
-            WHERE o.kind = {SALE} GROUP BY {"2" if slot == "0" else "1, 2"}"""
+            WHERE o.kind = {SALE} {_grouping(slot, "group_name")}"""
     ).fetchall()
 
 
@@ -168,7 +184,7 @@ def _add_payments(summary: Summary, db: ShopDB, notes: Notes, slot: str) -> None
     succeeded, names = one_of_sql("i.status", (domain.SUCCEEDED,))
     payments = f"{_picked_with(db, 'payments')} WHERE o.kind = {SALE} AND {succeeded}"
     fee = db.number_sql("fee")
-    grouping = "" if slot == "0" else "GROUP BY 1"  # one group needs no sorting
+    grouping = "" if slot == "0" else f"GROUP BY {slot}"  # one group needs no sorting
     sql = f"SELECT {slot}, {exact_sum_sql(fee)}, count(DISTINCT o.id), count(*), count({fee}) FROM {payments}"
     has_repeats = has_unreadable = False
     for start, fees, paid, count, readable in db.execute(f"{sql} {grouping}", *names):

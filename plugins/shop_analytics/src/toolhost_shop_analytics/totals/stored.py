@@ -44,16 +44,17 @@ def write(db: ShopDB, on_progress: Callable[[int], None]) -> None:
 
 
 def read(db: ShopDB, span: Span, *, by_slot: bool, categories: bool) -> Summary:
-    """Give the summary of a span of whole slots."""
+    """Give the summary of a span of whole slots. A figure that an older copy did not store is 0."""
     summary = Summary()
     slot, within = "start" if by_slot else "0", "WHERE start >= ? AND start < ?"
-    sums = ", ".join(f"total({name})" for name in _TOTALS)
-    grouping = "GROUP BY 1" if by_slot else ""
+    kept = {name for (name,) in db.execute("SELECT name FROM pragma_table_info('slot_totals')")}
+    sums = ", ".join(f"total({name})" if name in kept else "0" for name in _TOTALS)
+    grouping = "GROUP BY start" if by_slot else ""
     for start, *cells in db.execute(f"SELECT {slot}, {sums} FROM slot_totals {within} {grouping}", *span):
         values: list[Any] = [exact_sum(n) if money else int(n) for n, money in zip(cells, _IS_MONEY, strict=True)]
         summary.totals[start] = Totals(*values)
     if categories:
-        grouping = "GROUP BY 1, 2" if by_slot else "GROUP BY 2"
+        grouping = "GROUP BY start, category" if by_slot else "GROUP BY category"
         sql = f"SELECT {slot}, category, total(amount), sum(orders) FROM slot_categories {within} {grouping}"
         for start, category, amount, orders in db.execute(sql, *span):
             summary.categories[start, category] = CategoryTotals(exact_sum(amount), orders)

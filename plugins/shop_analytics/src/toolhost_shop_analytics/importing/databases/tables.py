@@ -7,17 +7,18 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
+from toolhost import ConfigError
 from toolhost_shop_analytics import domain
 from toolhost_shop_analytics.database import copy, key
 from toolhost_shop_analytics.importing.currencies import mark_of
 from toolhost_shop_analytics.importing.databases.connections import Database
 from toolhost_shop_analytics.importing.databases.queries import Query
-from toolhost_shop_analytics.importing.draft import Draft
-from toolhost_shop_analytics.importing.progress import Progress
+from toolhost_shop_analytics.importing.draft import FILTERED, Draft
 from toolhost_shop_analytics.importing.records import Item, Order, plausible
 from toolhost_shop_analytics.importing.spill import Spill, batches
 from toolhost_shop_analytics.values import fold, is_active, is_blank, read_number, read_time
 
+TEST_ORDER = "test order"
 _BY_ORDER = ("orders", "order_items", "payments")
 _ZONELESS = re.compile(r"\s*\d{4}-\d\d-\d\d([ T][\d:.]+)?\s*")
 _Row = dict[str, Any]
@@ -27,11 +28,13 @@ def read_tables(database: Database, queries: Mapping[str, Query], draft: Draft) 
     """Run each query once, and put what it gives in a draft."""
 
     def fetch(table: str) -> Iterator[list[list[Any]]]:
-        with Progress(f"Rows of {table}") as progress:
+        with draft.progress(f"Rows of {table}") as progress:
             for batch in batches(database.run(queries[table].sql)[1]):
                 yield [list(map(_plain, row)) for row in batch]
                 progress.advance(len(batch))
 
+    if any(column.casefold() != "status" for column in draft.rules.columns):
+        raise ConfigError("of a database, rules can name only status, as in --skip status=draft; or use --queries")
     for batch in fetch("products"):
         for product in batch:
             _add_product(draft, *product)
@@ -46,7 +49,7 @@ def read_tables(database: Database, queries: Mapping[str, Query], draft: Draft) 
         for table in filter(queries.__contains__, _BY_ORDER):
             for batch in fetch(table):
                 spill.add([[key(row[0]), table, *row] for row in batch])
-        with Progress("Orders read") as progress:
+        with draft.progress("Orders read") as progress:
             for group in spill.groups():
                 rows: dict[str, list[_Row]] = {table: [] for table in _BY_ORDER}
                 for _, table, *cells in group:
@@ -81,6 +84,7 @@ def _number(draft: Draft, row: _Row, column: str, place: str) -> Decimal | None:
     number = read_number(row.get(column))
     if number is None and not is_blank(row.get(column)):
         draft.problems.count(f"unreadable {column} value(s), taken as empty", place)
+        draft.quote(column, row[column])
     return number
 
 
@@ -107,11 +111,8 @@ def _add_order(draft: Draft, id: str, heads: list[_Row], lines: list[_Row], paym
         draft.remarks.count("item(s) passed over, since their order is not there", place, len(lines))
         return
     if len(heads) > 1:
-        draft.leave_out("repeating an order's id", place, len(heads) - 1)
+        draft.leave_out("repeating an order's id", place, rows=len(heads) - 1)
     head = heads[0]
-    currency = _text(head.get("currency"))
-    if not draft.is_in_currency([mark_of(currency) or currency[:10]] if currency else [], place):
-        return
     order = _order(draft, head, place)
     if order is None:
         return
@@ -122,6 +123,18 @@ def _add_order(draft: Draft, id: str, heads: list[_Row], lines: list[_Row], paym
         order.total = domain.order_total(draft.goods(order.items), order.discount, order.delivery)
     else:
         order.total, order.is_refund = total, total < 0
+    currency, time = _text(head.get("currency")), order.paid_at or order.created_at
+    verdict = draft.rules.judge([("status", order.status)])
+    if verdict.meaning == "skip" or order.status == TEST_ORDER:
+        kind = FILTERED if verdict.meaning == "skip" else "test order(s) and their refunds"
+        return draft.caveat(kind, time, order.total, is_left_out=True)
+    if verdict.meaning == "unknown" and order.status and order.paid_at is not None:
+        return draft.rules.doubt(verdict, order.total)
+    if not draft.is_in_currency([mark_of(currency) or currency[:10]] if currency else [], place, time, order.total):
+        return
+    if verdict.meaning == "void" and order.paid_at is not None:
+        draft.caveat("cancelled order(s) that were paid, and their refunds", time, order.total, is_left_out=True)
+    order.status, order.paid_at = verdict.status, time if verdict.is_ruled else order.paid_at
     if not lines and not order.is_refund:
         draft.problems.count("order(s) without items", place)
     elif total is not None and not order.is_refund:
@@ -133,11 +146,13 @@ def _order(draft: Draft, head: _Row, place: str) -> Order | None:
     created_at, paid_at = _time(draft, head["created_at"]), _time(draft, head["paid_at"])
     status = fold(head["status"])
     if paid_at is None and not is_blank(head["paid_at"]):
-        draft.leave_out("an unreadable paid_at", place)
+        draft.leave_out("an unreadable paid_at", place, amount=read_number(head.get("total")))
+        draft.quote("paid_at", head["paid_at"])
         return None
     placed_at = created_at or paid_at
     if placed_at is None:
         draft.leave_out("an unreadable created_at", place)
+        draft.quote("created_at", head["created_at"])
         return None
     if created_at is None:
         draft.problems.count("order(s) with an unreadable created_at, taken as their paid_at", place)
@@ -157,6 +172,7 @@ def _item(draft: Draft, line: _Row, place: str) -> Item | None:
     amount = _number(draft, line, "amount", place)
     if quantity is None or (price is None and amount is None):
         draft.leave_out("an item's unreadable quantity or price", place)
+        draft.quote(*(("quantity", line["quantity"]) if quantity is None else ("unit_price", line["unit_price"])))
         return None
     product_id = key(line["product_id"])
     if product_id not in draft.products:

@@ -2,12 +2,12 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, timedelta, timezone
 
 from toolhost import ConfigError
 from toolhost_shop_analytics.importing.databases.connections import Database
+from toolhost_shop_analytics.importing.databases.tables import TEST_ORDER
 from toolhost_shop_analytics.importing.draft import Draft
-from toolhost_shop_analytics.periods import zone_named
 
 _NEEDED = ("wc_orders", "wc_order_operational_data", "wc_order_product_lookup", "posts")
 _TERMS = ("term_relationships", "term_taxonomy", "terms")
@@ -24,7 +24,7 @@ _WITH_ORDER = """{p}wc_orders AS o
         AND sale.type = 'shop_order' AND sale.status NOT IN ('trash', 'auto-draft', 'draft', 'wc-checkout-draft')
         AND (o.id = sale.id OR o.total_amount < 0)"""
 _ORDERS = f"""
-SELECT o.id, sale.id AS number, sale.status, sale.currency, o.date_created_gmt AS created_at,
+SELECT o.id, sale.id AS number, {{status}} AS status, sale.currency, o.date_created_gmt AS created_at,
     CASE WHEN payment.date_paid_gmt IS NULL AND sale.status <> 'wc-completed' THEN NULL
         WHEN o.id = sale.id THEN coalesce(payment.date_paid_gmt, o.date_created_gmt)
         ELSE o.date_created_gmt END AS paid_at,
@@ -33,9 +33,16 @@ SELECT o.id, sale.id AS number, sale.status, sale.currency, o.date_created_gmt A
 FROM {_WITH_ORDER}
 LEFT JOIN {{p}}wc_order_operational_data AS own ON own.order_id = o.id
 LEFT JOIN {{p}}wc_order_operational_data AS payment ON payment.order_id = sale.id"""
+_STATUS = f"""IF(EXISTS (SELECT 1 FROM {{p}}wc_orders_meta AS meta
+    WHERE meta.order_id = sale.id AND meta.meta_key = '_wcpay_mode' AND meta.meta_value = 'test'),
+    '{TEST_ORDER}', sale.status)"""
+# A line's amount is before its coupon. A refund's line has no coupon, so it takes the share that its sale's had.
 _ITEMS = f"""
 SELECT i.order_id, i.product_id, i.product_qty AS quantity, NULL AS unit_price, NULL AS unit_cost,
-    i.product_net_revenue + i.coupon_amount AS amount
+    i.product_net_revenue + IF(o.id = sale.id OR i.coupon_amount <> 0, i.coupon_amount, coalesce((
+        SELECT i.product_net_revenue * sum(sold.coupon_amount) / nullif(sum(sold.product_net_revenue), 0)
+        FROM {{p}}wc_order_product_lookup AS sold
+        WHERE sold.order_id = sale.id AND sold.product_id = i.product_id {{same_variation}}), 0)) AS amount
 FROM {_WITH_ORDER} JOIN {{p}}wc_order_product_lookup AS i ON i.order_id = o.id"""
 _PRODUCTS = """
 SELECT ids.id, {sku} AS sku, coalesce(post.post_title, concat('deleted product ', ids.id)) AS name,
@@ -60,16 +67,21 @@ def selects(database: Database, prefix: str | None, draft: Draft) -> dict[str, s
     if options.get(_USES_TABLES) == "no" and options.get(_SYNCS_TABLES) != "yes":
         raise ConfigError(f"this shop keeps its orders as posts, so {p}wc_orders is out of date; {_TURN_ON}")
     draft.data_zone, draft.knows_data_zone = UTC, True
-    if not draft.origin.timezone and (zone := options.get("timezone_string")):
-        with suppress(ValueError):
-            draft.zone, draft.origin.timezone = zone_named(zone), zone
+    if not draft.origin.timezone:
+        with suppress(KeyError, ValueError, OverflowError):  # WordPress has a zone's name, or else its offset in hours
+            name = options.get("timezone_string") or str(timezone(timedelta(hours=float(options["gmt_offset"]))))
+            draft.set_zone(name)
 
     taxes_shipping = "shipping_tax_amount" in database.columns(f"SELECT * FROM {p}wc_order_operational_data")
     sku = _SKU.format(p=p) if "wc_product_meta_lookup" in tables else "NULL"
     category = _CATEGORY.format(p=p) if tables.issuperset(_TERMS) else "NULL"
+    shipping_tax = "coalesce(own.shipping_tax_amount, 0)" if taxes_shipping else 0
+    status = _STATUS.format(p=p) if "wc_orders_meta" in tables else "sale.status"
+    has_variations = "variation_id" in database.columns(f"SELECT * FROM {p}wc_order_product_lookup")
+    same_variation = "AND sold.variation_id = i.variation_id" if has_variations else ""
     return {
-        "orders": _ORDERS.format(p=p, shipping_tax="coalesce(own.shipping_tax_amount, 0)" if taxes_shipping else 0),
-        "order_items": _ITEMS.format(p=p),
+        "orders": _ORDERS.format(p=p, shipping_tax=shipping_tax, status=status),
+        "order_items": _ITEMS.format(p=p, same_variation=same_variation),
         "products": _PRODUCTS.format(p=p, sku=sku, category=category),
     }
 
@@ -86,6 +98,6 @@ def _prefix(tables: list[str], given: str | None) -> str:
 
 
 def _options(database: Database, prefix: str) -> dict[str, str]:
-    names = f"'timezone_string', '{_USES_TABLES}', '{_SYNCS_TABLES}'"
+    names = f"'timezone_string', 'gmt_offset', '{_USES_TABLES}', '{_SYNCS_TABLES}'"
     rows = database.all(f"SELECT option_name, option_value FROM {prefix}options WHERE option_name IN ({names})")
     return {name: str(value) for name, value in rows}

@@ -1,167 +1,192 @@
 """A flat sheet: a row for each line sold or given back."""
 
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
 from toolhost import ConfigError
-from toolhost_shop_analytics import domain, statuses
-from toolhost_shop_analytics.importing.draft import Draft
+from toolhost_shop_analytics.importing.draft import FILTERED, Draft
 from toolhost_shop_analytics.importing.records import Item, Order
-from toolhost_shop_analytics.importing.sheets.mapping import likely_columns
-from toolhost_shop_analytics.importing.sheets.rows import File, Row, Unreadable
+from toolhost_shop_analytics.importing.rules import Verdict
+from toolhost_shop_analytics.importing.sheets.amounts import FORMS, Amounts, Money
+from toolhost_shop_analytics.importing.sheets.rows import Row, Rows, Unreadable
+from toolhost_shop_analytics.importing.sheets.survey import Survey
+from toolhost_shop_analytics.statuses import SETTLED, plain, sounds_like_a_fee
 from toolhost_shop_analytics.values import as_datetime, fold
 
+_ZERO = Decimal(0)
 _SOLD, _CREDIT_NOTE = "sold", "credit note"
-_IF_UNMAPPED = {"status": "cancelled orders count as sales", "discount": "discounts are not taken off"}
+_RETURN = "возврат"  # it names both an order that came back, and the document that undoes a sale
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|итого.*|всего.*|summe|gesamt|", re.IGNORECASE)
 
 
 class _Line(NamedTuple):
     row: Row
     time: int
-    status: str
+    verdict: Verdict
     item: Item
-    discount: Decimal
-    total: Decimal
+    money: Money
 
     @property
     def goods(self) -> tuple[str, Decimal, Decimal]:
         """What two exports of the line agree on, though its status may have moved on."""
-        return self.item.product_id, self.item.quantity, self.total
+        return self.item.product_id, self.item.quantity, self.money.goods
+
+    @property
+    def is_refund(self) -> bool:
+        """A whole order's discount may be more than the line that it stands on, which is still a sale."""
+        return self.money.total < 0 and self.money.discount <= 0
 
 
 class FlatSheet:
     """Turns the rows of each order number into a sale, and a refund for each day that has negative lines."""
 
-    def __init__(self, draft: Draft, files: list[File]) -> None:
-        self._draft, self._files = draft, files
-        self._fields = files[0].slots
-        self._largest_discount = Decimal(0)
-        self._amounts_repeat: Counter[bool] = Counter()
-        self._tells_shipping = self._has_lone_refund = self._has_refunded_order = False
-        for file in files:
-            if "currency" not in file.slots and (column := likely_columns(file.header).get("currency")):
-                raise ConfigError(f"{file.name} seems to name its currencies; add --map 'currency={column}'")
+    def __init__(self, draft: Draft, rows: Rows, survey: Survey) -> None:
+        self._draft, self._files, self._survey = draft, rows.files, survey
+        self._columns = rows.layout.columns
+        self._amounts = Amounts(self._columns, draft.recipe)
+        self._status_fields = [field for field in ("status", "payment_status", "type") if field in self._columns]
+        # A column that only marks what went wrong is empty for a plain sale.
+        self._names_sales = {
+            field
+            for field in self._status_fields
+            if "sale" in map(draft.statuses.meaning, survey.values.get(self._columns[field], ()))
+        }
+        self._returned: dict[Verdict, None] = {}
+        self._tells_shipping = self._has_unknown_shipping = self._may_be_refunds = False
+        self._has_refunded = "refunded" in self._columns
+        self._has_tax = any(field in self._columns for field in FORMS["tax"])
 
     def add(self, rows: list[Row]) -> None:
-        """Add what the rows of one number describe."""
+        """Add what the rows of one number describe or, with no numbers, the rows of one time."""
         by_day: defaultdict[date, list[_Line]] = defaultdict(list)
-        for line in filter(None, map(self._line, rows)):
-            if line.total >= 0:
-                self._draft.cover(line.row.file.index, line.time)
-            by_day[as_datetime(line.time).astimezone(self._draft.zone).date()].append(line)
-        orders = [order for lines in by_day.values() for order in self._orders(self._once(self._unjoined(lines)))]
-        sales = [order for order in orders if not order.is_refund]
-        if len({order.created_at for order in sales}) > 1 and len(by_day) > 1:
-            self._draft.remarks.count("number(s) with sales on several days, each taken as an order", sales[0].number)
-        self._tells_shipping |= any(self._draft.statuses.standing(o.status) in ("closed", "shipped") for o in sales)
-        self._match_refunds(sales, [order for order in orders if order.is_refund])
-        for order in sales:
-            if "price" not in self._fields and len({item.product_id for item in order.items}) > 1:
-                self._amounts_repeat[len({item.amount for item in order.items}) == 1] += 1
-        for order in orders:
-            self._draft.add_order(order)
+        charged: set[tuple[object, ...]] = set()
+        for row in rows:
+            if line := self._line(row, rows[0], charged):
+                by_day[as_datetime(line.time).astimezone(self._draft.zone).date()].append(line)
+        if "order" in self._columns:
+            parts = [part for lines in by_day.values() for part in self._parts(self._once(self._unjoined(lines)))]
+        else:
+            parts = [[line] for lines in by_day.values() for line in self._unnumbered(lines)]
+        orders = list(map(self._order, parts))
+        if len(by_day) > 1 and len({order.created_at for order in orders if not order.is_refund}) > 1:
+            self._draft.remarks.count("number(s) with sales on several days, each taken as an order", orders[0].number)
+        self._match_refunds(parts, orders if "order" in self._columns else [])
+        for lines, order in zip(parts, orders, strict=True):
+            refunds = (
+                line.row.spare_number("refunded") for line in lines if self._has_refunded and not order.is_refund
+            )
+            self._draft.add_refunded(order, sum((abs(each) for each in refunds if each), _ZERO))
 
     def finish(self) -> None:
-        """Record what the sheet doesn't have, and what may have been misunderstood."""
-        origin = self._draft.origin
-        if "quantity" not in self._fields:
-            self._draft.lack("quantities")
-        if not self._tells_shipping:
-            self._draft.lack("shipping")
-        for field, column in likely_columns(self._files[0].header).items():
-            if field in _IF_UNMAPPED and not any(mapped.startswith(field) for mapped in self._fields):
-                origin.remarks.append(f"The column {column} is not mapped as {field}, so {_IF_UNMAPPED[field]}.")
-        if unknown := [status for status, standing in origin.statuses.items() if _is_unknown(status, standing)]:
-            origin.remarks.append(
-                f"{len(unknown)} status(es) are in no list, and count as sales. "
-                "Put any that are not in the setting void_statuses or refunded_statuses."
-            )
-        if 0 < self._largest_discount < 1:
-            origin.remarks.append(
-                "Every discount is under 1, and was taken as money. If 0.1 is 10%, map discount_rate."
-            )
-        if self._largest_discount and "amount" in self._fields and "price" not in self._fields:
-            origin.remarks.append("Discounts were taken off the amounts. If they already are, don't map discount.")
-        if self._amounts_repeat[True] and not self._amounts_repeat[False]:
-            origin.remarks.append(
-                "Each order has one amount on all its lines, and they were added up. If it is the order's total, "
-                "revenue is too high; map the line's own amount, or quantity and price."
-            )
-        if self._has_lone_refund and self._has_refunded_order:
-            origin.remarks.append("There are refunded orders and credit notes too. A refund that is both counts twice.")
-        elif self._has_refunded_order:
-            origin.remarks.append(
-                "A refunded row is no sale, and lowers no other. If it undoes a sale on another row, make it negative."
-            )
+        """Record what the sheet doesn't have, and ask what it leaves open."""
+        draft, fields = self._draft, set(self._columns)
+        draft.lack("order numbers", "order" not in fields)
+        draft.lack("quantities", "quantity" not in fields)
+        draft.lack("prices", bool({"amount", "gross"} & self._amounts.per_order))
+        draft.lack("discounts", fields.isdisjoint(FORMS["discount"]))
+        draft.lack("delivery charges", fields.isdisjoint(FORMS["shipping"]))
+        draft.lack("shipping", self._has_unknown_shipping or not self._tells_shipping)
+        self._amounts.ask(draft, self._survey)
+        is_noun = any(plain(verdict.value) == _RETURN for verdict in self._returned)
+        if self._returned and (self._may_be_refunds or (is_noun and not self._tells_shipping)):
+            cells = [f"{verdict.column}={verdict.value}" for verdict in self._returned]
+            meanings = {
+                "returned": "Each is a sale that went back, and comes to 0",
+                "refunds": "Each undoes a sale on another row",
+                "sales": "Each is a sale, whose refund is on another row",
+            }
+            choices = {meaning: [(option, cell) for cell in cells] for option, meaning in meanings.items()}
+            draft.ask(f"The rows with {', '.join(cells)} are not negative.", choices)
 
-    def _line(self, row: Row) -> _Line | None:
-        if not (row.text("date") or row.text("product") or row.text("sku")):
-            self._draft.remarks.count("row(s) passed over as no order, such as a total", row.place)
+    def _line(self, row: Row, first: Row, charged: set[tuple[object, ...]]) -> _Line | None:
+        draft, name = self._draft, row.text("product") or row.text("sku")
+        if _TOTAL.fullmatch(row.text("date")) and _TOTAL.fullmatch(name):
+            draft.remarks.count("row(s) passed over as no order, such as a total", row.place)
             return None
+        verdict = self._judge(row, first if row.text("order") else row)
+        time = money = fault = None
         try:
-            if not row.text("order"):
-                raise Unreadable("having no order number")
             time = row.time("date")
-            quantity, price, amount, discount = self._figures(row)
-        except Unreadable as fault:
-            self._draft.leave_out(str(fault), row.place)
+        except Unreadable as error:
+            fault = error
+        try:
+            money = self._amounts.read(row, charged if verdict.meaning != "skip" else set())
+        except Unreadable as error:
+            fault = fault or error
+        if money and verdict.meaning == "refund" and money.total >= 0 and money.quantity >= 0:
+            money = money.negated()
+        if money and money.total < 0 and verdict.meaning == "sale" and sounds_like_a_fee(row.text("product")):
+            verdict = draft.rules.judge([(self._columns["product"], row.text("product"))])._replace(status="")
+        if verdict.meaning in ("skip", "unknown", "new") or not (time and money):
+            self._leave_out(row, verdict, time, money, fault)
+            return None
+        if "order" in self._columns and not row.text("order"):
+            draft.leave_out("having no order number", row.place, time, money.total)
             return None
         cost = row.spare_number("cost")
-        if not self._draft.is_in_currency(row.currencies(), row.place):
+        if not draft.is_in_currency(row.currencies(), row.place, time, money.total):
             return None
-        status = fold(row.text("status")) if "status" in self._fields else _SOLD
-        sign = -1 if min(quantity, price or 0, amount or 0) < 0 or statuses.says_credit_note(status) else 1
-        item = Item(
-            self._draft.products.of_line(row.text("sku"), row.text("product"), row.text("category")),
-            sign * abs(quantity),
-            price and abs(price),
-            cost and abs(cost),
-            amount and sign * abs(amount),
-        )
-        total = domain.order_total(self._draft.goods([item]), sign * discount, None)
-        return _Line(row, time, status, item, sign * discount, total)
+        if verdict.meaning != "void":
+            self._amounts.count(row, money)
+        if money.total >= 0:
+            draft.cover(row.file.index, time)
+        product_id = draft.products.of_line(row.text("sku"), row.text("product"), row.text("category"), unit="")
+        item = Item(product_id, money.quantity, money.price, cost and abs(cost), money.goods, row.text("category"))
+        return _Line(row, time, verdict, item, money)
 
-    def _figures(self, row: Row) -> tuple[Decimal, Decimal | None, Decimal | None, Decimal]:
-        """Give a row's quantity, price, own amount before its discount, and discount."""
-        quantity = row.needed_number("quantity") if "quantity" in self._fields else Decimal(1)
-        amount = row.number("amount")
-        if amount is None and not ("price" in self._fields and "quantity" in self._fields):
-            amount = row.needed_number("amount")
-        price = row.needed_number("price") if amount is None else row.number("price")
-        if price is None or "quantity" not in self._fields:
-            return quantity, None, amount, self._discount(row, abs(amount or Decimal(0)))
-        goods = abs(domain.item_amount("pcs", quantity, price))
-        discount = self._discount(row, goods)
-        if amount is None or domain.reconciles(abs(amount), goods, None):
-            return quantity, price, amount, discount
-        if not domain.reconciles(abs(amount), goods - discount, None):
-            kind = "line(s) whose amount does not reconcile with quantity times price; the amount counts"
-            self._draft.remarks.count(kind, row.place)
-        return quantity, price, (abs(amount) + discount).copy_sign(amount), discount
+    def _judge(self, row: Row, first: Row) -> Verdict:
+        texts = ((field, row.text(field) or first.text(field)) for field in self._status_fields)
+        statuses = [(self._columns[field], text) for field, text in texts if text or field in self._names_sales]
+        verdict = self._draft.rules.judge(statuses, row.ruled_cells())
+        if verdict.column != self._columns.get("type"):
+            return verdict
+        if verdict.meaning == "returned" and not verdict.is_ruled and plain(verdict.value) == _RETURN:
+            return Verdict("refund")
+        return verdict._replace(status="") if verdict.meaning in ("sale", "refund") else verdict
 
-    def _discount(self, row: Row, goods: Decimal) -> Decimal:
-        for field, whole in (("discount_rate", 1), ("discount_percent", 100)):
-            if field in self._fields:
-                share = abs(row.number(field, percent_of=Decimal(whole)) or Decimal(0)) / whole
-                if share > 1:
-                    raise Unreadable("a discount of over 100%")
-                return goods * share
-        discount = abs(row.number("discount", percent_of=goods) or Decimal(0))
-        self._largest_discount = max(self._largest_discount, discount)
-        return discount
+    def _leave_out(
+        self, row: Row, verdict: Verdict, time: int | None, money: Money | None, fault: Unreadable | None
+    ) -> None:
+        amount = money.total if money else None
+        with suppress(Unreadable):
+            amount = row.number("amount") if amount is None else amount
+        if verdict.meaning == "skip":
+            self._draft.caveat(FILTERED, time, amount, is_left_out=True)
+        elif verdict.meaning in ("unknown", "new"):
+            self._draft.rules.doubt(verdict, amount)
+        elif verdict.meaning != "void":  # a cancelled row often has no figures
+            self._draft.leave_out(str(fault), row.place, time, amount)
+
+    def _unnumbered(self, lines: list[_Line]) -> list[_Line]:
+        """With no order numbers, a line that two exports share can't be told from two like sales."""
+        first: dict[object, Row] = {}
+        for line in lines:
+            other = first.setdefault(line.goods, line.row)
+            if other.file is not line.row.file:
+                raise ConfigError(
+                    f"{other.place} and {line.row.place} are alike, and have no order number; "
+                    "if the files overlap, export each day once, and if they don't, join them into one file"
+                )
+            if other.section != line.row.section:
+                self._draft.caveat("row(s) that are also under an earlier header", line.time, line.money.total)
+        return lines
 
     def _unjoined(self, lines: list[_Line]) -> list[_Line]:
         """Of a line that comes again under a repeated header, keep the later. Its file is two overlapping ones."""
-        sections = [(line.row.file.index, line.row.section) for line in lines]
-        last = {(file, line.goods): section for line, (file, section) in zip(lines, sections, strict=True)}
-        kept = [
-            line for line, (file, section) in zip(lines, sections, strict=True) if last[file, line.goods] == section
-        ]
-        if len(kept) < len(lines):
-            kind = "line(s) that come again under a repeated header, and count once"
-            self._draft.remarks.count(kind, lines[0].row.place, len(lines) - len(kept))
+        if not any(file.headers_again for file in self._files):
+            return lines
+        last = {(line.row.file.index, line.goods): line.row.section for line in lines}
+        kept = []
+        for line in lines:
+            if last[line.row.file.index, line.goods] == line.row.section:
+                kept.append(line)
+            else:
+                kind = "row(s) that come again under a repeated header"
+                self._draft.caveat(kind, line.time, line.money.total, is_left_out=True)
         return kept
 
     def _once(self, lines: list[_Line]) -> list[_Line]:
@@ -172,55 +197,72 @@ class FlatSheet:
         self._draft.remarks.count(kind, lines[0].row.text("order"))
         kept: list[_Line] = []
         for is_refund in (False, True):  # returns may come in a file of their own
-            alike = [line for line in lines if (line.total < 0) == is_refund]
+            alike = [line for line in lines if line.is_refund == is_refund]
             by_file = [[line for line in alike if line.row.file is file] for file in self._files]
             fullest = max(reversed(by_file), key=len)
             kept += fullest
             known = {line.goods for line in fullest}
             for line in alike:
                 if line.goods not in known:
-                    self._draft.leave_out("not being in another file's order of that number", line.row.place)
+                    cause = "not being in another file's order of that number"
+                    self._draft.leave_out(cause, line.row.place, line.time, line.money.total)
         return kept
 
-    def _orders(self, lines: list[_Line]) -> list[Order]:
+    def _parts(self, lines: list[_Line]) -> list[list[_Line]]:
         """Part a day's lines into those that count differently: sold, given back, cancelled and so on."""
-        has_refund = any(line.total < 0 for line in lines)
-        parts: defaultdict[tuple[bool, str, bool], list[_Line]] = defaultdict(list)
+        has_refund = any(line.is_refund for line in lines)
+        parts: defaultdict[tuple[bool, str], list[_Line]] = defaultdict(list)
         for line in lines:
-            is_refund = line.total < 0 or (has_refund and line.item.quantity < 0)
-            standing = self._draft.statuses.standing(line.status)
-            kind = standing if standing in ("void", "refunded") else ""
-            parts[is_refund, kind, statuses.says_unpaid(line.status)].append(line)
-        return [self._order(part, is_refund, is_unpaid) for (is_refund, _, is_unpaid), part in parts.items()]
+            is_refund = line.is_refund or (has_refund and line.item.quantity < 0)
+            meaning = line.verdict.meaning
+            parts[is_refund, "sale" if meaning == "refund" else meaning].append(line)
+        return list(parts.values())
 
-    def _order(self, lines: list[_Line], is_refund: bool, is_unpaid: bool) -> Order:
-        time = min(line.time for line in lines)
-        still_open = (line.status for line in lines if self._draft.statuses.standing(line.status) == "open")
-        return Order(
-            number=lines[0].row.text("order"),
-            status=next(still_open, lines[0].status),
-            created_at=time,
-            paid_at=None if is_unpaid else time,
-            total=sum((line.total for line in lines), Decimal(0)),
-            items=[line.item for line in lines],
-            discount=sum((line.discount for line in lines), Decimal(0)),
-            is_refund=is_refund,
+    def _order(self, lines: list[_Line]) -> Order:
+        statuses, time = self._draft.statuses, min(line.time for line in lines)
+        verdict = next((x.verdict for x in lines if statuses.standing(x.verdict.status) == "open"), lines[0].verdict)
+        order = Order(
+            lines[0].row.text("order") or lines[0].row.place, fold(verdict.status) or _SOLD, time, time, _ZERO
         )
+        order.is_refund = any(line.is_refund for line in lines)
+        order.tax = sum((line.money.tax for line in lines), _ZERO) if self._has_tax else None
+        for line in lines:
+            order.items.append(line.item)
+            order.total += line.money.total
+            order.discount += line.money.discount
+            order.delivery += line.money.shipping
+        if verdict.meaning == "unpaid":
+            order.paid_at = None
+        elif order.is_refund and verdict.meaning != "void":
+            order.status = _CREDIT_NOTE
+        elif verdict.meaning == "sale":
+            self._tells_shipping |= statuses.standing(order.status) in ("closed", "shipped")
+            self._has_unknown_shipping |= statuses.meaning(order.status) == "unknown"
+            if order.discount and self._amounts.takes_amounts_as_net:
+                self._draft.caveat("order(s) whose amounts were taken as after their discounts", time, order.total)
+            if any(line.money.unproven.get("tax") for line in lines):
+                self._draft.caveat("order(s) with tax taken as on top of their prices", time, order.total)
+        if len(lines) > 1 and len({item.product_id for item in order.items}) > 1:
+            self._amounts.compare([line.money for line in lines])
+        return order
 
-    def _match_refunds(self, sales: list[Order], refunds: list[Order]) -> None:
+    def _match_refunds(self, parts: list[list[_Line]], orders: list[Order]) -> None:
         """Negative lines tell how much went back, and when. A status of refunded must not take it off again."""
-        self._has_lone_refund |= bool(refunds and not sales)
-        for order in sales + refunds:
-            if self._draft.statuses.standing(order.status) != "refunded":
-                continue
-            if order.is_refund:
-                order.status = _CREDIT_NOTE
+        refunds = [order for order in orders if order.is_refund]
+        for n, (first, *_) in enumerate(parts):
+            if first.verdict.meaning != "returned" or first.is_refund:
+                self._may_be_refunds |= first.is_refund and len(refunds) == len(orders)
             elif refunds:
-                order.status = "completed"
-            else:
-                self._has_refunded_order = True
-
-
-def _is_unknown(status: str, standing: str) -> bool:
-    is_understood = statuses.says_paid(status) or statuses.says_unpaid(status) or statuses.says_credit_note(status)
-    return standing == "open" and status != _SOLD and not is_understood
+                orders[n].status = SETTLED
+            elif not first.verdict.is_ruled:
+                self._returned[first.verdict] = None
+                is_later = any(order.created_at < first.time for order in orders)
+                self._may_be_refunds |= is_later or first.verdict.column == self._columns.get("type")
+        sold = {line.item.product_id: line.money for lines in parts for line in lines if line.money.discount > 0}
+        for refund in refunds if sold else ():
+            for n, item in enumerate(refund.items):
+                # A product's revenue is before discounts, so a return at the discounted price takes its discount too.
+                sale, back = sold.get(item.product_id), item.amount or _ZERO
+                if sale and sale.quantity and back == (sale.goods - sale.discount) / sale.quantity * item.quantity:
+                    refund.items[n] = item._replace(amount=sale.goods / sale.quantity * item.quantity)
+                    refund.discount += sale.discount / sale.quantity * item.quantity

@@ -1,83 +1,156 @@
-"""`--map`: which column of a flat sheet holds each field."""
+"""Which column of a flat sheet holds each field: by `--map`, by a mapping file, and by the sheet's own evidence."""
 
 import re
-import shlex
-from collections.abc import Mapping
-from pathlib import Path
 
 from toolhost import ConfigError
+from toolhost_shop_analytics.importing.draft import Draft
+from toolhost_shop_analytics.importing.recipe import Options, Recipe, column_key
+from toolhost_shop_analytics.importing.sheets import guess
+from toolhost_shop_analytics.importing.sheets.amounts import FORMS, ONLY_GOODS, charge_choices, discount_choices
 from toolhost_shop_analytics.importing.sheets.rows import Layout
-from toolhost_shop_analytics.importing.sheets.tables import Table, column_key
+from toolhost_shop_analytics.importing.sheets.survey import Survey, says
+from toolhost_shop_analytics.statuses import names_a_sale
 
-# What a field's column is often called. It is only ever suggested. A column goes to the first field that it fits.
-_USUAL_NAMES = {
-    "date": "date|time|created|дата|datum",
-    "status": "status|статус",
-    "currency": "currency|валюта|währung",
-    "quantity": "quantity|qty|units|колич|кол-во|menge",
-    "discount": "discount|скидка|rabatt",
-    "cost": "cost|себест|закуп",
-    "price": "price|цена|preis",
-    "amount": "amount|total|sum|revenue|сумма|выручка|betrag",
-    "sku": "sku|stockcode|(item|product)(code|id)|артикул",
-    "category": "categ|катег|kateg",
-    "order": "order|invoice|receipt|заказ|чек|номер|bestell|rechnung",
-    "product": "product|item|descr|товар|наимен|назван|artikel",
-}
-_FIELDS = ("order", "date", "product", "quantity", "price", "amount", "sku", "category", "cost", "status", "discount")
-_RARE_FIELDS = ("discount_rate", "discount_percent", "currency")
-_NEEDED = "order, date, product, and quantity with price or else amount"
+_MONEY = ("price", "amount", "gross", "cost", "refunded", "shipping_discount", *sum(FORMS.values(), ()))
+_FIELDS = ("order", "date", "product", "sku", "category", "status", "payment_status", "type", "currency", "quantity")
+# These are read even unasked, since each can only show that a plain sum of the rows would be wrong.
+_READ_UNASKED = ("status", "payment_status", "type", "currency", "refunded")
+_NO_EFFECT = "It changes nothing"
+_TELLS_DISCOUNT = rf"{guess.GROSS}|sales|\bnet\b|revenue|paid|after|выручка|итог|к оплате|со скид|после скид"
 
 
-def layout(columns: Mapping[str, str]) -> Layout:
-    """Check the fields of `--map`."""
-    if unknown := [field for field in columns if field not in _FIELDS + _RARE_FIELDS]:
-        raise ConfigError(f"--map has no field {unknown[0]}; the fields are {', '.join(_FIELDS + _RARE_FIELDS)}")
-    if missing := _missing(columns):
-        raise ConfigError(f"--map needs {_NEEDED}; add {' '.join(f'--map {field}=COLUMN' for field in missing)}")
-    if sum(field.startswith("discount") for field in columns) > 1:
-        raise ConfigError("--map takes only one of discount, discount_rate and discount_percent")
-    if "%" in columns.get("discount", ""):
-        raise ConfigError(
-            f"discount is money, and {columns['discount']} seems not to be; "
-            "map it as discount_percent if 10 means 10%, or as discount_rate if 0.1 does"
-        )
+def suggestion(survey: Survey, draft: Draft) -> Options:
+    """Give the options that the evidence justifies, beyond those that were given."""
+    fields = guess.text_fields(survey, draft.statuses)
+    money, _ = guess.money_fields(survey, fields)
+    fields |= money
+    price, amount, discounts = fields.get("price"), fields.get("amount"), survey.figures("discount")
+    if amount and not price and "gross" not in fields and len(discounts) == 1 and says(amount, _TELLS_DISCOUNT):
+        fields[_discount_field(survey, discounts[0])] = discounts[0]
+    for role, words in (("shipping", r"^(?!.*(cost|fee|стоим|расход))"), ("tax", "sales tax")):
+        names = survey.figures(role)
+        is_goods = price or (amount and says(amount, ONLY_GOODS))
+        if len(names) == 1 and is_goods and says(names[0], words) and min(survey.numbers[names[0]]) >= 0:
+            fields[role] = names[0]
+    for cost in survey.figures("cost")[:1] if price else ():
+        if all(abs(a) <= abs(b) for a, b in zip(survey.numbers[cost], survey.numbers[price or ""], strict=True)):
+            fields["cost"] = cost  # the cost of one, and not of the line
+    taken = {*draft.recipe.columns, *map(column_key, draft.recipe.columns.values())}
+    return [("map", f"{field}={name}") for field, name in fields.items() if not {field, column_key(name)} & taken]
+
+
+def layout(recipe: Recipe, survey: Survey, draft: Draft) -> Layout | None:
+    """Complete the given fields, and ask about columns that may change the revenue. None if a needed one is open."""
+    columns = _given(recipe, survey)
+    texts = guess.text_fields(survey, draft.statuses)
+    money, rivals = guess.money_fields(survey, texts)
+    required, has_base = tuple(columns), "gross" in columns or {"price", "quantity"} <= set(columns)
+    unasked = {field: texts[field] for field in _READ_UNASKED if field in texts}
+    if "status" in columns and texts.get("status", columns["status"]) != columns["status"]:
+        unasked.setdefault("payment_status", texts["status"])
+    if has_base and "amount" in money:
+        unasked["amount"] = money["amount"]
+    columns |= {field: name for field, name in unasked.items() if field not in columns and name not in columns.values()}
+    if "amount" not in columns and (rivals := [name for name in rivals if name not in columns.values()]):
+        _ask_for_amount(draft, survey, rivals, columns)
+        if not has_base:
+            return None
+    if "date" not in columns or not (has_base or "amount" in columns):
+        needed = ["date", *(("quantity", "price") if {"quantity", "price"} & set(columns) else ["amount"])]
+        field = next(field for field in needed if field not in columns)
+        draft.ask(f"A sheet needs a date, and an amount or else a quantity and a price; add --map {field}=COLUMN.", {})
+        return None
+    _ask_about_unread(draft, survey, columns, has_base)
+    _ask_about_returns(draft, survey, columns)
     return Layout(
-        # A column of currencies is read even unasked, or its amounts would be added together.
-        columns={"order": columns["order"], "currency": "currency", **columns},
-        required=tuple(columns),
+        columns={field: columns[field] for field in (*_FIELDS, *_MONEY) if field in columns},
+        required=tuple(columns[field] for field in required),
         dates=("date",),
-        money=("price", "amount", "cost", "discount"),
-        numbers=("quantity", "discount_rate", "discount_percent"),
+        money=_MONEY,
+        numbers=("quantity",),
     )
 
 
-def likely_columns(header: list[str]) -> dict[str, str]:
-    """Give the column that each field seems to be in."""
-    columns: dict[str, str] = {}
-    for name in header:
-        fitting = [field for field, usual in _USUAL_NAMES.items() if re.search(usual, column_key(name))]
-        if fitting and not re.search("customer|client|клиент|покупат", column_key(name)):
-            columns.setdefault(fitting[0], name)
+def _given(recipe: Recipe, survey: Survey) -> dict[str, str]:
+    """Check the given fields, spell their columns as the sheet does, and go by what the sheet says of them."""
+    if unknown := [field for field in recipe.columns if field not in _FIELDS + _MONEY]:
+        raise ConfigError(f"there is no field {unknown[0]}; the fields are {', '.join(_FIELDS + _MONEY)}")
+    spelt, ignored = {column_key(name): name for name in survey.cells}, set(map(column_key, recipe.ignore))
+    columns = {field: spelt.get(column_key(name), name) for field, name in recipe.columns.items()}
+    columns = {field: name for field, name in columns.items() if column_key(name) not in ignored}
+    for vague, *precise in FORMS.values():
+        if columns.get(vague, "") in map(columns.get, precise):
+            del columns[vague]
+        if sum(field in columns for field in (vague, *precise)) > 1:
+            raise ConfigError(f"--map takes only one of {vague}, {', '.join(precise)}")
+    if columns.get("amount", "") == columns.get("gross"):
+        del columns["amount"]
+    if says(columns.get("amount", ""), guess.GROSS) and not {"price", "gross"} & set(columns):
+        columns["gross"] = columns.pop("amount")
+    status = columns.get("status", "")
+    if "type" not in columns and (
+        says(status, guess.KIND_OF_ROW) or any(map(names_a_sale, survey.values.get(status, ())))
+    ):
+        columns["type"] = columns.pop("status")
     return columns
 
 
-def suggestion(path: Path, table: Table) -> str:
-    """Word the refusal of a sheet that came without `--map`."""
-    columns = likely_columns(table.header)
-    if "price" in columns and "quantity" in columns:
-        columns.pop("amount", None)  # it may be the whole order's
-    columns |= dict.fromkeys(_missing(columns), "COLUMN")
-    options = [
-        f"--map {shlex.quote(f'{field}={columns[field]}')}" for field in (*_FIELDS, "currency") if field in columns
-    ]
-    return (
-        f"{table.name} is not a Shopify orders export; {table.listing()}\n"
-        f"Say which hold {_NEEDED}. Check this, and add --timezone and --currency:\n"
-        f"  toolhost shop import {shlex.quote(str(path))} --out shop.db {' '.join(options)}"
-    )
+def _discount_field(survey: Survey, name: str) -> str:
+    if max(map(abs, survey.numbers[name])) < 1 and not any("%" in cell for cell in survey.cells[name]):
+        return "discount_rate"
+    return "discount_percent" if says(name, "%|percent|pct|процент") else "discount"
 
 
-def _missing(columns: Mapping[str, str]) -> list[str]:
-    needed = ("order", "date", "product") if "amount" in columns else ("order", "date", "product", "quantity", "price")
-    return [field for field in needed if field not in columns]
+def _ask_for_amount(draft: Draft, survey: Survey, rivals: list[str], columns: dict[str, str]) -> None:
+    price = [("ignore", columns[field]) for field in ("price", "gross") if field in columns]
+    choices = {}
+    for name in rivals:
+        field = "price" if survey.roles[name] == "price" and "quantity" in columns else "amount"
+        choices[f"It is {name}"] = [("map", f"{field}={name}"), *price]
+    if price:
+        choices["It is none of them"] = [("ignore", name) for name in rivals]
+    draft.ask("Nothing shows which column is what the buyer paid for a line.", choices)
+
+
+def _ask_about_unread(draft: Draft, survey: Survey, columns: dict[str, str], has_base: bool) -> None:
+    read = set(map(column_key, [*columns.values(), *draft.rules.columns]))
+    amount = columns.get("amount", "")
+    is_whole_total = says(amount, "total|итог|paid") and not says(amount, ONLY_GOODS)
+    for role, forms in FORMS.items():
+        is_net = role == "discount" and says(amount, _TELLS_DISCOUNT)
+        is_in_amount = not has_base and (is_net or (role != "discount" and is_whole_total))
+        for name in () if is_in_amount or set(forms) & set(columns) else survey.figures(role):
+            if column_key(name) in read or (role == "discount" and _is_taken_off(survey, columns)):
+                continue
+            if role != "discount":
+                choices = charge_choices(role, name)
+            elif has_base:
+                choices = discount_choices(name, max(map(abs, survey.numbers[name])))
+            else:
+                after = [("map", f"{_discount_field(survey, name)}={name}")]
+                choices = {f"{amount} is after it": after, "It is before": [*after, ("map", f"gross={amount}")]}
+            choices[_NO_EFFECT] = [("ignore", name)]
+            draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
+    if _is_taken_off(survey, columns) and (discount := next(filter(None, map(columns.get, FORMS["discount"])), None)):
+        others = [("ignore", name) for name in survey.figures("price") if name != columns["price"]]
+        choices = {"Take it off once": [("ignore", discount)], "Take it off again": others}
+        draft.ask(f"{columns['price']} is already after {discount}, as another price shows.", choices)
+
+
+def _ask_about_returns(draft: Draft, survey: Survey, columns: dict[str, str]) -> None:
+    read = set(map(column_key, [*columns.values(), *draft.rules.columns]))
+    for name in survey.named("refunded"):
+        marks = [value for value in survey.values.get(name, ()) if re.fullmatch(r"(?i)y|yes|true|1|да|x", value)]
+        if marks and column_key(name) not in read:
+            meanings = {"returned": "sales that went back", "refunds": "refunds of other rows", "sales": "sales"}
+            choices = {
+                f"They are {kind}": [(option, f"{name}={v}") for v in marks] for option, kind in meanings.items()
+            }
+            draft.ask(f"{name} marks some rows.", choices)
+        elif column_key(name) not in read and "refunded" not in columns and name in survey.figures("refunded"):
+            choices = {"It is money given back": [("map", f"refunded={name}")], _NO_EFFECT: [("ignore", name)]}
+            draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
+
+
+def _is_taken_off(survey: Survey, columns: dict[str, str]) -> bool:
+    return columns.get("price") in survey.numbers and bool(guess.list_price_discount(survey, columns["price"]))

@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from toolhost import ConfigError
+from toolhost_shop_analytics.importing.questions import Question
 from toolhost_shop_analytics.values import as_datetime, read_number, read_time
 
 _Value = TypeVar("_Value")
@@ -25,6 +25,7 @@ _DIGITS = {
 _CLOCK = re.compile(
     r"(?P<day>.*?\S)(?:t|,? (?:at |в |- )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
     r" ?(?P<half>[ap]\.?m\.?)? ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
+    r"(?: ?\(?(?P<abbreviation>[a-z]{3,5})\)?)?"
 )
 _MONTHS = (
     "january января январь januar janvier enero",
@@ -53,10 +54,11 @@ class Amount(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """A date's readings by the order of its parts, and its time of day, which may have a zone."""
+    """A date's readings by the order of its parts, and its time of day, which may have an offset or "IST"."""
 
     readings: Mapping[str, date]
     clock: time
+    abbreviation: str = ""
 
 
 class Notation(Generic[_Value]):
@@ -74,15 +76,16 @@ class Notation(Generic[_Value]):
         if self._doubt is None and len(set(readings.values())) > 1:
             self._doubt = describe(), readings
 
-    def settle(self) -> None:
-        """Refuse the file if a cell has two meanings, and the others don't tell which."""
+    def settle(self) -> list[Question]:
+        """Ask if a cell has two meanings, and the others don't tell which."""
         if self._chosen or not self._doubt:
-            return
-        if self._possible is None or len(self._possible) != 1:
-            cell, readings = self._doubt
-            choices = ", or ".join(f"{self._option} {name} for {value}" for name, value in readings.items())
-            raise ConfigError(f"{cell} is ambiguous, and the other rows don't settle it; give {choices}")
-        (self._chosen,) = self._possible
+            return []
+        if self._possible is not None and len(self._possible) == 1:
+            (self._chosen,) = self._possible
+            return []
+        cell, readings = self._doubt
+        choices = {f"It is {value}": [(self._option, name)] for name, value in readings.items()}
+        return [Question(f"{cell} is ambiguous, and the other rows don't settle it.", choices)]
 
     def pick(self, readings: Mapping[str, _Value]) -> _Value | None:
         """Give a cell's meaning; None if it has none in this notation."""
@@ -118,7 +121,10 @@ def read_moment(cell: Any) -> Moment:
         return _from_number(text.replace(",", "."))
     match = _CLOCK.fullmatch(text)
     try:
-        return Moment(_days(match["day"]), _clock(match)) if match else Moment(_days(text), time())
+        if not match:
+            return Moment(_days(text), time())
+        clock = _clock(match)
+        return Moment(_days(match["day"]), clock, "" if clock.tzinfo else (match["abbreviation"] or "").upper())
     except ValueError:
         return Moment({}, time())
 

@@ -13,11 +13,11 @@ from toolhost import ConfigError
 from toolhost_shop_analytics.database import key
 from toolhost_shop_analytics.importing.currencies import mark_in_header, mark_of
 from toolhost_shop_analytics.importing.draft import Draft
-from toolhost_shop_analytics.importing.progress import Progress
-from toolhost_shop_analytics.importing.recipe import Recipe
+from toolhost_shop_analytics.importing.recipe import column_key
 from toolhost_shop_analytics.importing.records import plausible
-from toolhost_shop_analytics.importing.sheets.notation import Notation, read_amount, read_moment
-from toolhost_shop_analytics.importing.sheets.tables import Table, column_key
+from toolhost_shop_analytics.importing.sheets.notation import Moment, Notation, read_amount, read_moment
+from toolhost_shop_analytics.importing.sheets.tables import Table
+from toolhost_shop_analytics.importing.sheets.zones import settle_zone
 from toolhost_shop_analytics.importing.spill import Spill, batches
 from toolhost_shop_analytics.values import milliseconds
 
@@ -29,7 +29,7 @@ _MANGLED = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 
 @dataclass(frozen=True)
 class Layout:
-    """The column of each field, and which fields are what. The first is `order`; one is `currency`."""
+    """The column of each field, and which fields are what. Rows are grouped by the first. `required` has columns."""
 
     columns: Mapping[str, str]
     required: tuple[str, ...]
@@ -84,6 +84,10 @@ class Row:
         text = "" if slot is None else " ".join(key(self._cells[slot]).split())
         return "" if text.casefold() in _NOTHING else text
 
+    def ruled_cells(self) -> list[tuple[str, str]]:
+        """Give the columns that the owner's rules name, each with its text."""
+        return [(column, self.text(f"rule {column}")) for column in self._rows.draft.rules.columns]
+
     def currencies(self) -> set[str]:
         """Give the currencies that the row's own column, its amounts or else the header name."""
         named = self.text("currency")
@@ -103,13 +107,13 @@ class Row:
         if number is not None and label and field in self._rows.layout.money and (mark := mark_of(label)):
             self.marks.add(mark)
         elif number is None or label.casefold() not in _PIECES:
-            raise self._fault("an unreadable", field)
+            raise self.fault("an unreadable", field)
         return number
 
     def needed_number(self, field: str) -> Decimal:
         """Give a number that may not be missing."""
         if (number := self.number(field)) is None:
-            raise self._fault("an empty", field)
+            raise self.fault("an empty", field)
         return number
 
     def spare_number(self, field: str) -> Decimal | None:
@@ -122,48 +126,60 @@ class Row:
 
     def time(self, field: str) -> int:
         """Give a time in Unix milliseconds."""
-        readings, clock = read_moment(self._cells[self.file.slots[field]])
+        readings, clock, abbreviation = read_moment(self._cells[self.file.slots[field]])
         day, draft = self.file.date_order.pick(readings), self._rows.draft
-        time = plausible(milliseconds(datetime.combine(day, clock, clock.tzinfo or draft.data_zone))) if day else None
+        moment = datetime.combine(day, clock, clock.tzinfo or draft.data_zone) if day else None
+        if moment and abbreviation:  # it must be the zone's own, and tells the two passes of a repeated hour apart
+            moment = next((each for each in (moment, moment.replace(fold=1)) if each.tzname() == abbreviation), None)
+        time = plausible(milliseconds(moment)) if moment else None
         if time is None:
-            raise self._fault("an unreadable" if self.text(field) else "an empty", field)
-        draft.has_zoneless_times |= clock.tzinfo is None
+            raise self.fault("an unreadable" if self.text(field) else "an empty", field)
+        draft.has_zoneless_times |= clock.tzinfo is None and not abbreviation
         return time
 
-    def _fault(self, kind: str, field: str) -> Unreadable:
-        return Unreadable(f"{kind} {self._rows.layout.columns[field]}")
+    def fault(self, kind: str, field: str) -> Unreadable:
+        """Give the error for a cell, and have the import quote it."""
+        column = self._rows.layout.columns[field]
+        self._rows.draft.quote(column, self.text(field))
+        return Unreadable(f"{kind} {column}")
 
 
 class Rows:
     """Keeps rows until every file has been seen, since the last row may settle what the first one means."""
 
-    def __init__(self, layout: Layout, recipe: Recipe, draft: Draft) -> None:
+    def __init__(self, layout: Layout, draft: Draft) -> None:
         self.layout, self.draft = layout, draft
         self.files: list[File] = []
-        self._recipe = recipe
-        self._spill = Spill(3 + len(layout.columns))
+        self._columns = {**layout.columns, **{f"rule {column}": column for column in draft.rules.columns}}
+        self._zoned: dict[object, tuple[File, Moment]] = {}  # one time for each day and offset
+        self._spill = Spill(3 + len(self._columns))
 
     def add(self, table: Table) -> None:
         """Keep a table's rows, each as its order's number, its file, its line and its cells."""
-        found = {field: table.position(column) for field, column in self.layout.columns.items()}
+        found = {field: table.position(column) for field, column in self._columns.items()}
         positions = {field: position for field, position in found.items() if position is not None}
         slots = {field: slot for slot, field in enumerate(positions, 3)}
-        decimal: Notation[Decimal] = Notation("--decimal", self._recipe.decimal)
-        date_order: Notation[date] = Notation("--date-order", self._recipe.date_order)
+        decimal: Notation[Decimal] = Notation("decimal", self.draft.recipe.decimal)
+        date_order: Notation[date] = Notation("date-order", self.draft.recipe.date_order)
         file = File(len(self.files), table.name, table.header, slots, decimal, date_order)
         names = (table.header[positions[field]] for field in self.layout.money if field in positions)
         file.marks = {mark for name in names if (mark := mark_in_header(name))}
         self.files.append(file)
-        with Progress(f"Rows of {table.name}") as progress:
+        with self.draft.progress(f"Rows of {table.name}") as progress:
             for batch in batches(self._wanted(file, table, list(positions.values()))):
                 self._observe(file, batch)
                 self._spill.add(batch)
                 progress.advance(len(batch))
-        file.decimal.settle()
-        file.date_order.settle()
+        self.draft.questions += file.decimal.settle() + file.date_order.settle()
         if len(file.date_styles) > 1:
             risk = "If a spreadsheet converted only some, it may have swapped their day and month."
             self.draft.origin.remarks.append(f"{table.name} has dates of two kinds. {risk}")
+
+    def settle_zone(self, *, are_local: bool) -> None:
+        """Find the shop's zone from the times of all files."""
+        days = ((file.date_order.pick(moment.readings), moment) for file, moment in self._zoned.values())
+        times = [(datetime.combine(day, moment.clock), moment.abbreviation) for day, moment in days if day]
+        settle_zone(self.draft, [each for each in times if 1970 < each[0].year < 2200], are_local=are_local)
 
     def by_order(self) -> Iterator[list[Row]]:
         """Give the rows of each number. Those with no number come together too."""
@@ -183,7 +199,7 @@ class Rows:
             wanted = [cells[position] for position in positions]
             if wanted[0] != last_number:
                 last_number, last_key = wanted[0], column_key(key(wanted[0]))
-                if _MANGLED.fullmatch(last_key):
+                if "order" in file.slots and _MANGLED.fullmatch(last_key):
                     fix = "a spreadsheet has rounded it, so import the file as it was exported"
                     raise ConfigError(f"line {line} of {table.name} has the order number {wanted[0]}; {fix}")
             if not last_key and not any(str(cell).strip() for cell in wanted):
@@ -204,8 +220,11 @@ class Rows:
                     describe = partial(_describe, file, batch, slot, cell)
                     if not is_date:
                         file.decimal.observe(read_amount(cell).readings, describe)
-                    elif days := read_moment(cell).readings:
+                    elif (moment := read_moment(cell)).readings:
+                        days, clock, abbreviation = moment
                         file.date_order.observe(days, describe)
+                        if (clock.tzinfo or abbreviation) and not self.draft.origin.timezone:
+                            self._zoned[clock.tzinfo, abbreviation, *days.values()] = file, moment
                         file.date_styles.add(bool(_DAY_OR_MONTH_FIRST.match(str(cell))))
 
 

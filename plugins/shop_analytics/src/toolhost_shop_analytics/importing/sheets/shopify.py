@@ -1,12 +1,15 @@
 """Shopify's orders export: a row for each line, and the order's own figures on the first of them."""
 
+import re
 from decimal import Decimal
 from typing import NamedTuple
 
 from toolhost import ConfigError
-from toolhost_shop_analytics.importing.draft import Draft
+from toolhost_shop_analytics.importing.draft import FILTERED, Draft
 from toolhost_shop_analytics.importing.records import Item, Order
+from toolhost_shop_analytics.importing.rules import Verdict
 from toolhost_shop_analytics.importing.sheets.rows import File, Layout, Row, Unreadable
+from toolhost_shop_analytics.statuses import GIFT_CARD, KEPT
 
 LAYOUT = Layout(
     columns={
@@ -27,14 +30,15 @@ LAYOUT = Layout(
         "price": "Lineitem price",
         "sku": "Lineitem sku",
         "needs_shipping": "Lineitem requires shipping",
+        "taxable": "Lineitem taxable",
+        "method": "Payment Method",
     },
-    required=("order", "created", "total", "payment", "product"),
+    required=("Name", "Created at", "Total", "Financial Status", "Lineitem name"),
     dates=("created", "paid"),
     money=("total", "delivery", "tax", "discount", "refunded", "price"),
     numbers=("quantity",),
 )
-_WAS_PAID = ("paid", "partially_refunded", "refunded")
-_NOT_PAID = ("pending", "authorized", "partially_paid", "voided", "expired", "unpaid")
+_GIFT_CARD = re.compile(r"gift[ _-]?(card|certificate|voucher)|подарочн\w+ (карт|сертиф)|gutschein|carte.cadeau", re.I)
 _MINUTE, _DAY = 60_000, 86_400_000
 
 
@@ -43,13 +47,14 @@ class _Version(NamedTuple):
 
     order: Order
     refunded: Decimal
+    verdict: Verdict
     head: Row
     rows: list[Row]
 
     @property
     def progress(self) -> tuple[Decimal, bool, bool, bool]:
         """An order only moves on, so the version that has come furthest is the newest."""
-        is_over = self.order.status in ("cancelled", "voided", "refunded", "expired")
+        is_over = self.order.status in ("cancelled", KEPT, "voided", "refunded", "expired")
         return self.refunded, is_over, self.order.paid_at is not None, bool(self.order.is_shipped)
 
 
@@ -64,7 +69,7 @@ class Export:
         versions = [version for part in _split(rows) if (version := self._version(part))]
         if not versions:
             return
-        order, refunded, head, lines = max(reversed(versions), key=lambda version: version.progress)
+        order, refunded, verdict, head, lines = max(reversed(versions), key=lambda version: version.progress)
         if not all(_may_be_one(version.order, order) for version in versions):
             places = " and ".join(version.head.place for version in versions[:3])
             raise ConfigError(f"different orders are named {order.number}, on {places}; import each shop apart")
@@ -74,44 +79,74 @@ class Export:
             self._draft.remarks.count(
                 "order(s) that came more than once, and count once, as they last were", order.number
             )
-        if not self._draft.is_in_currency(head.currencies(), head.place):
+        draft, time = self._draft, order.paid_at or order.created_at
+        if verdict.meaning == "skip":
+            return draft.caveat(FILTERED, time, order.total, is_left_out=True, rows=len(lines))
+        if verdict.meaning in ("unknown", "new"):
+            return draft.rules.doubt(verdict, order.total)
+        if not draft.is_in_currency(head.currencies(), head.place, time, order.total):
             return
-        order.items = [item for row in lines if (item := self._item(row))]
+        items = [(row, item) for row in lines if (item := self._item(row))]
+        order.items = [item for _, item in items]
         if all(row.text("needs_shipping").casefold() == "false" for row in lines):
             order.is_shipped = True  # a download or a gift card is not waiting for the post
         if "price" in head.file.slots:
             self._draft.reconcile(order)
         if order.paid_at is not None and "paid" in head.file.slots and not head.text("paid"):
             self._draft.remarks.count("paid order(s) with no Paid at, dated by their creation", order.number)
-        if order.status == "cancelled" and order.paid_at is not None and refunded < order.total:
-            self._draft.remarks.count(
-                "cancelled order(s) that were not refunded in full, and are no sales", order.number
-            )
-        self._draft.add_refunded(order, refunded)
+        if order.status == KEPT:
+            draft.caveat("cancelled order(s) that were paid, less their refunds", time, order.total - refunded)
+        if order.paid_at is not None and refunded < order.total and verdict.meaning == "sale":
+            self._part_gift_cards(order, items, refunded)
+            if _GIFT_CARD.search(head.text("method")):
+                draft.caveat("order(s) paid by gift card, whose own sale may count too", time, order.total)
+        draft.add_refunded(order, refunded)
 
     def finish(self) -> None:
         """Record what the exports don't have."""
         for file in self._files:
-            if "price" not in file.slots:
-                self._draft.lack("prices")
-            if "quantity" not in file.slots:
-                self._draft.lack("quantities")
-            if "fulfilment" not in file.slots:
-                self._draft.lack("shipping")
-            if "refunded" not in file.slots:
-                self._draft.origin.remarks.append(
-                    f"{file.name} has no Refunded Amount, so partial refunds are unknown."
-                )
+            self._draft.lack("prices", "price" not in file.slots)
+            self._draft.lack("quantities", "quantity" not in file.slots)
+            self._draft.lack("shipping", "fulfilment" not in file.slots)
+            self._draft.lack("discounts", "discount" not in file.slots)
+            self._draft.lack("delivery charges", "delivery" not in file.slots)
+
+    def _part_gift_cards(self, order: Order, items: list[tuple[Row, Item]], refunded: Decimal) -> None:
+        """A gift card is revenue when it is spent, as in Shopify's reports. Only a line's name shows that it is one."""
+        named = [(row, item) for row, item in items if _GIFT_CARD.search(row.text("product"))]
+        if not named:
+            return
+        is_goods = any(
+            row.text(field).casefold() == "true" for row, _ in named for field in ("taxable", "needs_shipping")
+        )
+        cards, is_all = [item for _, item in named], len(named) == len(items)
+        worth = order.total if is_all else min(self._draft.goods(cards), order.total - refunded)
+        if is_goods or not worth:
+            kind = "order(s) that may hold a gift card, which counts again when spent"
+            return self._draft.caveat(kind, order.paid_at, worth or order.total)
+        self._draft.caveat("sale(s) of gift cards, which count when spent", order.paid_at, worth, is_left_out=True)
+        if is_all:
+            order.status = GIFT_CARD
+        else:
+            self._draft.add_order(Order(order.number, GIFT_CARD, order.created_at, order.paid_at, worth, cards))
+            order.items, order.total = [item for item in order.items if item not in cards], order.total - worth
 
     def _version(self, rows: list[Row]) -> _Version | None:
         head = next((row for row in rows if row.text("total")), rows[0])
         if not any(row.text("created") or row.text("product") for row in rows):
             self._draft.remarks.count("row(s) passed over as no order, such as a total", head.place, len(rows))
             return None
+        verdict = self._draft.rules.judge([("Financial Status", head.text("payment") or "unpaid")], head.ruled_cells())
+        total = None
         try:
-            return _Version(_order(head), abs(head.number("refunded") or Decimal(0)), head, rows)
+            total = head.needed_number("total")
+            refunded = abs(head.number("refunded") or Decimal(0))
+            order = _order(head, verdict, total, refunded)
+            if "refunded" not in head.file.slots and head.text("payment").casefold().startswith("partially_ref"):
+                self._draft.caveat("order(s) in full, since their refunds are not in the export", order.paid_at, total)
+            return _Version(order, refunded, verdict, head, rows)
         except Unreadable as fault:
-            self._draft.leave_out(str(fault), head.place, len(rows))
+            self._draft.leave_out(str(fault), head.place, None, total, len(rows))
             return None
 
     def _item(self, row: Row) -> Item | None:
@@ -153,20 +188,20 @@ def _is_filled_down(row: Row, above: Row, head: Row) -> bool:
     return row.line == above.line + 1 and has_same_figures and not is_first_line_again
 
 
-def _order(head: Row) -> Order:
+def _order(head: Row, verdict: Verdict, total: Decimal, refunded: Decimal) -> Order:
     if not head.text("order"):
         raise Unreadable("an empty Name")
-    total, created = head.needed_number("total"), head.time("created")
-    payment = head.text("payment").casefold().replace(" ", "_")
-    paid_at = head.time("paid") if head.text("paid") and payment not in _NOT_PAID else None
-    if paid_at is None and payment in _WAS_PAID:
-        paid_at = created
+    created, paid_at = head.time("created"), None
+    payment = verdict.status.casefold().replace(" ", "_")
+    if verdict.meaning in ("sale", "returned"):
+        paid_at = head.time("paid") if head.text("paid") else created
     is_shipped = head.text("fulfilment").casefold() == "fulfilled"
-    if payment in ("refunded", "voided"):
+    if payment == "voided" or (verdict.meaning == "returned" and not (refunded and head.text("cancelled"))):
         status = payment
+    elif head.text("cancelled") and (paid_at is None or (verdict.is_ruled and not head.text("paid"))):
+        status = "cancelled"
     elif head.text("cancelled"):
-        is_paid_back = paid_at is not None and (head.number("refunded") or 0) >= total > 0
-        status = "refunded" if is_paid_back else "cancelled"
+        status = "refunded" if refunded >= total else KEPT
     else:
         status = "fulfilled" if is_shipped and paid_at is not None else payment
     discount, delivery = (abs(head.spare_number(field) or Decimal(0)) for field in ("discount", "delivery"))

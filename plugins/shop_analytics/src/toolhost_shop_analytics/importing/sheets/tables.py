@@ -1,7 +1,6 @@
 """A CSV file or a workbook's sheet, as a header and the rows under it."""
 
 import csv
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from toolhost import ConfigError
-from toolhost_shop_analytics.importing.recipe import Recipe
+from toolhost_shop_analytics.importing.recipe import Recipe, column_key
 from toolhost_shop_analytics.importing.sheets.workbooks import XLS, ZIP, Book, open_workbook
 from toolhost_shop_analytics.importing.sources import first_bytes
 
@@ -32,6 +31,13 @@ class Table:
         """Say whether there is such a column."""
         return column_key(column) in map(column_key, self.header)
 
+    def require(self, columns: Iterable[str]) -> None:
+        """Insist on a header that has some columns."""
+        if not any(self.header):
+            raise ConfigError(f"{self.name} is empty")
+        if missing := [column for column in columns if not self.has(column)]:
+            raise ConfigError(f"{self.name} has no column {', '.join(missing)}; {self.listing()}")
+
     def position(self, column: str) -> int | None:
         """Find a column. Two of one name are refused."""
         found = [n for n, name in enumerate(self.header) if column_key(name) == column_key(column)]
@@ -42,12 +48,6 @@ class Table:
     def listing(self) -> str:
         """Name the columns, for a message."""
         return f"its columns are: {', '.join(name[:40] for name in self.header[:100] if name) or 'none'}"
-
-
-def column_key(name: Any) -> str:
-    """Spell a column's name without its case, spaces and underscores."""
-    plain = unicodedata.normalize("NFKC", str(name)).casefold()
-    return "".join(plain.replace("_", "").replace("\ufeff", "").split())
 
 
 @contextmanager
@@ -92,7 +92,8 @@ def _best_row(rows: Iterable[_Numbered], wanted: set[str]) -> tuple[tuple[int, i
     best = (0, 0), 1
     for line, cells in rows:
         names = {column_key(cell) for cell in cells}
-        score = len(names & wanted), sum(any(map(str.isalpha, name)) for name in names)
+        found = len(names & wanted)  # one alone may be a title, or a row that starts with "Total"
+        score = found if found > 1 else 0, sum(any(map(str.isalpha, name)) for name in names)
         if score > best[0]:
             best = score, line
     return best

@@ -1,0 +1,37 @@
+"""What a source leaves open. Any question stops an import, and each answer is priced by importing with it."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from toolhost import safe_text
+from toolhost_shop_analytics.importing.recipe import Options
+
+_MAX_ASKED = 3  # each choice reads the source again
+
+
+class Question(NamedTuple):
+    """A doubt, and its choices: what each one means, and the options that say so."""
+
+    doubt: str
+    choices: dict[str, Options]
+
+
+def as_typed(options: Options) -> str:
+    """Spell options for a shell."""
+    return " ".join(f"--{name} {shlex.quote(value)}" for name, value in options)
+
+
+def word(questions: Sequence[Question], revenue_with: Callable[[Options], Decimal | None]) -> list[str]:
+    """Give the lines that ask the first few questions."""
+    lines = []
+    for doubt, choices in questions[:_MAX_ASKED]:
+        lines.append(f"{doubt} Add one of these:" if choices else doubt)
+        for meaning, options in choices.items():
+            revenue = revenue_with(options)
+            lines.append(f"  {meaning}" + ("" if revenue is None else f", for a revenue of {revenue:.2f}") + ":")
+            lines.append(f"    {as_typed(options)}")
+    if len(questions) > 1:
+        lines.append(f"There are {len(questions)} questions, and each revenue answers only its own.")
+    return list(map(safe_text, lines))

@@ -1,0 +1,395 @@
+"""A flat sheet is imported rightly, or the import stops and gives its choices."""
+
+import csv
+import random
+import re
+import shlex
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from toolhost import ConfigError
+
+MARCH = {"first_day": "2026-03-01", "last_day": "2026-03-31"}
+DAY = "2026-03-02"
+
+
+def sheet(header, *rows, name="sales.csv", encoding="utf-8"):
+    """Write a sheet whose first column is the date."""
+    Path(name).write_text("\n".join([f"Date,{header}", *(f"{DAY},{row}" for row in rows)]), encoding=encoding)
+    return name
+
+
+def mapped(**columns):
+    return [f"--map={field}={column}" for field, column in {"date": "Date", **columns}.items()]
+
+
+def choices_in(message):
+    """Give each choice's options, and the revenue that it promises."""
+    return {options: float(revenue) for revenue, options in re.findall(r"revenue of (\S+):\n +(.*)", message)}
+
+
+@pytest.fixture
+def refusal(command):
+    def run(*arguments):
+        with pytest.raises(ConfigError) as error:
+            command("import", *arguments, "--out", "copy.db")
+        assert not Path("copy.db").exists()
+        return str(error.value)
+
+    return run
+
+
+@pytest.fixture
+def suggested(refusal):
+    """Give the arguments of the suggested command, as a shell would read them."""
+    return lambda *arguments: shlex.split(refusal(*arguments).splitlines()[-1])[3:]
+
+
+LEDGER = ["1,{},Mug,1,1000,1000", "1,{},Mug,1,1000,-80", "1,{},Mug,1,1000,-150"]
+LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "columns", "choices"),
+    [
+        (
+            "No,What,Item,Qty,Price,Amount",
+            list(map(str.format, LEDGER, ["Verkauf", "Porto", "Porto"])),
+            LINES,
+            {"--skip What=Porto": 1000, "--map amount=Amount --ignore Price": 770, "--ignore Amount": 3000},
+        ),
+        (
+            "No,Operation,Item,Qty,Price,Amount",
+            list(map(str.format, LEDGER, ["Sale", "Fee", "Fee"])),
+            LINES,
+            {"--skip Operation=Fee": 1000, "--sales Operation=Fee": 770},
+        ),
+        (
+            "Item,Amount",
+            ["Mug,100", "Listing fee,-3"],
+            {"product": "Item", "amount": "Amount"},
+            {"--skip 'Item=Listing fee'": 100, "--sales 'Item=Listing fee'": 97},
+        ),
+        (
+            "Status,Amount",
+            ["Shipped,1", "Отменен покупателем,20", "Shipped - Returned to Seller,300", "Handed over,4000"],
+            {"amount": "Amount"},
+            {
+                "--skip 'Status=Отменен покупателем' --skip 'Status=Shipped - Returned to Seller' "
+                "--skip 'Status=Handed over'": 1,
+                "--sales 'Status=Отменен покупателем' --sales 'Status=Shipped - Returned to Seller' "
+                "--sales 'Status=Handed over'": 4321,
+                "--skip 'Status=Отменен покупателем' --returned 'Status=Shipped - Returned to Seller' "
+                "--sales 'Status=Handed over'": 4001,
+            },
+        ),
+        (
+            "No,Item,Total",
+            ["1,Mug,15", "1,Jar,15", "2,Mug,7"],
+            {"order": "No", "product": "Item", "amount": "Total"},
+            {"--per-order Total": 22, "--per-line Total": 37},
+        ),
+        (
+            "No,Item,Qty,Price,Discount",
+            ["1,Mug,2,10,15"],
+            LINES,
+            {"--map discount_amount=Discount": 5, "--map discount_percent=Discount": 17, "--ignore Discount": 20},
+        ),
+        (
+            "Amount,Discount",
+            ["20,2"],
+            {"amount": "Amount"},
+            {"--map discount=Discount": 20, "--map discount=Discount --map gross=Amount": 18, "--ignore Discount": 20},
+        ),
+        (
+            "Sum,VAT",
+            ["120,20"],
+            {"amount": "Sum", "tax": "VAT"},
+            {"--map tax_added=VAT": 140, "--map tax_included=VAT": 120},
+        ),
+        ("Gross,Net", ["100,90"], {}, {"--map amount=Gross": 100, "--map amount=Net": 90}),
+        (
+            "No,Item,Qty,Price,List price,Discount %",
+            ["1,Mug,1,600,1000,40%"],
+            {**LINES, "discount": "Discount %"},
+            {"--ignore 'Discount %'": 600, "--ignore 'List price'": 360},
+        ),
+        (
+            "Amount,Returned",
+            ["100,no", "30,yes"],
+            {"amount": "Amount"},
+            {"--returned Returned=yes": 100, "--refunds Returned=yes": 70, "--sales Returned=yes": 130},
+        ),
+        (
+            "No,Amount,Status",
+            ["1,100,paid", "2,30,refunded", "C2,-30,paid"],
+            {"order": "No", "amount": "Amount"},
+            {"--returned Status=refunded": 70, "--refunds Status=refunded": 40, "--sales Status=refunded": 100},
+        ),
+    ],
+)
+def test_a_doubt_stops_the_import_with_the_revenue_of_each_choice(refusal, header, rows, columns, choices):
+    assert choices_in(refusal(sheet(header, *rows), *mapped(**columns))) == choices
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "fields", "revenue"),
+    [
+        ("Sales,Quantity", ["300,3"], {"amount=Sales"}, 300),
+        ("Sales,Quantity,Discount", ["80,1,0.2"], {"amount=Sales", "discount_rate=Discount"}, 80),
+        ("Gross Sales,Discount", ["80,5"], {"discount=Discount"}, 75),
+        ("Order Shipping,Order ID,Item Total", ["5,1001,20"], {"order=Order ID", "shipping=Order Shipping"}, 25),
+        ("Заказчик,Заказ,Сумма", ["Иванов,17,20"], {"order=Заказ"}, 20),
+        ("shipping_total,item_total", ["5,20"], {"amount=item_total", "shipping=shipping_total"}, 25),
+        ("Тип документа,Сумма", ["Продажа,1000", "Продажа,1000", "Возврат,1000"], {"type=Тип документа"}, 1000),
+        ("Item,Qty,Price", ["Mug,1,10", "Mug,3,30"], {"amount=Price"}, 40),
+        ("Item,Qty,Value", ["Mug,1,10", "Mug,3,10"], {"price=Value"}, 40),
+        ("a,b,c", ["2,7.5,15", "3,1.5,4.5"], {"quantity=a", "price=b", "amount=c"}, 19.5),
+        ("Qty,Price,Tax,Total", ["2,10,4,24"], {"tax=Tax", "amount=Total"}, 24),
+        ("Order,Item,Qty,Price,Total", ["1,Mug,2,10,25", "1,Jar,1,5,25"], {"price=Price"}, 25),
+        ("Amount,Refunded Amount", ["100,30", "5,"], {"refunded=Refunded Amount"}, 75),
+        ("Amount,Status,Payment status", ["9,shipped,paid", "5,shipped,refunded"], {"status=Status"}, 9),
+        ("Item's $(name),Amount", ["Mug,5"], {"product=Item's $(name)"}, 5),
+    ],
+)
+def test_a_suggestion_runs_as_printed(suggested, imported, header, rows, fields, revenue):
+    arguments = suggested(sheet(header, *rows))
+    assert fields <= set(arguments)
+    assert imported(*arguments)("get_sales", **MARCH)["revenue"] == revenue
+
+
+def test_a_suggestion_keeps_the_options_that_were_given(suggested, imported):
+    file = sheet("Товар,Сумма", "Мёд,5", name="my sales.csv", encoding="cp1251")
+    arguments = suggested(file, "--encoding", "cp1251", "--currency", "rub", "--timezone", "Asia/Tokyo")
+    assert "5.00 RUB" in imported(*arguments).printed
+    assert "Asia/Tokyo" in arguments
+
+
+@pytest.mark.parametrize("more", [{}, {"status": "Тип документа"}])
+def test_a_document_of_return_is_a_refund(imported, more):
+    file = sheet("No,Тип документа,Сумма", "1,Продажа,1000", "2,Продажа,1000", "3,Возврат,1000")
+    assert imported(file, *mapped(order="No", amount="Сумма", **more))("get_sales", **MARCH)["revenue"] == 1000
+
+
+def test_a_status_far_down_the_file_is_seen(refusal):
+    file = sheet("Amount,Note", *["1,"] * 5100, "70,Storniert")
+    assert choices_in(refusal(file, *mapped(amount="Amount")))["--skip Note=Storniert"] == 5100
+
+
+def test_an_answer_names_what_a_filter_left_out_of_its_period(imported):
+    ask = imported(sheet("Kind,Amount", "A,100", "B,30"), *mapped(amount="Amount"), "--only", "kind=a")
+    assert "left out 1 row(s) by its filter, worth 30.00" in ask("get_sales", **MARCH)["note"]
+    april = ask("get_sales", period="this_month")["note"]
+    assert "by its filter" not in april
+    assert "The previous period leaves out 30.00" in april
+
+
+def test_an_answer_names_the_amounts_that_were_taken_as_after_their_discounts(imported):
+    file = sheet("Sales,Discount", "80,0.2")
+    sales = imported(file, *mapped(amount="Sales", discount_rate="Discount"))("get_sales", **MARCH)
+    assert (sales["revenue"], sales["accounts"]["gross"], sales["accounts"]["discounts"]) == (80, 100, 20)
+    assert "taken as after their discounts, worth 80.00" in sales["note"]
+
+
+def test_a_return_at_the_discounted_price_leaves_its_product_nothing(imported):
+    file = sheet("No,Item,Qty,Sales,Off", "1,Mug,1,25,25", "1,Mug,-1,-25,")
+    ask = imported(file, *mapped(order="No", product="Item", quantity="Qty", amount="Sales", discount="Off"))
+    assert ask("get_product_interest", product="mug", **MARCH)["revenue"] == 0
+
+
+@pytest.mark.parametrize("product", ["Latte", ""])
+def test_each_line_keeps_its_own_category(imported, product):
+    file = sheet("No,Item,Category,Amount", f"1,{product},Hot,5", f"2,{product},Iced,60")
+    ask = imported(file, *mapped(order="No", product="Item", category="Category", amount="Amount"))
+    rows = ask("get_sales_breakdown", by="category", **MARCH)["rows"]
+    assert rows == [{"key": "Iced", "revenue": 60, "orders": 1}, {"key": "Hot", "revenue": 5, "orders": 1}]
+
+
+def test_a_till_has_no_count_of_orders(suggested, imported):
+    ask = imported(*suggested(sheet("Item,Amount", "Tea,2", "Tea,2", "Bun,3")))
+    sales = ask("get_sales", **MARCH)
+    assert (sales["revenue"], sales["orders"], sales["avg_check"], sales["previous"]["orders"]) == (7, None, None, None)
+    assert ask("rank_products", by="revenue", **MARCH)["products"][0]["orders"] is None
+
+
+def test_a_tills_overlapping_files_are_refused(refusal):
+    files = [sheet("Item,Amount", "Tea,2", name=name) for name in ("a.csv", "b.csv")]
+    assert "export each day once" in refusal(*files, *mapped(product="Item", amount="Amount"))
+
+
+def test_no_unit_is_invented(imported):
+    ask = imported(sheet("No,Item,Qty,Price", "1,Cheese,2.5,4"), *mapped(**LINES))
+    interest = ask("get_product_interest", product="cheese", **MARCH)
+    assert (interest["units_sold"], interest["unit"], interest["revenue"]) == (2.5, None, 10)
+    assert "unknown unit" not in interest["note"]
+
+
+def timed(time):
+    Path("till.csv").write_text(f'Date,No,Amount\n"{time}",1,5\n')
+    return ["till.csv", *mapped(order="No", amount="Amount")]
+
+
+@pytest.mark.parametrize(
+    ("time", "zone", "paid_at"),
+    [
+        ("Sat, 14 Mar, 2026, 9:05 pm IST", "Asia/Kolkata", "2026-03-14T21:05:00+05:30"),
+        ("Nov 2, 2025 1:30:00 AM PST", "America/Los_Angeles", "2025-11-02T01:30:00-08:00"),
+    ],
+)
+def test_a_zones_own_abbreviation_is_read(imported, time, zone, paid_at):
+    assert imported(*timed(time), "--timezone", zone)("get_shop_order", order="1")["paid_at"] == paid_at
+
+
+@pytest.mark.parametrize(("time", "zone"), [("14 Mar 2026 9:05 pm IST", "Asia/Kolkata"), ("2026-03-14T23:00Z", "UTC")])
+def test_a_zone_that_is_not_known_is_asked_for(refusal, time, zone):
+    assert choices_in(refusal(*timed(time)))[f"--timezone {zone}"] == 5
+
+
+def test_an_unreadable_value_is_quoted(refusal):
+    assert 'Date has "Pi day\\u001b[31m"' in refusal(*timed("Pi day\x1b[31m"))
+
+
+def test_a_quoted_value_is_not_kept(imported):
+    ask = imported(sheet("Amount", "5", "6", "Zzyzx Road"), *mapped(amount="Amount"))
+    assert '"Zzyzx Road"' in ask.printed
+    assert b"Zzyzx" not in Path("copy.db").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("lines", "accounts"),
+    [
+        (
+            [
+                "ID начисления;Дата начисления;Тип начисления;Артикул;Количество;Цена продавца;Сумма итого, руб.",
+                "1-1;02.03.2026;Выручка;A;1;1200;1 000,00",
+                "1-1;02.03.2026;Логистика;A;1;1200;-80,00",
+                ";03.03.2026;Трафареты;;0;0;-500,00",
+                "1-2;05.03.2026;Возврат выручки;A;1;300;-300,00",
+            ],
+            {"gross": 1000, "refunds": 300, "net": 700},
+        ),
+        (
+            [
+                "Номер заказа;Принят в обработку;Статус;Наименование товара;Ваша цена;Количество;Скидка %",
+                "1-1;2026-03-02 10:00:00;Доставлен;Кружка;600.00;2;40%",
+                "1-2;2026-03-02 11:00:00;Отменён;Кружка;600.00;1;40%",
+            ],
+            {"gross": 1200, "net": 1200},
+        ),
+        (
+            [
+                "Sale Date,Item Name,Quantity,Price,Discount Amount,Order Shipping,Order Sales Tax,Item Total,Order ID",
+                "03/02/26,Pin,1,4,5,4.5,1,4,3001",
+                "03/02/26,Mug,2,23,0,0,0,46,3001",
+                "03/03/26,Pin,1,4,0,3,0,4,3002",
+                "03/03/26,Mug,1,23,0,3,0,23,3002",
+            ],
+            {"gross": 77, "discounts": 5, "shipping": 7.5, "tax_charged": 1, "refunds": 0, "net": 80.5},
+        ),
+    ],
+    ids=["Ozon's accruals", "Ozon's orders", "Etsy"],
+)
+def test_a_shipped_mapping_is_recognised_by_its_header(imported, lines, accounts):
+    Path("export.csv").write_text("\n".join(lines), encoding="utf-8")
+    ask = imported("export.csv")
+    assert accounts.items() <= ask("get_sales", **MARCH)["accounts"].items()
+    assert "not a live account" in ask.printed
+
+
+MAPPING = 'format = 1\n[columns]\ndate = "Date"\namount = "Paid"\n[refunds]\nK = "R"\n'
+
+
+def test_a_refresh_reads_the_mapping_file_again(imported, command):
+    Path("till.toml").write_text(MAPPING)
+    assert "revenue  70.00" in imported(sheet("K,Paid", "S,100", "R,30"), "--mapping", "till.toml").printed
+    Path("till.toml").write_text(MAPPING.replace("refunds", "skip"))
+    assert "revenue  100.00" in command("refresh", "copy.db")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("format = 1", "format = 2", "at format"),
+        ("[refunds]", "[refund]", "at refund: Extra"),
+        ('"Paid"', "Paid", "is not TOML"),
+        ('"Paid"', '"Sum"', "has no column Sum"),
+        ("amount", "amunt", "no field amunt"),
+        ("K =", "Kind =", "has no column Kind"),
+    ],
+)
+def test_a_faulty_mapping_file_is_refused(refusal, old, new, words):
+    Path("till.toml").write_text(MAPPING.replace(old, new))
+    assert words in refusal(sheet("K,Paid", "S,100"), "--mapping", "till.toml")
+
+
+NAMES = {
+    "order": ["Order ID", "InvoiceNo", "Номер заказа", "ref"],
+    "date": ["Date", "order_date", "Дата", "when"],
+    "product": ["Item", "Product Name", "Товар", "what"],
+    "quantity": ["Qty", "QUANTITY", "Кол-во", "n"],
+    "price": ["Price", "UnitPrice", "Цена, руб.", "per piece"],
+    "discount": ["Discount", "Скидка", "promo_off"],
+    "amount": ["Amount", "Line total", "Сумма", "col 7"],
+    "kind": ["Type", "Тип документа", "Operation", "flag"],
+    "shipping": ["Order Shipping", "shipping_total", "Доставка"],
+    "buyer": ["Заказчик", "Customer No", "Buyer total orders"],
+}
+KINDS = [("Sale", "Refund", "Fee"), ("Продажа", "Возврат", "Логистика"), ("Verkauf", "Retoure", "Provision")]
+
+
+def write_random_sheet(pick):
+    """Write a sheet, and give its true revenue."""
+    has_fees, has_returns, has_discounts, has_shipping, is_gross, is_signed = (pick.random() < 0.35 for _ in range(6))
+    fields = ["date", "product", *pick.choice([["amount"], ["quantity", "price"], ["quantity", "price", "amount"]])]
+    fields += [field for field in ("order", "buyer") if pick.random() < 0.7]
+    fields += ["discount"] * has_discounts + ["shipping"] * has_shipping
+    has_fees &= "amount" in fields
+    if has_fees or (has_returns and not is_signed) or pick.random() < 0.2:
+        fields.append("kind")
+    pick.shuffle(fields)
+    sale, refund, fee = pick.choice(KINDS)
+    form = pick.choice(["money", "rate", "percent"])
+    prices = {name: Decimal(pick.randint(200, 9000)) / 100 for name in ("Mug", "Jar", "Мёд", "Tea, black")}
+    rows, revenue = [], Decimal(0)
+    for n in range(pick.randint(4, 14)):
+        name, quantity = pick.choice(list(prices)), pick.randint(1, 4)
+        share = Decimal(pick.choice([0, 10, 25])) / 100 * has_discounts
+        goods = quantity * prices[name]
+        off, shipping = round(goods * share, 2), Decimal(pick.choice([0, 3, 5])) * has_shipping
+        row = {"order": 1000 + n, "date": f"2026-03-{n + 1:02}", "product": name, "buyer": n, "kind": sale}
+        row |= {"quantity": quantity, "price": prices[name], "amount": goods if is_gross else goods - off}
+        row |= {"discount": {"money": off, "rate": share, "percent": f"{share:.0%}"}[form], "shipping": shipping}
+        rows.append(row)
+        revenue += goods - off + shipping
+        if has_fees:
+            rows.append({**row, "kind": fee, "amount": -round(goods / 7, 2), "shipping": 0})
+        if has_returns and pick.random() < 0.3:
+            sign = -1 if is_signed else 1
+            back = {"kind": refund, "quantity": sign * quantity, "amount": sign * row["amount"], "shipping": 0}
+            rows.append({**row, **back, "date": "2026-03-20"})
+            revenue -= goods - off
+    with open("random.csv", "w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, delimiter=pick.choice(",;\t"))
+        writer.writerow(pick.choices(NAMES[field], [3, 3, 3, 1][: len(NAMES[field])])[0] for field in fields)
+        writer.writerows([row[field] for field in fields] for row in rows)
+    return float(revenue)
+
+
+def test_following_a_suggestion_gives_the_right_revenue_or_no_copy(command, refusal):
+    sheets, imports, with_a_right_choice = 200, 0, 0
+    for seed in range(sheets):
+        revenue = pytest.approx(write_random_sheet(random.Random(seed)), abs=0.05)
+        message = refusal("random.csv")
+        try:
+            printed = command(*shlex.split(message.splitlines()[-1])[2:])
+        except ConfigError:
+            assert not Path("copy.db").exists()
+            with_a_right_choice += revenue in choices_in(message).values()
+            continue
+        assert float(re.search(r"revenue +(\S+)", printed)[1]) == revenue, f"seed {seed}"
+        Path("copy.db").unlink()
+        imports += 1
+    assert imports > sheets / 3
+    assert imports + with_a_right_choice > sheets * 2 / 3  # the rest need several answers
