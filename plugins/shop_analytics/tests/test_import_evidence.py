@@ -4,6 +4,8 @@ import csv
 import random
 import re
 import shlex
+import shutil
+import subprocess
 from decimal import Decimal
 from pathlib import Path
 
@@ -47,6 +49,7 @@ def suggested(refusal):
     return lambda *arguments: shlex.split(refusal(*arguments).splitlines()[-1])[3:]
 
 
+MARKED = {"returned": 100, "refunds": 70, "skip": 100, "sales": 130}
 LEDGER = ["1,{},Mug,1,1000,1000", "1,{},Mug,1,1000,-80", "1,{},Mug,1,1000,-150"]
 LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
 
@@ -120,7 +123,20 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
             "Amount,Returned",
             ["100,no", "30,yes"],
             {"amount": "Amount"},
-            {"--returned Returned=yes": 100, "--refunds Returned=yes": 70, "--sales Returned=yes": 130},
+            {f"--{option} Returned=yes": revenue for option, revenue in MARKED.items()},
+        ),
+        (
+            "Amount,Status,Courier status",
+            ["100,paid,Delivered", "30,paid,Returned", "9,cancelled,Cancelled"],
+            {"amount": "Amount"},
+            {f"--{option} 'Courier status=Returned'": revenue for option, revenue in MARKED.items()},
+        ),
+        ("Price,n", ["10,3"], {}, {"--map amount=Price": 10, "--map price=Price --map quantity=n": 30}),
+        (
+            "No,Item,Qty,Price,Off,Sum",
+            ["1,Mug,1,10,1,9", "2,Mug,1,10,2,10"],
+            {**LINES, "discount": "Off"},
+            {"--map amount=Sum --ignore Price": 19, "--ignore Sum": 17},
         ),
         (
             "No,Amount,Status",
@@ -141,6 +157,7 @@ def test_a_doubt_stops_the_import_with_the_revenue_of_each_choice(refusal, heade
         ("Sales,Quantity,Discount", ["80,1,0.2"], {"amount=Sales", "discount_rate=Discount"}, 80),
         ("Gross Sales,Discount", ["80,5"], {"discount=Discount"}, 75),
         ("Order Shipping,Order ID,Item Total", ["5,1001,20"], {"order=Order ID", "shipping=Order Shipping"}, 25),
+        ("Order,Amount", ["1001.0,20"], {"order=Order"}, 20),
         ("Заказчик,Заказ,Сумма", ["Иванов,17,20"], {"order=Заказ"}, 20),
         ("shipping_total,item_total", ["5,20"], {"amount=item_total", "shipping=shipping_total"}, 25),
         ("Тип документа,Сумма", ["Продажа,1000", "Продажа,1000", "Возврат,1000"], {"type=Тип документа"}, 1000),
@@ -176,6 +193,23 @@ def test_a_document_of_return_is_a_refund(imported, more):
 def test_a_status_far_down_the_file_is_seen(refusal):
     file = sheet("Amount,Note", *["1,"] * 5100, "70,Storniert")
     assert choices_in(refusal(file, *mapped(amount="Amount")))["--skip Note=Storniert"] == 5100
+
+
+def test_a_return_that_only_a_later_file_has_is_seen(imported):
+    files = sheet("K,Amount", "Sale,100", name="a.csv"), sheet("Amount,K", "30,Refund", name="b.csv")
+    assert imported(*files, *mapped(amount="Amount"))("get_sales", **MARCH)["revenue"] == 70
+
+
+def test_a_discount_among_dashes_is_seen(refusal):
+    file = sheet("No,Item,Qty,Price,Discount", "1,Mug,1,10,-", "2,Mug,1,10,n/a", "3,Mug,1,10,4")
+    assert choices_in(refusal(file, *mapped(**LINES)))["--map discount_amount=Discount"] == 26
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="it needs bash")
+def test_a_choice_with_unprintable_text_reaches_the_import_through_a_shell(refusal):
+    status = "it's \\ $(done)\x1b[0m"
+    options = next(iter(choices_in(refusal(sheet("Amount,Status", "5,paid", f"7,{status}"), *mapped(amount="Amount")))))
+    assert subprocess.check_output(["bash", "-c", f"printf '%s ' {options}"], text=True) == f"--skip Status={status} "
 
 
 def test_an_answer_names_what_a_filter_left_out_of_its_period(imported):

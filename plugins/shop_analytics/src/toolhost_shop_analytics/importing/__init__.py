@@ -1,6 +1,5 @@
 """Making an SQLite copy of a shop. `sheets` and `databases` read a source's orders into a `Draft`."""
 
-import shlex
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -56,7 +55,7 @@ def refresh(copy: Path, settings: ShopSettings, *, was_named: bool) -> dict[str,
         gross = questions.as_typed([("map", f"gross={recipe.columns['amount']}")])
         raise ConfigError(
             "this copy took its discounts off its amounts, and an amount now counts as after its discount. "
-            f"If they are before it, add {safe_text(gross)} to this command; if after, run it as it is:\n  {command}"
+            f"If they are before it, add {gross} to this command; if after, run it as it is:\n  {command}"
         )
     try:
         return make_copy(recipe, copy, settings)
@@ -101,5 +100,5 @@ def _refusal(draft: Draft, recipe: Recipe, out: Path, settings: ShopSettings) ->
 
 
 def _command(recipe: Recipe, out: Path) -> str:
-    sources = shlex.join(map(lasting_name, recipe.sources))
-    return safe_text(f"toolhost shop import {sources} {questions.as_typed([('out', str(out)), *recipe.options()])}")
+    sources = " ".join(questions.quoted(lasting_name(source)) for source in recipe.sources)
+    return f"toolhost shop import {sources} {questions.as_typed([('out', str(out)), *recipe.options()])}"

@@ -18,9 +18,17 @@ class Question(NamedTuple):
     choices: dict[str, Options]
 
 
+def quoted(text: str) -> str:
+    """Spell text for a shell. A character that is not safe to print goes as an escape, which bash and zsh read."""
+    if safe_text(text) == text:
+        return shlex.quote(text)
+    escaped = safe_text(text.replace("\\", "\\\\").replace("'", "\\'"))
+    return f"$'{escaped}'"
+
+
 def as_typed(options: Options) -> str:
     """Spell options for a shell."""
-    return " ".join(f"--{name} {shlex.quote(value)}" for name, value in options)
+    return " ".join(f"--{name} {quoted(value)}" for name, value in options)
 
 
 def word(questions: Sequence[Question], revenue_with: Callable[[Options], Decimal | None]) -> list[str]:

@@ -1,7 +1,8 @@
 """Bringing an order's rows together, wherever they stand in a source, in bounded memory."""
 
+import marshal
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any, TypeVar
@@ -22,6 +23,23 @@ def batches(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
     rest = iter(rows)
     while batch := list(islice(rest, _BATCH)):
         yield batch
+
+
+class Kept:
+    """Rows on disk, to go through more than once. That is far quicker than reading a workbook again."""
+
+    def __init__(self, rows: Iterable[Any], scratch: sqlite3.Connection, on_progress: Callable[[int], None]) -> None:
+        self._scratch, self._ids = scratch, []
+        scratch.execute("CREATE TABLE IF NOT EXISTS kept(batch)")
+        for batch in batches(rows):
+            self._ids.append(scratch.execute("INSERT INTO kept VALUES (?)", [marshal.dumps(batch)]).lastrowid)
+            on_progress(len(batch))
+
+    def __iter__(self) -> Iterator[Any]:
+        for id in self._ids:
+            yield from marshal.loads(
+                self._scratch.execute("SELECT batch FROM kept WHERE rowid = ?", [id]).fetchone()[0]
+            )
 
 
 class Spill:

@@ -83,6 +83,7 @@ class Amounts:
         self._largest: dict[str, Decimal] = {}
         self._clashes: dict[int, str] = {}
         self._clash_count = 0
+        self._is_after_discount: set[bool] = set()
 
     @property
     def takes_amounts_as_net(self) -> bool:
@@ -197,6 +198,10 @@ class Amounts:
         found = reconcile(goods, abs(amount), money.quantity, discounts, [money.shipping, money.tax])
         if found is None:
             money.clash = f"{amount} against {goods - money.discount:.2f}"
+        elif money.discount:
+            self._is_after_discount.add(bool(found[0]))
+            if len(self._is_after_discount) > 1:
+                money.clash = f"{amount}, and only some amounts are after their discounts"
         discount, within = found or (money.discount, _ZERO)
         money.goods, money.within = abs(amount) + discount, within or money.within
         proven = ["amount", "gross"]

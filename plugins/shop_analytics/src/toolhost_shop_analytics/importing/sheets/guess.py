@@ -57,7 +57,7 @@ def text_fields(survey: Survey, statuses: Statuses) -> dict[str, str]:
     states = [name for name in survey.named("status") if says(name, "status|статус")]
     states.sort(key=lambda name: not says(name, r"^(order )?status$|^статус( заказа)?$"))
     for name in survey.named("status", "type", ""):
-        is_telling = any(_tells_no_sale(statuses, value) for value in words.get(name, ()))
+        is_telling = any(tells_no_sale(statuses, value) for value in words.get(name, ()))
         if is_telling and name not in states + kinds:
             states.append(name)
     found = {
@@ -77,16 +77,8 @@ def text_fields(survey: Survey, statuses: Statuses) -> dict[str, str]:
 
 def money_fields(survey: Survey, texts: dict[str, str]) -> tuple[dict[str, str], list[str]]:
     """Find the fields of money. The list has the columns that may each be what was paid, if nothing tells which."""
-    quantities = survey.figures("quantity")[:2]
-    prices = [name for name in survey.figures("price")[:4] if not list_price_discount(survey, name, is_list=True)]
-    amounts, unnamed = survey.figures("amount")[:5], survey.figures("")[:4]
-    if quantities and prices and "order" in texts:
-        amounts = [name for name in amounts if not _is_order_total(survey, name, texts["order"], quantities + prices)]
-    if quantities and len(prices + amounts) == 1 and (goods := texts.get("sku") or texts.get("product")):
-        lean = _follows_quantity(survey, (prices + amounts)[0], quantities[0], goods)
-        prices, amounts = (
-            ([], prices + amounts) if lean > 0 else (prices + amounts, []) if lean < 0 else (prices, amounts)
-        )
+    quantities, unnamed = survey.figures("quantity")[:2], survey.figures("")[:4]
+    prices, amounts = _prices_and_amounts(survey, texts, quantities)
     discounts = [None, *survey.figures("discount")[:2]]
     charges = {role: names[0] for role in ("shipping", "tax") if len(names := survey.figures(role)) == 1}
     whole = [name for name in unnamed if all(number % 1 == 0 for number in survey.numbers[name])]
@@ -99,14 +91,8 @@ def money_fields(survey: Survey, texts: dict[str, str]) -> tuple[dict[str, str],
     fits = {each: found for each in sums if _is_evidence(survey, each, found := fit(survey, each))}
     fields = {"quantity": quantities[0]} if quantities else {}
     if not fits:
-        if quantities and len(prices) == 1:
-            fields["price"] = prices[0]
-        rivals = amounts or ([] if "price" in fields else prices)
-        if not rivals and "price" not in fields:
-            return fields, unnamed
-        if len(rivals) == 1 and (quantities or not ((prices and amounts) or (whole and prices))):
-            return {**fields, "amount": rivals[0]}, []
-        return fields, rivals + (prices if amounts and not quantities else [])
+        by_name, rivals = _by_name_alone(quantities, prices, amounts, unnamed)
+        return fields | by_name, rivals
     best = max(fits, key=fits.__getitem__)
     fields |= zip(("quantity", "price") if len(best.factors) > 1 else ("gross",), best.factors, strict=True)
     explained = {each.amount for each in fits if each.factors == best.factors and fits[each].rows >= fits[best].rows}
@@ -128,6 +114,33 @@ def list_price_discount(survey: Survey, price: str, *, is_list: bool = False) ->
     return None
 
 
+def _prices_and_amounts(survey: Survey, texts: dict[str, str], quantities: list[str]) -> tuple[list[str], list[str]]:
+    """List the columns that may be the price of one, and those that may be a line's amount."""
+    prices = [name for name in survey.figures("price")[:4] if not list_price_discount(survey, name, is_list=True)]
+    amounts = survey.figures("amount")[:5]
+    if quantities and prices and "order" in texts:
+        factors = quantities[0], prices[0]
+        amounts = [name for name in amounts if not _is_order_total(survey, name, texts["order"], factors)]
+    both, goods = prices + amounts, texts.get("sku") or texts.get("product")
+    if quantities and goods and len(both) == 1 and (lean := _follows_quantity(survey, both[0], quantities[0], goods)):
+        return ([], both) if lean > 0 else (both, [])
+    return prices, amounts
+
+
+def _by_name_alone(
+    quantities: list[str], prices: list[str], amounts: list[str], unnamed: list[str]
+) -> tuple[dict[str, str], list[str]]:
+    """With no sum that holds, a column is taken only if it has no rival."""
+    fields = {"price": prices[0]} if quantities and len(prices) == 1 else {}
+    rivals = amounts + prices
+    if quantities and (amounts or fields):
+        rivals = amounts
+    may_have_quantity = prices and unnamed and not quantities
+    if len(rivals) == 1 and not may_have_quantity:
+        return {**fields, "amount": rivals[0]}, []
+    return fields, rivals if rivals or fields else unnamed
+
+
 def _is_evidence(survey: Survey, guess: Sum, found: Fit) -> bool:
     """A sum that holds only since a quantity is 1, or two columns are equal, says nothing of unnamed columns."""
     if len(guess.factors) == 1:
@@ -137,13 +150,13 @@ def _is_evidence(survey: Survey, guess: Sum, found: Fit) -> bool:
     return found.rows * 2 > len(survey.lines) and max(survey.numbers[guess.factors[0]]) > 1
 
 
-def _is_order_total(survey: Survey, name: str, order: str, factors: list[str]) -> bool:
+def _is_order_total(survey: Survey, name: str, order: str, factors: tuple[str, str]) -> bool:
     """Say whether a column only repeats what each order's lines come to."""
     gaps: dict[str, Decimal] = {}
     for n, number in enumerate(survey.cells[order]):
-        line = survey.numbers[factors[0]][n] * survey.numbers[factors[-1]][n]
+        line = survey.numbers[factors[0]][n] * survey.numbers[factors[1]][n]
         gaps[number] = gaps.get(number, survey.numbers[name][n]) - line
-    is_lines_own = fit(survey, Sum((factors[0], factors[-1]), None, (), name)).rows * 10 > len(survey.lines) * 9
+    is_lines_own = fit(survey, Sum(factors, None, (), name)).rows * 10 > len(survey.lines) * 9
     has_repeats = len(gaps) < len(survey.lines)
     *whole_orders, last = gaps.values()  # the sample may end within the last
     return has_repeats and not is_lines_own and not any(whole_orders) and (not last or len(whole_orders) > 20)
@@ -161,18 +174,19 @@ def _follows_quantity(survey: Survey, name: str, quantity: str, goods: str) -> i
 
 
 def _holds_order_numbers(survey: Survey, name: str) -> bool:
-    numbered = [cell for cell in survey.cells[name] if re.search(r"\d", cell) and not re.search(r"[.,]\d\d?$", cell)]
+    numbered = [
+        cell for cell in survey.cells[name] if re.search(r"\d", cell) and not re.search(r"[.,]\d?[1-9]0?$", cell)
+    ]
     return len(numbered) * 2 > len(survey.lines)
 
 
 def _holds_refunds(survey: Survey, name: str) -> bool:
-    return (
-        says(name, r"^(total |amount )?refund(s|ed)?( amount| total)?$|сумма возврат")
-        and max(survey.numbers[name]) != 1
-    )
+    is_flag = max(survey.numbers[name]) == 1
+    return says(name, r"^(total |amount )?refund(s|ed)?( amount| total)?$|сумма возврат") and not is_flag
 
 
-def _tells_no_sale(statuses: Statuses, value: str) -> bool:
+def tells_no_sale(statuses: Statuses, value: str) -> bool:
+    """Say whether a word is, or sounds like, one for a row that is no plain sale."""
     return statuses.meaning(value) in ("void", "unpaid", "returned", "refund") or sounds_like(value) != "sale"
 
 

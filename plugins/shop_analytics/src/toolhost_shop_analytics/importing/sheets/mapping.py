@@ -1,6 +1,8 @@
 """Which column of a flat sheet holds each field: by `--map`, by a mapping file, and by the sheet's own evidence."""
 
 import re
+from functools import partial
+from itertools import chain
 
 from toolhost import ConfigError
 from toolhost_shop_analytics.importing.draft import Draft
@@ -9,12 +11,18 @@ from toolhost_shop_analytics.importing.sheets import guess
 from toolhost_shop_analytics.importing.sheets.amounts import FORMS, ONLY_GOODS, charge_choices, discount_choices
 from toolhost_shop_analytics.importing.sheets.rows import Layout
 from toolhost_shop_analytics.importing.sheets.survey import Survey, says
-from toolhost_shop_analytics.statuses import names_a_sale
+from toolhost_shop_analytics.statuses import names_a_sale, sounds_like
 
-_MONEY = ("price", "amount", "gross", "cost", "refunded", "shipping_discount", *sum(FORMS.values(), ()))
+_MONEY = ("price", "amount", "gross", "cost", "refunded", "shipping_discount", *chain(*FORMS.values()))
 _FIELDS = ("order", "date", "product", "sku", "category", "status", "payment_status", "type", "currency", "quantity")
 # These are read even unasked, since each can only show that a plain sum of the rows would be wrong.
 _READ_UNASKED = ("status", "payment_status", "type", "currency", "refunded")
+_MARKED = {
+    "returned": "They are sales that went back",
+    "refunds": "They undo sales on other rows",
+    "skip": "They were never sold",
+    "sales": "They are sales",
+}
 _NO_EFFECT = "It changes nothing"
 _TELLS_DISCOUNT = rf"{guess.GROSS}|sales|\bnet\b|revenue|paid|after|выручка|итог|к оплате|со скид|после скид"
 
@@ -44,14 +52,16 @@ def layout(recipe: Recipe, survey: Survey, draft: Draft) -> Layout | None:
     columns = _given(recipe, survey)
     texts = guess.text_fields(survey, draft.statuses)
     money, rivals = guess.money_fields(survey, texts)
-    required, has_base = tuple(columns), "gross" in columns or {"price", "quantity"} <= set(columns)
+    required = tuple(columns.values())
+    has_base = "gross" in columns or {"price", "quantity"} <= set(columns)
     unasked = {field: texts[field] for field in _READ_UNASKED if field in texts}
     if "status" in columns and texts.get("status", columns["status"]) != columns["status"]:
         unasked.setdefault("payment_status", texts["status"])
     if has_base and "amount" in money:
         unasked["amount"] = money["amount"]
     columns |= {field: name for field, name in unasked.items() if field not in columns and name not in columns.values()}
-    if "amount" not in columns and (rivals := [name for name in rivals if name not in columns.values()]):
+    rivals = [name for name in rivals if name not in columns.values()]
+    if rivals and "amount" not in {*columns, *recipe.columns}:
         _ask_for_amount(draft, survey, rivals, columns)
         if not has_base:
             return None
@@ -64,7 +74,7 @@ def layout(recipe: Recipe, survey: Survey, draft: Draft) -> Layout | None:
     _ask_about_returns(draft, survey, columns)
     return Layout(
         columns={field: columns[field] for field in (*_FIELDS, *_MONEY) if field in columns},
-        required=tuple(columns[field] for field in required),
+        required=required,
         dates=("date",),
         money=_MONEY,
         numbers=("quantity",),
@@ -88,9 +98,8 @@ def _given(recipe: Recipe, survey: Survey) -> dict[str, str]:
     if says(columns.get("amount", ""), guess.GROSS) and not {"price", "gross"} & set(columns):
         columns["gross"] = columns.pop("amount")
     status = columns.get("status", "")
-    if "type" not in columns and (
-        says(status, guess.KIND_OF_ROW) or any(map(names_a_sale, survey.values.get(status, ())))
-    ):
+    names_kinds = says(status, guess.KIND_OF_ROW) or any(map(names_a_sale, survey.values.get(status, ())))
+    if names_kinds and "type" not in columns:
         columns["type"] = columns.pop("status")
     return columns
 
@@ -105,8 +114,12 @@ def _ask_for_amount(draft: Draft, survey: Survey, rivals: list[str], columns: di
     price = [("ignore", columns[field]) for field in ("price", "gross") if field in columns]
     choices = {}
     for name in rivals:
-        field = "price" if survey.roles[name] == "price" and "quantity" in columns else "amount"
-        choices[f"It is {name}"] = [("map", f"{field}={name}"), *price]
+        counts = [columns["quantity"]] if "quantity" in columns else survey.figures("")[:3]
+        if survey.roles[name] != "price" or "quantity" not in columns:
+            choices[f"It is {name}"] = [("map", f"amount={name}"), *price]
+        for count in counts if survey.roles[name] != "amount" and not price else ():
+            if count != name:
+                choices[f"It is {name} times {count}"] = [("map", f"price={name}"), ("map", f"quantity={count}")]
     if price:
         choices["It is none of them"] = [("ignore", name) for name in rivals]
     draft.ask("Nothing shows which column is what the buyer paid for a line.", choices)
@@ -139,17 +152,29 @@ def _ask_about_unread(draft: Draft, survey: Survey, columns: dict[str, str], has
 
 def _ask_about_returns(draft: Draft, survey: Survey, columns: dict[str, str]) -> None:
     read = set(map(column_key, [*columns.values(), *draft.rules.columns]))
-    for name in survey.named("refunded"):
-        marks = [value for value in survey.values.get(name, ()) if re.fullmatch(r"(?i)y|yes|true|1|да|x", value)]
-        if marks and column_key(name) not in read:
-            meanings = {"returned": "sales that went back", "refunds": "refunds of other rows", "sales": "sales"}
-            choices = {
-                f"They are {kind}": [(option, f"{name}={v}") for v in marks] for option, kind in meanings.items()
-            }
-            draft.ask(f"{name} marks some rows.", choices)
-        elif column_key(name) not in read and "refunded" not in columns and name in survey.figures("refunded"):
+    for name in survey.named("refunded", "status"):
+        if column_key(name) in read:
+            continue
+        if marks := _marks(draft, survey, name, columns.get("status")):
+            choices = {kind: [(option, f"{name}={mark}") for mark in marks] for option, kind in _MARKED.items()}
+            draft.ask(f"{name} marks some rows as {', '.join(marks)}.", choices)
+        elif "refunded" not in columns and name in survey.figures("refunded"):
             choices = {"It is money given back": [("map", f"refunded={name}")], _NO_EFFECT: [("ignore", name)]}
             draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
+
+
+def _marks(draft: Draft, survey: Survey, name: str, status: str | None) -> list[str]:
+    """List a column's values that may undo a sale, but for those that only repeat what the status says."""
+    values = sorted(survey.values.get(name, ()))
+    if survey.roles[name] == "refunded":
+        return [
+            value for value in values if re.fullmatch(r"(?i)y|yes|true|1|да|x", value) or sounds_like(value) != "sale"
+        ]
+    is_no_sale = partial(guess.tells_no_sale, draft.statuses)
+    rows = list(zip(survey.cells[name], survey.cells.get(status or "", ()), strict=False))
+    repeats = {cell for cell, _ in rows} - {cell for cell, own in rows if not is_no_sale(own)}
+    undoing = [value for value in values if is_no_sale(value) and draft.statuses.meaning(value) != "unpaid"]
+    return [value for value in undoing if value not in repeats]
 
 
 def _is_taken_off(survey: Survey, columns: dict[str, str]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from toolhost import ConfigError
@@ -79,10 +79,9 @@ class Row:
         return bisect(self.file.headers_again, self.line)
 
     def text(self, field: str) -> str:
-        """Give a cell as tidy text; empty if the file has no such column, or the cell says only N/A or the like."""
+        """Give a cell as tidy text; empty if the file has no such column."""
         slot = self.file.slots.get(field)
-        text = "" if slot is None else " ".join(key(self._cells[slot]).split())
-        return "" if text.casefold() in _NOTHING else text
+        return "" if slot is None else cell_text(self._cells[slot])
 
     def ruled_cells(self) -> list[tuple[str, str]]:
         """Give the columns that the owner's rules name, each with its text."""
@@ -156,6 +155,7 @@ class Rows:
 
     def add(self, table: Table) -> None:
         """Keep a table's rows, each as its order's number, its file, its line and its cells."""
+        table.require([*self.layout.required, *self.draft.rules.columns])
         found = {field: table.position(column) for field, column in self._columns.items()}
         positions = {field: position for field, position in found.items() if position is not None}
         slots = {field: slot for slot, field in enumerate(positions, 3)}
@@ -226,6 +226,13 @@ class Rows:
                         if (clock.tzinfo or abbreviation) and not self.draft.origin.timezone:
                             self._zoned[clock.tzinfo, abbreviation, *days.values()] = file, moment
                         file.date_styles.add(bool(_DAY_OR_MONTH_FIRST.match(str(cell))))
+
+
+@lru_cache(maxsize=4096, typed=True)
+def cell_text(cell: Any) -> str:
+    """Give a cell as tidy text, which is empty if it says only N/A or the like."""
+    text = " ".join(key(cell).split())
+    return "" if text.casefold() in _NOTHING else text
 
 
 def _describe(file: File, batch: list[list[Any]], slot: int, cell: Any) -> str:

@@ -1,13 +1,14 @@
 """A first look at a flat sheet: what each column is called, and what it holds."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
 
-from toolhost_shop_analytics.database import key
 from toolhost_shop_analytics.importing.recipe import Recipe, column_key
 from toolhost_shop_analytics.importing.sheets.notation import read_amount, read_moment
+from toolhost_shop_analytics.importing.sheets.rows import cell_text
 from toolhost_shop_analytics.importing.sheets.tables import Table
 from toolhost_shop_analytics.importing.spill import batches
 
@@ -48,28 +49,30 @@ _SAMPLE, _FEW_VALUES = 200, 60
 class Survey:
     """`cells` and `numbers` hold each column's first rows, on `lines`. `values` has all of them, if they are few."""
 
-    def __init__(self, table: Table, recipe: Recipe) -> None:
+    def __init__(self, tables: Sequence[Table], recipe: Recipe) -> None:
+        ignored = {"", *map(column_key, recipe.ignore)}
+        names = {column_key(name): name for table in reversed(tables) for name in table.header}
+        seen: dict[str, set[Any]] = {name: set() for key, name in names.items() if key not in ignored}
         self.lines: list[int] = []
         self.cells: dict[str, list[str]] = {}
-        seen: dict[int, set[Any]] = {n: set() for n in range(len(table.header))}
-        for batch in batches(row for row in table.rows if any(row[1])):
-            columns = list(zip_longest(*(cells for _, cells in batch), fillvalue=""))
-            seen = {n: found.union(*columns[n : n + 1]) for n, found in seen.items() if len(found) <= _FEW_VALUES}
-            if not self.lines:
-                self.lines = [line for line, _ in batch[:_SAMPLE]]
-                named = zip(table.header, columns, strict=False)
-                self.cells = {name: [_tidy(cell) for cell in cells[:_SAMPLE]] for name, cells in named if name}
-        for name in list(self.cells):
-            if column_key(name) in map(column_key, recipe.ignore):
-                del self.cells[name]
-        few = {table.header[n]: set(map(_tidy, found)) for n, found in seen.items() if len(found) <= _FEW_VALUES}
-        self.values = {name: found - {name, ""} for name, found in few.items() if name in self.cells}
+        for table in tables:
+            header = [names[column_key(name)] for name in table.header]
+            for batch in batches(row for row in table.rows if any(row[1])):
+                columns = dict(zip(header, zip_longest(*(cells for _, cells in batch), fillvalue=""), strict=False))
+                if not self.lines:
+                    self.lines = [line for line, _ in batch[:_SAMPLE]]
+                    blank = [""] * len(self.lines)
+                    self.cells = {name: list(map(cell_text, columns.get(name, blank)[:_SAMPLE])) for name in seen}
+                for name, found in seen.items():
+                    found.update(columns.get(name, ()) if len(found) <= _FEW_VALUES else ())
+        few = {name: found for name, found in seen.items() if len(found) <= _FEW_VALUES and self.lines}
+        self.values = {name: set(map(cell_text, found)) - {name, ""} for name, found in few.items()}
         self.roles = {name: _role(name) for name in self.cells}
         self.numbers: dict[str, list[Decimal]] = {}
         for name, cells in self.cells.items():
             readings = [read_amount(cell).readings for cell in cells]
             mark = recipe.decimal or ("comma" if any(list(each) == ["comma"] for each in readings) else "point")
-            filled = [cell for cell in cells if cell] or list(self.values.get(name, ()))
+            filled = [cell for cell in cells if cell] or [cell for cell in map(cell_text, seen[name]) if cell]
             if _mostly([bool(read_amount(cell).readings) and not re.match(r"\w*[^\W\d]\d", cell) for cell in filled]):
                 self.numbers[name] = [each.get(mark, Decimal(0)) for each in readings]
 
@@ -98,10 +101,6 @@ def _role(name: str) -> str:
     if role == "plain":
         return "price" if says(name, "price|цена") and not says(name, "total") else "amount"
     return role
-
-
-def _tidy(cell: Any) -> str:
-    return " ".join(key(cell).split())
 
 
 def _mostly(facts: list[bool]) -> bool:

@@ -25,7 +25,7 @@ class Table:
 
     name: str
     header: list[str]
-    rows: Iterator[_Numbered]
+    rows: Iterable[_Numbered]
 
     def has(self, column: str) -> bool:
         """Say whether there is such a column."""
