@@ -220,6 +220,11 @@ def test_an_answer_names_what_a_filter_left_out_of_its_period(imported):
     assert "The previous period leaves out 30.00" in april
 
 
+def test_an_order_that_is_not_found_may_have_been_left_out(imported):
+    ask = imported(sheet("No,Amount", "1,100", "2,30"), *mapped(order="No", amount="Amount"), "--skip", "No=2")
+    assert "by its filter, worth 30.00" in ask("get_shop_order", order="2")["note"]
+
+
 def test_an_answer_names_the_amounts_that_were_taken_as_after_their_discounts(imported):
     file = sheet("Sales,Discount", "80,0.2")
     sales = imported(file, *mapped(amount="Sales", discount_rate="Discount"))("get_sales", **MARCH)

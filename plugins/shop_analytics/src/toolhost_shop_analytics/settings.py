@@ -59,19 +59,21 @@ class ShopSettings(BaseModel):
     shipped_statuses: tuple[str, ...] = statuses.SHIPPED
 
     @property
-    def status_lists(self) -> dict[statuses.Standing, tuple[str, ...]]:
-        """The four lists, in their order of precedence."""
-        return {
-            "refunded": self.refunded_statuses,
-            "void": self.void_statuses,
-            "closed": self.closed_statuses,
-            "shipped": self.shipped_statuses,
-        }
-
-    @property
     def uses_demo(self) -> bool:
         """Whether the user has named no data of their own."""
         return not (self.shop_db or self.analytics_db or self.views)
+
+
+def statuses_of(settings: ShopSettings) -> statuses.Statuses:
+    """Give the four lists of statuses, in their order of precedence."""
+    return statuses.Statuses(
+        {
+            "refunded": settings.refunded_statuses,
+            "void": settings.void_statuses,
+            "closed": settings.closed_statuses,
+            "shipped": settings.shipped_statuses,
+        }
+    )
 
 
 def read_settings(settings: Settings) -> ShopSettings:

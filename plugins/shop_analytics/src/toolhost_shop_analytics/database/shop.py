@@ -17,8 +17,8 @@ from toolhost_shop_analytics.database import copy, files
 from toolhost_shop_analytics.database.views import create_views
 from toolhost_shop_analytics.domain import in_utc
 from toolhost_shop_analytics.periods import zone_named
-from toolhost_shop_analytics.settings import ShopSettings
-from toolhost_shop_analytics.statuses import Standing, Statuses
+from toolhost_shop_analytics.settings import ShopSettings, statuses_of
+from toolhost_shop_analytics.statuses import Standing
 from toolhost_shop_analytics.values import (
     as_datetime,
     fold,
@@ -62,7 +62,7 @@ class ShopDB:
         self.is_demo = self._is_demo("main")
         self.origin = copy.read_origin(connection)
         self.is_first_format = self.origin is not None and copy.format_of(connection) == 1
-        self.statuses = Statuses(settings.status_lists)
+        self.statuses = statuses_of(settings)
         self.data_zone = zone_named(settings.data_timezone)
         self.zone: tzinfo = copy.zone_of(settings.timezone or (self.origin and self.origin.timezone) or "UTC")
         self._unattached = settings.analytics_db

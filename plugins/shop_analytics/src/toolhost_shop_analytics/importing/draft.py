@@ -18,8 +18,7 @@ from toolhost_shop_analytics.importing.recipe import Options, Recipe
 from toolhost_shop_analytics.importing.records import Item, Order
 from toolhost_shop_analytics.importing.rules import Rules
 from toolhost_shop_analytics.notes import Tally
-from toolhost_shop_analytics.settings import ShopSettings
-from toolhost_shop_analytics.statuses import Statuses
+from toolhost_shop_analytics.settings import ShopSettings, statuses_of
 from toolhost_shop_analytics.totals import stored
 from toolhost_shop_analytics.values import bare_number, is_blank, milliseconds
 
@@ -39,7 +38,7 @@ class Draft:
     def __init__(self, connection: sqlite3.Connection, recipe: Recipe, settings: ShopSettings, is_trial: bool) -> None:
         self.origin = copy.Origin(recipe.stored(), milliseconds(datetime.now(UTC)), recipe.timezone)
         self.zone, self.data_zone = recipe.zones()
-        self.statuses = Statuses(settings.status_lists)
+        self.statuses = statuses_of(settings)
         self.problems, self.remarks = Tally(), Tally()
         self.quotes: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self.questions: list[Question] = []

@@ -8,7 +8,7 @@ from toolhost_shop_analytics.check import status_lines
 from toolhost_shop_analytics.database import ShopDB
 from toolhost_shop_analytics.notes import Notes
 from toolhost_shop_analytics.periods import Span
-from toolhost_shop_analytics.reports.caveats import caveats
+from toolhost_shop_analytics.reports.caveats import ALL_TIME, caveats
 from toolhost_shop_analytics.reports.coverage import gap_days
 from toolhost_shop_analytics.totals import summarise
 
@@ -35,7 +35,7 @@ def summary(db: ShopDB, out: Path, unread: list[str]) -> dict[str, list[str]]:
             f"refunds  {domain.money(totals.refunded):.2f} in {totals.refunds}, which revenue leaves out",
         ],
         "Statuses": status_lines(db),
-        "In the answers' notes": list(map(str, caveats(db, Span(0, 2**62)))),
+        "In the answers' notes": list(map(str, caveats(db, ALL_TIME))),
         "Could not read": unread,
         "Worth a look": remarks,
         "For toolhost.toml": ["[plugins.shop_analytics]", f"shop_db = {_toml(str(out.absolute()))}"],

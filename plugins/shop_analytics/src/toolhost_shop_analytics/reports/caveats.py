@@ -11,6 +11,7 @@ from toolhost_shop_analytics.statuses import shown, sounds_like
 from toolhost_shop_analytics.totals.selection import AMONG
 from toolhost_shop_analytics.values import exact_sum, exact_sum_sql
 
+ALL_TIME = Span(0, 2**62)
 _MAX_STATUSES = 3
 
 
@@ -58,6 +59,13 @@ def note_caveats(db: ShopDB, notes: Notes, span: Span, *, with_unpaid: bool) -> 
     if doubtful := [shown(status) for status in unknown if sounds_like(status) != "sale"]:
         names = ", ".join(doubtful[:_MAX_STATUSES])
         notes.say(f"Paid orders with the status {names} count as sales; see void_statuses and refunded_statuses.")
+
+
+def note_missing_rows(db: ShopDB, notes: Notes, span: Span = ALL_TIME) -> None:
+    """Say what the copy does not have, for an answer about orders and not about a period."""
+    for caveat in caveats(db, span, with_unpaid=False):
+        if caveat.is_left_out:
+            notes.say(str(caveat))
 
 
 def note_previous_caveats(db: ShopDB, notes: Notes, span: Span) -> None:

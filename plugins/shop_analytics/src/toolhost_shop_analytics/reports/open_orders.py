@@ -8,6 +8,7 @@ from typing import Any
 from toolhost_shop_analytics.answers import OpenOrder, OpenOrders, ToShip
 from toolhost_shop_analytics.database import ShopDB
 from toolhost_shop_analytics.notes import Notes
+from toolhost_shop_analytics.reports.caveats import note_missing_rows
 from toolhost_shop_analytics.reports.orders import shown_id
 from toolhost_shop_analytics.statuses import shown
 from toolhost_shop_analytics.totals.selection import AMONG
@@ -51,6 +52,7 @@ def open_orders(db: ShopDB, now: datetime) -> OpenOrders:
         notes.say("The source doesn't tell what was shipped, so only unpaid orders count as open.")
     elif not counts:
         notes.say("No order is open.")
+    note_missing_rows(db, notes)
     if db.origin:
         (last,) = db.execute("SELECT max(created_at) FROM orders").fetchone()
         notes.say(f"Statuses are as imported; the data ends on {db.local(last):%Y-%m-%d}.")

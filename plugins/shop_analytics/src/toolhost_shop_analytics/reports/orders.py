@@ -9,7 +9,8 @@ from toolhost_shop_analytics import domain
 from toolhost_shop_analytics.answers import RecentOrder, RecentOrders, ShopOrder
 from toolhost_shop_analytics.database import ShopDB, key, spellings
 from toolhost_shop_analytics.notes import Notes
-from toolhost_shop_analytics.periods import Window
+from toolhost_shop_analytics.periods import Span, Window
+from toolhost_shop_analytics.reports.caveats import note_missing_rows
 from toolhost_shop_analytics.reports.coverage import note_coverage, range_of
 from toolhost_shop_analytics.statuses import shown
 from toolhost_shop_analytics.totals.selection import AMONG, PICKED, pick_placed
@@ -60,6 +61,7 @@ def shop_order(db: ShopDB, query: str) -> ShopOrder:
     with db.snapshot():
         rows = _find(db, query)
         if not rows:
+            note_missing_rows(db, notes)
             return ShopOrder(order=query, found=False, note=notes.text())
         id, number, status, created, paid, discount, delivery, own_total, tax, is_refund = rows[0]
         items = [item for _, *item in db.execute(f"{_items_sql(db)} IN (?, ?)", *spellings(id))]
@@ -72,6 +74,8 @@ def shop_order(db: ShopDB, query: str) -> ShopOrder:
         notes.say("Several rows have this number, such as for lines that were cancelled; this is the first.")
     if created is None:
         notes.say("Its created_at can't be read.")
+    else:
+        note_missing_rows(db, notes, Span(created, created + 1))
     refunded = total if db.statuses.standing(status) == "refunded" else -sum(refunds, Decimal(0))
     return ShopOrder(
         order=key(number),
