@@ -49,7 +49,7 @@ class ShopSettings(BaseModel):
     shop_db: _File | None = None
     analytics_db: _File | None = None
     views: _File | None = None
-    currency: str = Field(default="RUB", min_length=1, max_length=10)
+    currency: str | None = Field(default=None, min_length=1, max_length=10)
     timezone: _Zone | None = None  # before as_of, which is read in it
     data_timezone: _Zone = "UTC"
     as_of: Annotated[datetime, BeforeValidator(_moment), WithJsonSchema({"type": "string"})] | None = None
@@ -62,6 +62,18 @@ class ShopSettings(BaseModel):
     def uses_demo(self) -> bool:
         """Whether the user has named no data of their own."""
         return not (self.shop_db or self.analytics_db or self.views)
+
+
+def statuses_of(settings: ShopSettings) -> statuses.Statuses:
+    """Give the four lists of statuses, in their order of precedence."""
+    return statuses.Statuses(
+        {
+            "refunded": settings.refunded_statuses,
+            "void": settings.void_statuses,
+            "closed": settings.closed_statuses,
+            "shipped": settings.shipped_statuses,
+        }
+    )
 
 
 def read_settings(settings: Settings) -> ShopSettings:
