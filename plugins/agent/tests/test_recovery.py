@@ -59,6 +59,8 @@ def held_to(request):
         SEARCH,
         made("search", limit="10", query="tea"),
         written("search", query="tea"),
+        {"text": "{'name': 'search', 'arguments': {'query': 'tea'}}"},
+        {**written("search", query="tea"), "cut": True},
         {"text": '<tool_call>\n{"name": "search", "arguments": {"query": "tea", "limit": 10}}\n</tool_call>'},
         {"text": 'I will look.\n<tool_call>{"name": "search", "arguments": {"query": "tea"}}</tool_call>'},
         {"text": '```json\n[{"name": "search", "parameters": "{\\"query\\": \\"tea\\"}"}]\n```'},
@@ -71,6 +73,12 @@ def test_a_repeat_is_asked_for_the_answer_with_no_tools(model, server, host, aga
     assert offered(server) == [True, True, False]
     assert calls(host) == [("search", "ok")]
     assert run.retries == [{"step": 2, "cause": "repeated_call"}]
+
+
+def test_a_result_that_is_copied_until_the_limit_is_asked_for_the_answer(model, server, host):
+    server.turns = [SEARCH, {"text": '{"found": "t', "cut": True}, DONE]
+    assert ask("q", model, host=host).answer == "Done."
+    assert offered(server) == [True, True, False]
 
 
 def test_a_repeated_write_is_told_that_it_did_not_run_again(model, server, host):
@@ -169,6 +177,12 @@ def test_a_held_reply_that_was_cut_off_does_not_run(held_model, server, host):
 def test_a_held_model_may_answer_in_place_of_inventing_an_argument(held_model, server, host):
     server.turns = [made("send"), {"text": '{"answer": "To whom?"}'}]
     assert ask("q", held_model, host=host).answer == "To whom?"
+
+
+def test_a_failed_read_must_be_made_again(held_model, server, host):
+    server.turns = [made("search"), written("search", query="tea"), DONE]
+    ask("q", held_model, host=host)
+    assert '"answer"' not in json.dumps(held_to(server.requests[1]))
 
 
 def test_text_is_not_run_when_the_server_refuses_to_hold_it(held_model, server, host):

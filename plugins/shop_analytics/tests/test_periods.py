@@ -35,6 +35,10 @@ def host(make_host):
         (["December", "this_month"], "2026-12-01T00", "2026-12-01T18"),
         (["may 2025", "May, 2025", "may_2025", "мая 2025 года", "май 2025 г."], "2025-05-01T00", "2025-06-01T00"),
         (["2026-Q3", "2026-q3", "2026-07..2026-09"], "2026-07-01T00", "2026-10-01T00"),
+        (["July..September", "июль..сентябрь 2026", "2026-07..sep"], "2026-07-01T00", "2026-10-01T00"),
+        (["November 5", "5 ноября", "5 Nov 2026", "November 5, 2026"], "2026-11-05T00", "2026-11-06T00"),
+        (["December 25..January 5", "December 25..2026-01-05"], "2025-12-25T00", "2026-01-06T00"),
+        (["December 1..December 31"], "2026-12-01T00", "2026-12-01T18"),
         (["2025", "last_year"], "2025-01-01T00", "2026-01-01T00"),
         (["2024-02-29", "2024-02-29..2024-02-29"], "2024-02-29T00", "2024-03-01T00"),
         (["2026-11-10..2026-11-20", "2026-11-10 .. 2026-11-20"], "2026-11-10T00", "2026-11-21T00"),
@@ -50,17 +54,20 @@ def test_each_tool_reads_each_form(host, names, start, end):
 @pytest.mark.parametrize(
     "period",
     ["", " ", "last_14_days", "Q3", "2026-Q5", "2026-13", "2026-02-30", "01.02.2026", "2026-11-10..", "..", "mayday",
-     "october..november", "2026..2026..2026", "26", "٢٠٢٦", "2026\n-- DROP", pytest.param("x" * 100_000, id="long")],
+     "today..yesterday", "February 29", "5 May 5", "October 26 26", "2026..2026..2026", "26", "٢٠٢٦", "2026\n-- DROP", pytest.param("x" * 100_000, id="long")],
 )  # fmt: skip
 @pytest.mark.parametrize("tool", ["get_sales", "get_recent_orders"])
 def test_anything_else_is_refused_with_the_forms_that_work(host, tool, period):
     error = host.dispatch(tool, {"period": period}).error
     assert error.code == "invalid_arguments"
     assert "last_30_days" in error.message
-    assert "YYYY-MM-DD..YYYY-MM-DD" in error.message
+    assert "March 1..March 8" in error.message
 
 
-@pytest.mark.parametrize(("period", "words"), [("2026-03..2026-02", "swap them"), ("0001", "1900"), ("9999", "2200")])
+@pytest.mark.parametrize(
+    ("period", "words"),
+    [("2026-03..2026-02", "swap them"), ("May 20..May 10", "swap them"), ("0001", "1900"), ("9999", "2200")],
+)
 def test_a_period_that_cannot_be_says_why(host, period, words):
     assert words in host.dispatch("get_sales", {"period": period}).error.message
 

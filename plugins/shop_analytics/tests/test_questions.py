@@ -206,7 +206,7 @@ def test_random_shops_in_random_zones_agree_with_a_naive_calculation(
     }
     path = database("random.db", tables)
     if is_copy:
-        make_copy(Recipe(sources=[str(path)]), Path("copy.db"), ShopSettings())
+        make_copy(Recipe(sources=[str(path)], timezone=zone), Path("copy.db"), ShopSettings())
         path = Path("copy.db")
     ask = partial(answer_of, settings={"shop_db": path, "timezone": zone}, now=now, period=period)
     days = days_of(period, now.astimezone(ZoneInfo(zone)).date())

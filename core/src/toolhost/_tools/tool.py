@@ -49,7 +49,7 @@ class Tool(Generic[P, R]):
         lint_ignore: Names of lint rules that don't apply to it.
         meta: JSON data for plugins to read. A model never sees it.
         fill_defaults: Whether the function gets the defaults of `schema`. Turn it off to forward only what was sent.
-        offered_schema: What models are shown in place of a huge `schema`, which is still the one that is enforced.
+        offered_schema: What models are shown in place of `schema`, which is still the one that is enforced.
         stands_for: Patterns of tools that stay allowed, but give their place in the definitions to this one.
     """
 

@@ -16,14 +16,14 @@ from toolhost_agent.event import Event
 from toolhost_agent.models import configured_model
 from toolhost_agent.models.base import Json, Model, Prompt
 from toolhost_agent.modes import Awaiting, Blocking, Mode, iterate
-from toolhost_agent.recovery import REPEAT, Step, is_invalid
+from toolhost_agent.recovery import REPEAT, Step, after_failed, after_text, is_invalid
 from toolhost_agent.run import Run
 from toolhost_agent.saving.checkpoints import Checkpoints
 from toolhost_agent.saving.record import Progress
 from toolhost_agent.settings import AgentSettings
 from toolhost_agent.today import time_zone, with_today
 from toolhost_agent.turn import Turn
-from toolhost_agent.written_calls import ProseFilter, is_calls, read_calls
+from toolhost_agent.written_calls import ProseFilter
 
 
 class Agent:
@@ -93,7 +93,7 @@ class Agent:
         """Hear how a call ended."""
 
     def on_retry(self, cause: str) -> None:
-        """Hear why the model is asked again: `repeated_call`, `call_as_text` or `invalid_call`."""
+        """Hear why the model is asked again: `repeated_call`, `call_as_text`, `invalid_call` or `long_data`."""
 
     @classmethod
     def _for_saved_run(cls, host: Host, run_id: str, model: Model | str | None, **given: Any) -> Self:
@@ -196,12 +196,12 @@ class Agent:
         """Decide what a reply is. Nothing runs at the last step, since the model could not hear what came of it."""
         run, made = progress.run, progress.made
         progress.next_step = Step()
-        if not reply.calls and (step.is_last or reply.cut_off or not is_calls(reply.text)):
-            self._accept(reply, progress)
-            run.warnings += step.warnings()
-        elif not reply.calls:
-            is_repeat = made.are_repeats(read_calls(reply.text), self.host)
-            progress.next_step = Step("repeated_call") if is_repeat else Step("call_as_text", reply)
+        if not reply.calls:
+            if retry := after_text(reply, step, made, self.host):
+                progress.next_step = retry
+            else:
+                self._accept(reply, progress)
+                run.warnings += step.warnings()
         elif not reply.cut_off and made.are_repeats(reply.calls, self.host):
             progress.messages += reply.with_results([REPEAT] * len(reply.calls))
             progress.next_step = Step("repeated_call")
@@ -241,8 +241,8 @@ class Agent:
             raise ApprovalPending(f"run {run.id} waits for a person to approve {waits}; resume it after the decision")
         progress.messages += turn.messages()
         progress.turn = None
-        if any(map(is_invalid, turn.results.values())):
-            progress.next_step = Step("invalid_call")
+        if invalid := [call for call in turn.reply.calls if is_invalid(turn.result(call))]:
+            progress.next_step = after_failed("invalid_call", invalid, self.host)
         if turn.reply.cut_off:
             self._accept(turn.reply, progress)
 
@@ -291,7 +291,7 @@ class Agent:
 
     def _request(self, messages: list[Json], step: Step, today: date | None) -> tuple[Model, Prompt]:
         self._follow_reload()
-        model = self.model.held_to(self._tools) if step.wants_call else self.model
+        model = self.model.held_to(self._tools, may_answer=step.may_answer) if step.wants_call else self.model
         system, tools = with_today(self._system, self._zone, today), [] if step.wants_answer else self._tools
         return model, (system, messages + step.aside(), tools)
 

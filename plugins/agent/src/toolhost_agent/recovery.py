@@ -5,15 +5,16 @@ from typing import Literal
 
 from toolhost import Host, Result
 from toolhost.formats import Reply, ToolCall
-from toolhost_agent.calls import meaning
+from toolhost_agent.calls import meaning, target
 from toolhost_agent.models.base import Json
+from toolhost_agent.written_calls import is_calls, is_data, read_calls
 
-Cause = Literal["repeated_call", "call_as_text", "invalid_call"]
+Cause = Literal["repeated_call", "call_as_text", "invalid_call", "long_data"]
 
 REPEAT = Result("This call was made before, so it did not run again. Its result is above.")
 _INVALID = ("invalid_arguments", "unknown_tool")
 _AS_TEXT = "That call was written as text, so it did not run."
-_MAKE_IT = "Make it as a real tool call, with arguments that fit the tool's schema."
+_MAKE_IT = "If a tool is needed, make a real call, with arguments that fit its schema."
 _ANSWER = "No tool can be called now. Answer from the results above, and say what could not be done."
 
 
@@ -24,17 +25,19 @@ class Step:
     Attributes:
         cause: What was wrong with the last reply, if anything was.
         written: That reply, if it had a new call as text. It is shown to the model once, and kept out of the history.
+        may_answer: It need not call again. Forced to repeat a write, a model would invent what the user left out.
         is_last: No step follows this one.
     """
 
     cause: Cause | None = None
     written: Reply | None = None
+    may_answer: bool = True
     is_last: bool = False
 
     @property
     def wants_answer(self) -> bool:
         """Whether no tools are offered."""
-        return self.is_last or self.cause == "repeated_call"
+        return self.is_last or self.cause in ("repeated_call", "long_data")
 
     @property
     def wants_call(self) -> bool:
@@ -51,6 +54,27 @@ class Step:
     def warnings(self) -> list[str]:
         """Warn of an answer that follows a call which never ran, since it may say that the work was done."""
         return ["the model wrote a call as text, which did not run, and then answered"] if self.written else []
+
+
+def after_text(reply: Reply, step: Step, made: "MadeCalls", host: Host) -> Step | None:
+    """Give the step that follows a reply with no calls. None if it is the answer, or a failure that stands."""
+    if step.is_last or reply.ending not in ("complete", "length"):
+        return None
+    if is_calls(reply.text):
+        written = read_calls(reply.text)
+        if made.are_repeats(written, host):
+            return Step("repeated_call")
+        return after_failed("call_as_text", written, host, reply)
+    if reply.cut_off and is_data(reply.text) and made.current and not step.wants_answer:
+        return Step("long_data")
+    return None
+
+
+def after_failed(cause: Cause, calls: list[ToolCall], host: Host, written: Reply | None = None) -> Step:
+    """Give the step that follows some calls which did not get through."""
+    tools = [host.tools.get(target(call, host)[0]) for call in calls]
+    only_reads = bool(tools) and all(tool and tool.read_only for tool in tools)
+    return Step(cause, written, may_answer=not only_reads)
 
 
 def is_invalid(result: Result) -> bool:

@@ -2,7 +2,10 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-_SYSTEM = "Answer with facts from the tools, and make nothing up. Reply briefly, in the language of the question."
+_SYSTEM = (
+    "Call a tool for each thing that is asked. Then answer briefly from the results, and make nothing up. "
+    "Always reply in the language that the user wrote in."
+)
 
 
 class AgentSettings(BaseModel):

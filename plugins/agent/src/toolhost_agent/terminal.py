@@ -22,6 +22,7 @@ _CAUSES = {
     "repeated_call": "the model repeated a call, which is not run again",
     "call_as_text": "the model wrote a call as text, which is never run",
     "invalid_call": "a call was invalid",
+    "long_data": "the model wrote data until it was cut off",
 }
 
 

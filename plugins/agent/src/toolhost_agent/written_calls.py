@@ -7,7 +7,7 @@ from toolhost.formats import ToolCall
 
 _OPENINGS = ("{", "[", "<", "`")
 _TAG = re.compile(r"<tool_call>|<function[=_]|\[TOOL_CALLS]")
-_OBJECT = re.compile(r'"name"\s*:[^{}]{0,200}"(arguments|parameters)"\s*:')
+_OBJECT = re.compile(r"""["']name["']\s*:[^{}]{0,200}["'](arguments|parameters)["']\s*:""")
 _OBJECT_START = re.compile(r'\{\s*"name"\s*:')
 
 
@@ -25,8 +25,13 @@ class ProseFilter:
         if self._beginning.strip():
             return ""
         self._beginning += piece
-        self.has_passed = bool(piece.strip()) and not piece.lstrip().startswith(_OPENINGS)
+        self.has_passed = bool(piece.strip()) and not is_data(piece)
         return self._beginning if self.has_passed else ""
+
+
+def is_data(text: str) -> bool:
+    """Say whether a text begins as JSON or markup does, and not as prose."""
+    return text.lstrip().startswith(_OPENINGS)
 
 
 def has_a_call(text: str) -> bool:
@@ -36,11 +41,13 @@ def has_a_call(text: str) -> bool:
 
 def is_calls(text: str) -> bool:
     """Say whether a text is meant as calls. Prose that only quotes one is an answer."""
-    return (text.lstrip().startswith(_OPENINGS) and has_a_call(text)) or text.rstrip().endswith("</tool_call>")
+    return (is_data(text) and has_a_call(text)) or text.rstrip().endswith("</tool_call>")
 
 
 def read_calls(text: str) -> list[ToolCall]:
     """Read the calls in a text. It gives none unless it can read them all."""
+    if '"' not in text:  # It is written as Python prints it.
+        text = text.replace("'", '"')
     calls, position = [], 0
     while found := _OBJECT_START.search(text, position):
         try:

@@ -15,7 +15,7 @@ Grouping = Literal["day", "week", "month", "category", "weekday", "hour"]
 MAX_RANKED = 20
 
 _Period = Annotated[str, AfterValidator(check_period)]
-_PERIOD = f"One of {FORMS}"
+_PERIOD = FORMS[0].upper() + FORMS[1:]
 _EXAMPLES = ["last_week"]
 
 
@@ -45,15 +45,15 @@ class InterestArguments(PeriodArguments):
 class RankingArguments(PeriodArguments):
     """What to rank by, and when."""
 
-    by: Measure = Field(description="viewed_not_bought: fewest orders for their views")
-    direction: Direction = Field(default="top", description="Which end")
+    by: Measure = Field(description="The measure that the question names")
+    direction: Direction = Field(default="top", description="top for the most, bottom for the least")
     limit: int = Field(default=5, description="How many", ge=1, le=MAX_RANKED)
 
 
 class BreakdownArguments(PeriodArguments):
     """What to split by, and when."""
 
-    by: Grouping = Field(description="What each row is; hour is of the day")
+    by: Grouping = Field(description="What to split by")
 
 
 OnlyPeriod = Annotated[_Period, Field(description=_PERIOD, examples=_EXAMPLES)]
@@ -62,7 +62,8 @@ OrderNumber = Annotated[int | Annotated[str, Field(pattern=r"\S")], Field(descri
 
 
 def for_models(schema: dict[str, Any]) -> dict[str, Any]:
-    """Offer one way to say when, and require it. Given two, a model sends both or neither."""
+    """Offer one way to say when, since given two a model sends both or neither. It also skips an optional count."""
     properties = {name: node for name, node in schema["properties"].items() if name not in ("first_day", "last_day")}
     properties["period"] = {"type": "string", "description": _PERIOD, "examples": _EXAMPLES}
-    return {**schema, "properties": properties, "required": ["period", *schema.get("required", ())]}
+    required = {*schema.get("required", ()), "period", "limit"}
+    return {**schema, "properties": properties, "required": [name for name in properties if name in required]}

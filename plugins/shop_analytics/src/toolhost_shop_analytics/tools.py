@@ -27,7 +27,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def _with_one_period(whole: Tool[P, R]) -> Tool[P, R]:
+def _as_offered(whole: Tool[P, R]) -> Tool[P, R]:
     return whole.replace(offered_schema=lambda: for_models(whole.schema))
 
 
@@ -39,7 +39,7 @@ def get_open_orders(db: Inject[ShopDB], now: Inject[Now]) -> OpenOrders:
     return open_orders(db, db.clock(now))
 
 
-@_with_one_period
+@_as_offered
 @tool(args=PeriodArguments, read_only=True)
 def get_sales(
     period: str | None,
@@ -58,7 +58,7 @@ def get_sales(
     return sales(db, _window(db, now, period, first_day, last_day))
 
 
-@_with_one_period
+@_as_offered
 @tool(args=InterestArguments, read_only=True)
 def get_product_interest(
     product: str,
@@ -69,23 +69,24 @@ def get_product_interest(
     first_day: date | None = None,
     last_day: date | None = None,
 ) -> Interest:
-    """Count one product's units sold, paid orders, views and cart adds. It names the busiest hour of the day."""
+    """Count one product's units sold, revenue, paid orders, views and cart adds. It names the busiest hour of the day."""
     from toolhost_shop_analytics.reports.interest import interest
 
     return interest(db, product, _window(db, now, period, first_day, last_day, with_views=True))
 
 
+@_as_offered
 @tool(read_only=True)
 def get_recent_orders(
     period: OnlyPeriod, limit: OrderLimit = 10, *, db: Inject[ShopDB], now: Inject[Now]
 ) -> RecentOrders:
-    """List the shop's latest orders, newest first, with items and totals. For sums use get_sales."""
+    """List the shop's latest orders, newest first, with items and totals. To count or sum orders use get_sales."""
     from toolhost_shop_analytics.reports.orders import recent_orders
 
     return recent_orders(db, _window(db, now, period), capped_limit(limit))
 
 
-@_with_one_period
+@_as_offered
 @tool(args=RankingArguments, read_only=True)
 def rank_products(
     by: Measure,
@@ -98,14 +99,17 @@ def rank_products(
     db: Inject[ShopDB],
     now: Inject[Now],
 ) -> Ranking:
-    """List the shop's best or worst products. It also finds those viewed but not bought."""
+    """Find which products are best or worst by revenue, units sold, profit or views.
+
+    It also finds those viewed but not bought.
+    """
     from toolhost_shop_analytics.reports.ranking import ranking
 
     asked = _window(db, now, period, first_day, last_day, with_views=by in ("views", "viewed_not_bought"))
     return ranking(db, by, direction, max(1, min(limit, MAX_RANKED)), asked)
 
 
-@_with_one_period
+@_as_offered
 @tool(args=BreakdownArguments, read_only=True)
 def get_sales_breakdown(
     by: Grouping,
@@ -116,7 +120,10 @@ def get_sales_breakdown(
     db: Inject[ShopDB],
     now: Inject[Now],
 ) -> Breakdown:
-    """Split the shop's revenue and orders by time or category. For totals use get_sales."""
+    """Split the shop's revenue and orders by day, week, month, weekday, hour or category.
+
+    For totals use get_sales.
+    """
     from toolhost_shop_analytics.reports.breakdown import breakdown
 
     return breakdown(db, by, _window(db, now, period, first_day, last_day))

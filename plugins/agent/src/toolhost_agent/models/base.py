@@ -41,8 +41,8 @@ class Model(ABC):
         """Do what `stream` does, without blocking the event loop."""
         yield await self.acomplete(system, messages, tools)
 
-    def held_to(self, tools: list[Json]) -> "Model":
-        """Give a model whose replies must fit these tools' schemas. One that can't be held gives itself."""
+    def held_to(self, tools: list[Json], *, may_answer: bool) -> "Model":
+        """Give a model whose reply must be a call that fits these tools, or perhaps an answer; or else this model."""
         return self
 
     def definitions(self, host: Host) -> list[Json]:

@@ -5,15 +5,22 @@ from contextlib import suppress
 
 from toolhost_agent.models.base import Json
 
+# The server does not show the schema to the model, which would never find the second form by itself.
+MAY_ANSWER = {
+    "role": "user",
+    "content": 'Reply in JSON: {"name": ..., "arguments": {...}} to call a tool, '
+    'or {"answer": "..."} if no tool is needed or the user must say more.',
+}
 
-def reply_schema(tools: list[Json]) -> Json:
-    """Admit one call of these Chat Completions tools, or an answer. Forced to call, a model invents what it lacks."""
+
+def reply_schema(tools: list[Json], *, may_answer: bool) -> Json:
+    """Admit one call of these Chat Completions tools, and perhaps an answer."""
     functions = [tool["function"] for tool in tools]
     calls = [
         _closed({"name": {"const": each["name"]}, "arguments": {"additionalProperties": False, **each["parameters"]}})
         for each in functions
     ]
-    return {"anyOf": [*calls, _closed({"answer": {"type": "string"}})]}
+    return {"anyOf": [*calls, _closed({"answer": {"type": "string"}})] if may_answer else calls}
 
 
 def unpack(message: Json) -> None:

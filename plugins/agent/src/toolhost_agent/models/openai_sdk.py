@@ -12,7 +12,7 @@ import openai
 
 from toolhost import Host
 from toolhost_agent.models.base import Json, Model
-from toolhost_agent.models.held import reply_schema, unpack
+from toolhost_agent.models.held import MAY_ANSWER, reply_schema, unpack
 from toolhost_agent.models.served import ServedModel, size_in_tokens
 from toolhost_agent.models.streams import ChatJoiner, Joiner, OllamaJoiner
 
@@ -27,6 +27,7 @@ class ChatModel(ServedModel):
     client_types = (openai.OpenAI, openai.AsyncOpenAI)
     joiner: type[Joiner] = ChatJoiner
     _reply_schema: Json | None = None
+    _may_answer = False
 
     def client_options(self) -> Json:
         """Give the arguments of the SDK's clients."""
@@ -43,12 +44,13 @@ class ChatModel(ServedModel):
         """Write the tools. Ollama's have the same shape, with their limits in words."""
         return host.tool_definitions("ollama" if self.format == "ollama" or self.behind_ollama else self.format)
 
-    def held_to(self, tools: list[Json]) -> Model:
+    def held_to(self, tools: list[Json], *, may_answer: bool) -> Model:
         """Hold the replies of a model in Ollama. Other servers' calls would come back as text if they were held so."""
         if not (tools and (self.format == "ollama" or self.behind_ollama)):
             return self
         held = copy.copy(self)
-        held.client, held._reply_schema, held._streams = self.client, reply_schema(tools), False
+        held.client, held._streams = self.client, False
+        held._reply_schema, held._may_answer = reply_schema(tools, may_answer=may_answer), may_answer
         return held
 
     def body(self, system: str, messages: list[Json], tools: list[Json], stream: bool) -> Json:
@@ -95,7 +97,8 @@ class ChatModel(ServedModel):
         return "max_completion_tokens" if host.rstrip(".").endswith(_OPENAI_DOMAINS) else "max_tokens"
 
     def _body(self, system: str, messages: list[Json], tools: list[Json]) -> dict[str, Any]:
-        body = {"model": self.endpoint.name, "messages": [{"role": "system", "content": system}, *messages]}
+        closing = [MAY_ANSWER] if self._reply_schema and self._may_answer else []
+        body = {"model": self.endpoint.name, "messages": [{"role": "system", "content": system}, *messages, *closing]}
         return {**body, "tools": tools} if tools else body
 
 
