@@ -6,15 +6,11 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from toolhost import ConfigError
+from toolhost_shop_analytics.importing.words import WORDS
 
-_SIGNS = {
-    **{"€": "EUR", "euro": "EUR", "£": "GBP", "₴": "UAH", "грн": "UAH", "₸": "KZT", "₹": "INR", "₺": "TRY"},
-    **{"₪": "ILS", "₩": "KRW", "zł": "PLN", "kč": "CZK", "r$": "BRL", "us$": "USD", "ca$": "CAD", "a$": "AUD"},
-    **dict.fromkeys(("₽", "руб", "р", "rur"), "RUB"),
-}
-_SHARED_SIGNS = {"$": r"..D|MXN|ARS|CLP|COP|BRL|UYU", "¥": r"JPY|CNY", "kr": r"SEK|NOK|DKK|ISK"}
-# In a column's name, three capitals may as well be VAT or QTY.
-_CODES_IN_HEADERS = "USD EUR GBP RUB CAD AUD NZD CHF JPY CNY INR PLN CZK SEK NOK DKK UAH KZT BYN BRL MXN AED"
+_SIGNS = {sign: code for code, signs in WORDS["currencies"]["signs"].items() for sign in signs}
+_SHARED_SIGNS = WORDS["currencies"]["shared_signs"]
+_IN_HEADERS = {*_SIGNS.values(), *_SHARED_SIGNS, *WORDS["currencies"]["in_headers"].split()}
 
 
 @lru_cache(maxsize=256)
@@ -28,11 +24,8 @@ def mark_of(text: str) -> str | None:
 
 def mark_in_header(name: str) -> str | None:
     """Find the currency in a column's name, such as "Price (€)" or "Цена, руб."."""
-    for word in re.findall(r"[^\s,()\[\]/_]+", name):
-        mark = mark_of(word)
-        if mark and (mark in _SIGNS.values() or mark in _SHARED_SIGNS or mark in _CODES_IN_HEADERS.split()):
-            return mark
-    return None
+    marks = map(mark_of, re.findall(r"[^\s,()\[\]/_]+", name))
+    return next((mark for mark in marks if mark in _IN_HEADERS), None)
 
 
 class Currencies:

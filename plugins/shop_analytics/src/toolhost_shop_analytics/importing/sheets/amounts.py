@@ -9,7 +9,8 @@ from toolhost_shop_analytics import domain
 from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.recipe import Options, Recipe, column_key
 from toolhost_shop_analytics.importing.sheets.rows import Row
-from toolhost_shop_analytics.importing.sheets.survey import Survey, says
+from toolhost_shop_analytics.importing.sheets.survey import Survey
+from toolhost_shop_analytics.importing.words import says
 
 # The first field of each leaves it to the evidence how the column is meant, and the others say so.
 FORMS = {
@@ -17,7 +18,6 @@ FORMS = {
     "shipping": ("shipping", "shipping_added", "shipping_included"),
     "tax": ("tax", "tax_added", "tax_included"),
 }
-ONLY_GOODS = r"item|line|sub|\bnet\b|product|gross|товар|excl|без ндс"
 _ZERO, _CENT, _HUNDRED = Decimal(0), Decimal("0.01"), Decimal(100)
 _MAX_SKIPPED_VALUES = 12
 
@@ -161,7 +161,7 @@ class Amounts:
         if (largest := self._largest.get("discount")) and (largest < 1 or "%" in columns["discount"]):
             draft.ask(f"{columns['discount']} may not be money.", discount_choices(columns["discount"], largest))
         for field in ("shipping", "tax"):
-            if self._largest.get(field) and not self._base and not says(columns["amount"], ONLY_GOODS):
+            if self._largest.get(field) and not self._base and not says(columns["amount"], "only goods"):
                 draft.ask(f"{columns['amount']} may hold {columns[field]}.", charge_choices(field, columns[field]))
 
     def _cells(self, row: Row, charged: set[tuple[object, ...]]) -> dict[str, Decimal]:

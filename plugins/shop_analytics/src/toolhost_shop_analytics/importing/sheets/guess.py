@@ -7,12 +7,9 @@ from itertools import product
 from typing import NamedTuple
 
 from toolhost_shop_analytics.importing.sheets.amounts import discount_forms, reconcile
-from toolhost_shop_analytics.importing.sheets.survey import Survey, says
+from toolhost_shop_analytics.importing.sheets.survey import Survey
+from toolhost_shop_analytics.importing.words import says
 from toolhost_shop_analytics.statuses import Statuses, names_a_sale, sounds_like, sounds_like_a_fee
-
-GROSS = r"gross|(before|pre|without) disc|до скид|без скид"
-KIND_OF_ROW = r"(transaction|document|entry|record|row) type|operation|(тип|вид) (начисл|документ)|операци"
-_NOT_THE_SALE = r"ship|deliver|due|updat|cancel|refund|отгруз|достав|отмен"
 
 
 class Sum(NamedTuple):
@@ -50,24 +47,24 @@ def text_fields(survey: Survey, statuses: Statuses) -> dict[str, str]:
     dates = [name for name in survey.named("date") if survey.has_dates(name)]
     dates += [name for name in survey.named("") if survey.has_dates(name) and name not in survey.numbers]
     orders = [name for name in survey.named("order") if _holds_order_numbers(survey, name)]
-    orders.sort(key=lambda name: (says(name, "transaction|item|line"), not says(name, r"id\b|no\b|number|№|#|номер")))
+    orders.sort(key=lambda name: (says(name, "of a line"), not says(name, "a number")))
     products = [name for name in survey.named("product") if name not in survey.numbers]
     words = {name: values for name, values in survey.values.items() if name not in survey.numbers and values}
     kinds = [name for name in survey.named("type", "") if name in words and _tells_kinds(survey, name)]
-    states = [name for name in survey.named("status") if says(name, "status|статус")]
-    states.sort(key=lambda name: not says(name, r"^(order )?status$|^статус( заказа)?$"))
+    states = [name for name in survey.named("status") if says(name, "a status")]
+    states.sort(key=lambda name: not says(name, "the main status"))
     for name in survey.named("status", "type", ""):
         is_telling = any(tells_no_sale(statuses, value) for value in words.get(name, ()))
         if is_telling and name not in states + kinds:
             states.append(name)
     found = {
         "order": orders,
-        "date": sorted(dates, key=lambda name: says(name, _NOT_THE_SALE)),
-        "product": sorted(products, key=lambda name: not says(name, "name|назван|наимен")),
+        "date": sorted(dates, key=lambda name: says(name, "after the sale")),
+        "product": sorted(products, key=lambda name: not says(name, "a name")),
         "sku": survey.named("sku"),
         "category": survey.named("category"),
         "status": states,
-        "payment_status": [name for name in states[1:] if says(name, "pay|financ|оплат|order|заказ")],
+        "payment_status": [name for name in states[1:] if says(name, "of payment")],
         "type": kinds,
         "currency": [name for name in survey.named("currency") if name not in survey.numbers],
         "refunded": [name for name in survey.figures("refunded") if _holds_refunds(survey, name)],
@@ -182,7 +179,7 @@ def _holds_order_numbers(survey: Survey, name: str) -> bool:
 
 def _holds_refunds(survey: Survey, name: str) -> bool:
     is_flag = max(survey.numbers[name]) == 1
-    return says(name, r"^(total |amount )?refund(s|ed)?( amount| total)?$|сумма возврат") and not is_flag
+    return says(name, "money refunded") and not is_flag
 
 
 def tells_no_sale(statuses: Statuses, value: str) -> bool:
@@ -193,7 +190,7 @@ def tells_no_sale(statuses: Statuses, value: str) -> bool:
 def _tells_kinds(survey: Survey, name: str) -> bool:
     """Say whether a column tells sales from other rows: by its name, by its words, or by the signs that go with it."""
     values = survey.values[name]
-    if says(name, KIND_OF_ROW) or (says(name, "type|тип") and "returned" in map(sounds_like, values)):
+    if says(name, "a kind of row") or (says(name, "a type") and "returned" in map(sounds_like, values)):
         return True
     if (len(values) > 1 and any(map(names_a_sale, values))) or any(map(sounds_like_a_fee, values)):
         return True

@@ -8,9 +8,10 @@ from toolhost import ConfigError
 from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.recipe import Options, Recipe, column_key
 from toolhost_shop_analytics.importing.sheets import guess
-from toolhost_shop_analytics.importing.sheets.amounts import FORMS, ONLY_GOODS, charge_choices, discount_choices
+from toolhost_shop_analytics.importing.sheets.amounts import FORMS, charge_choices, discount_choices
 from toolhost_shop_analytics.importing.sheets.rows import Layout
-from toolhost_shop_analytics.importing.sheets.survey import Survey, says
+from toolhost_shop_analytics.importing.sheets.survey import Survey
+from toolhost_shop_analytics.importing.words import says
 from toolhost_shop_analytics.statuses import names_a_sale, sounds_like
 
 _MONEY = ("price", "amount", "gross", "cost", "refunded", "shipping_discount", *chain(*FORMS.values()))
@@ -24,7 +25,6 @@ _MARKED = {
     "sales": "They are sales",
 }
 _NO_EFFECT = "It changes nothing"
-_TELLS_DISCOUNT = rf"{guess.GROSS}|sales|\bnet\b|revenue|paid|after|выручка|итог|к оплате|со скид|после скид"
 
 
 def suggestion(survey: Survey, draft: Draft) -> Options:
@@ -33,12 +33,12 @@ def suggestion(survey: Survey, draft: Draft) -> Options:
     money, _ = guess.money_fields(survey, fields)
     fields |= money
     price, amount, discounts = fields.get("price"), fields.get("amount"), survey.figures("discount")
-    if amount and not price and "gross" not in fields and len(discounts) == 1 and says(amount, _TELLS_DISCOUNT):
+    if amount and not price and "gross" not in fields and len(discounts) == 1 and _tells_of_discounts(amount):
         fields[_discount_field(survey, discounts[0])] = discounts[0]
-    for role, words in (("shipping", r"^(?!.*(cost|fee|стоим|расход))"), ("tax", "sales tax")):
+    for role in ("shipping", "tax"):
         names = survey.figures(role)
-        is_goods = price or (amount and says(amount, ONLY_GOODS))
-        if len(names) == 1 and is_goods and says(names[0], words) and min(survey.numbers[names[0]]) >= 0:
+        is_goods = price or (amount and says(amount, "only goods"))
+        if len(names) == 1 and is_goods and says(names[0], f"{role} charged") and min(survey.numbers[names[0]]) >= 0:
             fields[role] = names[0]
     for cost in survey.figures("cost")[:1] if price else ():
         if all(abs(a) <= abs(b) for a, b in zip(survey.numbers[cost], survey.numbers[price or ""], strict=True)):
@@ -95,19 +95,23 @@ def _given(recipe: Recipe, survey: Survey) -> dict[str, str]:
             raise ConfigError(f"--map takes only one of {vague}, {', '.join(precise)}")
     if columns.get("amount", "") == columns.get("gross"):
         del columns["amount"]
-    if says(columns.get("amount", ""), guess.GROSS) and not {"price", "gross"} & set(columns):
+    if says(columns.get("amount", ""), "before discounts") and not {"price", "gross"} & set(columns):
         columns["gross"] = columns.pop("amount")
     status = columns.get("status", "")
-    names_kinds = says(status, guess.KIND_OF_ROW) or any(map(names_a_sale, survey.values.get(status, ())))
+    names_kinds = says(status, "a kind of row") or any(map(names_a_sale, survey.values.get(status, ())))
     if names_kinds and "type" not in columns:
         columns["type"] = columns.pop("status")
     return columns
 
 
+def _tells_of_discounts(amount: str) -> bool:
+    return says(amount, "before discounts") or says(amount, "after discounts")
+
+
 def _discount_field(survey: Survey, name: str) -> str:
     if max(map(abs, survey.numbers[name])) < 1 and not any("%" in cell for cell in survey.cells[name]):
         return "discount_rate"
-    return "discount_percent" if says(name, "%|percent|pct|процент") else "discount"
+    return "discount_percent" if says(name, "in percent") else "discount"
 
 
 def _ask_for_amount(draft: Draft, survey: Survey, rivals: list[str], columns: dict[str, str]) -> None:
@@ -128,9 +132,9 @@ def _ask_for_amount(draft: Draft, survey: Survey, rivals: list[str], columns: di
 def _ask_about_unread(draft: Draft, survey: Survey, columns: dict[str, str], has_base: bool) -> None:
     read = set(map(column_key, [*columns.values(), *draft.rules.columns]))
     amount = columns.get("amount", "")
-    is_whole_total = says(amount, "total|итог|paid") and not says(amount, ONLY_GOODS)
+    is_whole_total = says(amount, "all that was paid") and not says(amount, "only goods")
     for role, forms in FORMS.items():
-        is_net = role == "discount" and says(amount, _TELLS_DISCOUNT)
+        is_net = role == "discount" and _tells_of_discounts(amount)
         is_in_amount = not has_base and (is_net or (role != "discount" and is_whole_total))
         for name in () if is_in_amount or set(forms) & set(columns) else survey.figures(role):
             if column_key(name) in read or (role == "discount" and _is_taken_off(survey, columns)):

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from toolhost_shop_analytics.importing.questions import Question
+from toolhost_shop_analytics.importing.words import WORDS
 from toolhost_shop_analytics.values import as_datetime, read_number, read_time
 
 _Value = TypeVar("_Value")
@@ -27,20 +28,7 @@ _CLOCK = re.compile(
     r" ?(?P<half>[ap]\.?m\.?)? ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
     r"(?: ?\(?(?P<abbreviation>[a-z]{3,5})\)?)?"
 )
-_MONTHS = (
-    "january января январь januar janvier enero",
-    "february февраля февраль februar février febrero",
-    "march марта märz mars marzo",
-    "april апреля апрель avril abril",
-    "may мая май mai mayo",
-    "june июня июнь juni juin junio",
-    "july июля июль juli juillet julio",
-    "august августа août agosto",
-    "september сентября сентябрь septembre septiembre",
-    "october октября октябрь oktober octobre octubre",
-    "november ноября ноябрь novembre noviembre",
-    "december декабря декабрь dezember décembre diciembre",
-)
+_MONTHS = WORDS["months"]
 _FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(of|de)\b|г(ода)?\.?$")
 _DATE_ORDERS = ("dmy", "mdy", "ymd")
 _EXCEL_EPOCH, _EXCEL_DAYS = datetime(1899, 12, 30), range(30_000, 80_000)

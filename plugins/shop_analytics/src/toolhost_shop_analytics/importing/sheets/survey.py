@@ -11,38 +11,8 @@ from toolhost_shop_analytics.importing.sheets.notation import read_amount, read_
 from toolhost_shop_analytics.importing.sheets.rows import cell_text
 from toolhost_shop_analytics.importing.sheets.tables import Table
 from toolhost_shop_analytics.importing.spill import batches
+from toolhost_shop_analytics.importing.words import role_of
 
-# A column has the first role whose words are in its name. "other" is never suggested, and "plain" is a
-# price or an amount whose name only mentions a discount or a tax.
-_ROLES = [
-    ("other", r"customer|client|buyer|клиент|покупат|заказчик|kunde|e ?mail|phone|address|city|country|birth|marital"),
-    ("date", r"\bdate|\btime|\bday\b|created|дата|время|datum|fecha"),
-    ("status", r"status|статус|\bstate$|состояние"),
-    ("currency", r"currency|валют|währung"),
-    ("other", r"profit|margin|income|прибыл|balance|остаток|stock$|weight|\bвес\b|commission|комисс|\btips?\b"),
-    ("other", r"(ship|tax|vat).*(rate|disc|method|mode)|\bставка|(tax|vat|ндс)\W*%|(coupon|promo|discount) (code|id)"),
-    ("plain", r"(after|incl?|excl?\w*|with|without|before|pre) (disc|tax|vat)|\b(со?|до|после|без|уч.том) (скид|ндс)"),
-    ("plain", r"discounted"),
-    ("refunded", r"refund|return|cancel|void|возврат|отмен"),
-    ("discount", r"\bdisc|promo|coupon|rebate|markdown|\boff\b|скидк|rabatt|remise|descuento"),
-    ("shipping", r"shipping|delivery|postage|freight|доставк|versand"),
-    ("tax", r"\btax(es)?\b|\bvat\b|gst\b|ндс|налог|mwst"),
-    ("cost", r"cost|cogs|себест|закуп"),
-    ("other", r"\bfees?\b"),
-    ("quantity", r"quantity|qty|\bunits\b|\bcount\b|\bpcs\b|колич|кол во|menge|anzahl|cantidad"),
-    ("amount", r"total|итог|gesamt"),
-    ("price", r"price|\brate\b|\beach\b|цена|preis|prix|precio"),
-    (
-        "amount",
-        r"amount|\bamt\b|\bsum\b|revenue|sales$|\bnet\b|gross|value|money|сумма|выручка|стоимость|betrag|umsatz",
-    ),
-    ("sku", r"sku|stock ?code|(item|product) ?(code|id|no\b|number)|артикул|код товара"),
-    ("category", r"categ|катег|kateg|product (line|type|group)"),
-    ("type", r"^transaction$|\btype\b|\bkind\b|operation|\bтип|\bвид\b|операци"),
-    ("order", r"\b(order|invoice|receipt|transaction|заказа?|чека?|bestell\w*|rechnung\w*)(id|no|number)?\b"),
-    ("product", r"product|item|descr|title|товар|наимен|назван|номенклат|artikel|produ[kc]t"),
-    ("order", r"^(no|номер|number)$"),
-]
 _SAMPLE, _FEW_VALUES = 200, 60
 
 
@@ -67,7 +37,7 @@ class Survey:
                     found.update(columns.get(name, ()) if len(found) <= _FEW_VALUES else ())
         few = {name: found for name, found in seen.items() if len(found) <= _FEW_VALUES and self.lines}
         self.values = {name: set(map(cell_text, found)) - {name, ""} for name, found in few.items()}
-        self.roles = {name: _role(name) for name in self.cells}
+        self.roles = {name: role_of(name) for name in self.cells}
         self.numbers: dict[str, list[Decimal]] = {}
         for name, cells in self.cells.items():
             readings = [read_amount(cell).readings for cell in cells]
@@ -88,19 +58,6 @@ class Survey:
     def has_dates(self, name: str) -> bool:
         """Say whether a column holds dates."""
         return _mostly([bool(read_moment(cell).readings) for cell in self.cells[name] if cell])
-
-
-def says(name: str, words: str) -> bool:
-    """Say whether a column's name has some words, however they are joined: OrderID, order_id or "Order ID"."""
-    parted = re.sub(r"(?<=[a-zа-я])(?=[A-ZА-Я])|[_.-]", " ", re.sub(r"\((\W|[A-Z]{3})\)", "", name))
-    return bool(re.search(words, " ".join(parted.casefold().split())))
-
-
-def _role(name: str) -> str:
-    role = next((role for role, words in _ROLES if says(name, words)), "")
-    if role == "plain":
-        return "price" if says(name, "price|цена") and not says(name, "total") else "amount"
-    return role
 
 
 def _mostly(facts: list[bool]) -> bool:
