@@ -59,7 +59,7 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
     [
         (
             "No,What,Item,Qty,Price,Amount",
-            list(map(str.format, LEDGER, ["Verkauf", "Porto", "Porto"])),
+            list(map(str.format, LEDGER, ["Ware", "Porto", "Porto"])),
             LINES,
             {"--skip What=Porto": 1000, "--map amount=Amount --ignore Price": 770, "--ignore Amount": 3000},
         ),
@@ -86,6 +86,8 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
                 "--sales 'Status=Handed over'": 4321,
                 "--skip 'Status=Отменен покупателем' --returned 'Status=Shipped - Returned to Seller' "
                 "--sales 'Status=Handed over'": 4001,
+                "--skip 'Status=Отменен покупателем' --refunds 'Status=Shipped - Returned to Seller' "
+                "--sales 'Status=Handed over'": 3701,
             },
         ),
         (
@@ -142,7 +144,63 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
             "No,Amount,Status",
             ["1,100,paid", "2,30,refunded", "C2,-30,paid"],
             {"order": "No", "amount": "Amount"},
-            {"--returned Status=refunded": 70, "--refunds Status=refunded": 40, "--sales Status=refunded": 100},
+            {f"--{option} Status=refunded": revenue - 30 for option, revenue in MARKED.items()},
+        ),
+        *(
+            (header, rows, {"amount": "Amount"}, {f"--{option} {rule}": revenue for option, revenue in MARKED.items()})
+            for header, rows, rule in [
+                ("Amount,Sens", ["100,Vente", "30,Avoir"], "Sens=Avoir"),
+                ("Amount,Refund date", ["100,", "30,2026-03-09"], "'Refund date=*'"),
+                ("Amount,Return reason", ["100,", "30,Broken"], "'Return reason=Broken'"),
+            ]
+        ),
+        *(
+            (header, rows, {"amount": "Amount"}, {f"--skip {rule}": 100, f"--sales {rule}": 130})
+            for header, rows, rule in [
+                ("Amount,Paid", ["100,yes", "30,no"], "Paid=no"),
+                ("Amount,Cancelled at", ["100,", "30,2026-03-09 10:00"], "'Cancelled at=*'"),
+                ("Amount,Income/Expense", ["100,Income", "30,Expense"], "Income/Expense=Expense"),
+            ]
+        ),
+        (
+            "Item,Amount",
+            ["Mug,100", "Refund of a mug,30"],
+            {"product": "Item", "amount": "Amount"},
+            {f"--{option} 'Item=Refund of a mug'": revenue for option, revenue in MARKED.items()},
+        ),
+        (
+            "Item,Amount",
+            ["Mug,5", "Jar,3", "Day total,8"],
+            {"product": "Item", "amount": "Amount"},
+            {"--skip 'Item=Day total'": 8, "--sales 'Item=Day total'": 16},
+        ),
+        (
+            "Item,Amount",
+            ["Mug,100", "Mug,-10", "Rent,-50"],
+            {"product": "Item", "amount": "Amount"},
+            {"--skip Item=Rent": 90, "--sales Item=Rent": 40},
+        ),
+        ("Type,Amount", ["S,100", "R,30"], {"amount": "Amount"}, {"--sales Type=S --sales Type=R": 130}),
+        (
+            "No,Total",
+            ["1,15", "1,15", "2,7", "2,7", "3,1", "3,2"],
+            {"order": "No", "amount": "Total"},
+            {"--per-order Total": 25, "--per-line Total": 47},
+        ),
+        (
+            "No,Item,Amount,Refunded",
+            ["1,Mug,100,20", "1,Jar,50,20"],
+            {"order": "No", "product": "Item", "amount": "Amount"},
+            {"--per-order Refunded": 130, "--per-line Refunded": 110},
+        ),
+        (
+            "No,Item,Subtotal,Postage,Total",
+            ["1,Mug,30,5,35", "1,Jar,30,5,35"],
+            {"order": "No", "product": "Item", "gross": "Subtotal", "shipping": "Postage", "amount": "Total"},
+            {
+                "--per-order Subtotal --per-order Total --per-order Postage": 35,
+                "--per-line Subtotal --per-line Total --per-line Postage": 70,
+            },
         ),
     ],
 )
@@ -168,6 +226,8 @@ def test_a_doubt_stops_the_import_with_the_revenue_of_each_choice(refusal, heade
         ("Order,Item,Qty,Price,Total", ["1,Mug,2,10,25", "1,Jar,1,5,25"], {"price=Price"}, 25),
         ("Amount,Refunded Amount", ["100,30", "5,"], {"refunded=Refunded Amount"}, 75),
         ("Amount,Status,Payment status", ["9,shipped,paid", "5,shipped,refunded"], {"status=Status"}, 9),
+        ("Order,Item,Amount,Returnable", ["1,Mug,5,30 days", "2,Jar,3,30 days"], {"amount=Amount"}, 8),
+        ("Item,Qty,Price", ["Mug,1,10", "Jar,-1,3"], {"price=Price"}, 7),
         ("Item's $(name),Amount", ["Mug,5"], {"product=Item's $(name)"}, 5),
     ],
 )
@@ -218,6 +278,30 @@ def test_an_answer_names_what_a_filter_left_out_of_its_period(imported):
     april = ask("get_sales", period="this_month")["note"]
     assert "by its filter" not in april
     assert "The previous period leaves out 30.00" in april
+
+
+def test_fees_that_were_left_out_hide_no_income(imported):
+    file = sheet("Kind,Amount", "A,100", "B,30", "C,-30")
+    note = imported(file, *mapped(amount="Amount"), "--only", "kind=a")("get_sales", **MARCH)["note"]
+    assert "1 row(s) by its filter, worth 30.00" in note
+    assert "1 negative row(s) by its filter, worth -30.00" in note
+
+
+def test_a_choice_that_contradicts_an_earlier_one_is_not_offered(refusal):
+    file = sheet("No,Kind,Item,Qty,Price,Amount", *map(str.format, LEDGER, ["Sale", "Fee", "Fee"]))
+    assert "--skip Kind" not in refusal(file, *mapped(**LINES), "--sales", "Kind=Fee")
+
+
+def test_an_orders_later_lines_may_have_no_date(imported):
+    Path("sales.csv").write_text(f"Date,No,Item,Qty,Price\n{DAY},1,Mug,1,10\n,1,Jar,1,5")
+    assert imported("sales.csv", *mapped(**LINES))("get_sales", **MARCH)["revenue"] == 15
+
+
+def test_a_header_may_say_that_times_are_in_utc(imported, refusal):
+    Path("sales.csv").write_text("Created (UTC),Amount\n2026-02-28 23:30,5")
+    arguments = "sales.csv", *mapped(date="Created (UTC)", amount="Amount")
+    assert "--timezone" in refusal(*arguments)
+    assert imported(*arguments, "--timezone", "Asia/Tokyo")("get_sales", **MARCH)["revenue"] == 5
 
 
 def test_an_order_that_is_not_found_may_have_been_left_out(imported):

@@ -28,7 +28,10 @@ _OWN: dict[str, Standing] = {GIFT_CARD: "void", RETURNED: "refunded", KEPT: "clo
 
 # The rest are spelt as `plain` gives them.
 _PAID = ("paid", "partially refunded", "оплачен", "оплачено")
-_SALE_ROWS = ("sale", "sales", "order", "invoice", "продажа", "продажи", "выручка", "реализация", "приход")
+_SALE_ROWS = (
+    *("sale", "sales", "order", "invoice", "income", "verkauf", "vente", "venta"),
+    *("продажа", "продажи", "выручка", "реализация", "приход", "доход"),
+)
 _IN_PROGRESS = (
     *("sold", "complete", "processing", "packing", "packed", "unshipped", "unfulfilled"),
     *("в обработке", "собран", "ожидает сборки", "ожидает отгрузки"),
@@ -44,9 +47,15 @@ _MEANINGS: dict[str, Meaning] = {
     **dict.fromkeys(_REFUND_ROWS, "refund"),
     **dict.fromkeys(("new", "open", "created", "confirmed", "новый", "подтвержден"), "new"),
 }
-_SOUNDS_RETURNED = re.compile(r"return|refund|chargeback|возвр|retour|erstatt")
-_SOUNDS_FEE = re.compile(r"\bfees?\b|commission|logistic|комисси|логисти|эквайринг|вознагражд")
-_SOUNDS_UNSOLD = re.compile(r"cancel|reject|void|lost|damag|fail|pending|отмен|отказ|аннул|утер|storn|annul")
+_SOUNDS_RETURNED = re.compile(
+    r"(?<!not )(?<!no )(?<!без )(return|refund|возвр)|chargeback|credit note|не ?выкуп"
+    r"|retour|erstatt|gutschrift|rembours|\bavoir\b|devolu|devuel|reembols"
+)
+_SOUNDS_FEE = re.compile(
+    r"\bfees?\b|commission|logistic|payout|withdrawal|\bexpenses?\b|\bprovision\b|gebühr|comisi"
+    r"|комисси|логисти|эквайринг|вознагражд|\bрасход\b"
+)
+_SOUNDS_UNSOLD = re.compile(r"cancel|reject|void|lost|damag|fail|pending|отмен|отказ|аннул|утер|storn|\bann?ul")
 
 
 class Statuses:
@@ -70,6 +79,10 @@ class Statuses:
         if standing == "refunded":
             return "returned"
         return "void" if standing == "void" else "sale"
+
+    def is_open_to_doubt(self, status: Any) -> bool:
+        """Say whether an order that has a time of payment may yet be no sale, by its status."""
+        return bool(plain(status)) and self.meaning(status) in ("unknown", "refund")
 
     def implies_payment(self, status: Any) -> bool:
         """Say whether an order with this status should have a time of payment."""

@@ -22,7 +22,6 @@ from toolhost_shop_analytics.settings import ShopSettings, statuses_of
 from toolhost_shop_analytics.totals import stored
 from toolhost_shop_analytics.values import bare_number, is_blank, milliseconds
 
-FILTERED = "row(s) by its filter"
 _ROWS_AT_ONCE = 5000
 _MAX_QUOTES = 3
 _DAY = 86_400_000
@@ -163,6 +162,11 @@ class Draft:
     ) -> None:
         """Have every answer about a time name some money that was left out, or counted on an assumption."""
         self.add_row("caveats", time, is_left_out, kind, rows, _real(amount))
+
+    def filter_out(self, time: int | None, amount: Decimal | None, rows: int = 1) -> None:
+        """Count rows that a rule leaves out. Negative ones are named apart, so that fees hide no income."""
+        kind = "negative row(s) by its filter" if amount and amount < 0 else "row(s) by its filter"
+        self.caveat(kind, time, amount, is_left_out=True, rows=rows)
 
     def is_in_currency(self, marks: Collection[str], place: str, time: int, amount: Decimal) -> bool:
         """Say whether a row is in the copy's currency. One that is not is counted as left out."""

@@ -32,14 +32,15 @@ def as_typed(options: Options) -> str:
 
 
 def word(questions: Sequence[Question], revenue_with: Callable[[Options], Decimal | None]) -> list[str]:
-    """Give the lines that ask the first few questions."""
+    """Give the lines that ask the first few questions. A choice that imports nothing is not offered beside others."""
     lines = []
     for doubt, choices in questions[:_MAX_ASKED]:
         lines.append(f"{doubt} Add one of these:" if choices else doubt)
-        for meaning, options in choices.items():
-            revenue = revenue_with(options)
+        revenues = {meaning: revenue_with(options) for meaning, options in choices.items()}
+        working = {meaning: revenue for meaning, revenue in revenues.items() if revenue is not None}
+        for meaning, revenue in (working or revenues).items():
             lines.append(f"  {meaning}" + ("" if revenue is None else f", for a revenue of {revenue:.2f}") + ":")
-            lines.append(f"    {as_typed(options)}")
+            lines.append(f"    {as_typed(choices[meaning])}")
     if len(questions) > 1:
         lines.append(f"There are {len(questions)} questions, and each revenue answers only its own.")
     return list(map(safe_text, lines))

@@ -11,9 +11,10 @@ from toolhost_shop_analytics.importing.questions import Question
 from toolhost_shop_analytics.importing.recipe import Options, Recipe, column_key, pair
 from toolhost_shop_analytics.statuses import RETURNED, SETTLED, Meaning, Statuses, plain, sounds_like
 
+ANY = "*"  # as a rule's value, it stands for every cell that is not empty
 _OPTIONS: dict[Meaning, str] = {"sale": "sales", "returned": "returned", "refund": "refunds", "skip": "skip"}
 _PRECEDENCE = get_args(Meaning)
-_MAX_UNKNOWN = 60
+_MAX_ASKED = 60
 
 
 class Verdict(NamedTuple):
@@ -27,13 +28,13 @@ class Verdict(NamedTuple):
 
 
 class Rules:
-    """Judges rows, and remembers the statuses that it could not judge. `columns` are those that rules name."""
+    """Judges rows, and remembers the cells that leave a row in doubt. `columns` are those that rules name."""
 
     def __init__(self, recipe: Recipe, statuses: Statuses) -> None:
         self._statuses = statuses
         self._ruled: dict[tuple[str, str], Meaning] = {}
         self._only: defaultdict[str, set[str]] = defaultdict(set)
-        self._unknown: defaultdict[Verdict, Decimal] = defaultdict(Decimal)
+        self._doubts: defaultdict[tuple[str, str, Meaning], Decimal] = defaultdict(Decimal)
         self.columns: list[str] = []
         for column, value in map(pair, recipe.only):
             self._only[column_key(column)].add(plain(value))
@@ -52,33 +53,47 @@ class Rules:
         verdicts += [self._judge_cell(*cell, False) for cell in others]
         return min(verdicts, key=lambda verdict: _PRECEDENCE.index(verdict.meaning), default=Verdict("sale"))
 
-    def doubt(self, verdict: Verdict, amount: Decimal | None) -> None:
-        """Remember a row that is not counted, since nothing says what it is."""
-        self._unknown[verdict] += amount or 0
-        if len(self._unknown) > _MAX_UNKNOWN:
-            raise ConfigError(
-                f"{verdict.column} has over {_MAX_UNKNOWN} unknown values; if it is no status, name it with --ignore"
-            )
+    def doubt(self, column: str, value: str, amount: Decimal | None, guess: Meaning | None = None) -> None:
+        """Stop the import for a row, unless a rule says what this cell of it means. `guess` is by its words."""
+        doubt = column, value, guess or sounds_like(value)
+        has_room = doubt in self._doubts or len(self._doubts) < _MAX_ASKED  # the next run asks about the rest
+        if has_room and not self._judge_cell(column, value, True).is_ruled:
+            self._doubts[doubt] += amount or 0
 
     def questions(self) -> list[Question]:
-        """Ask about the unknown statuses."""
-        if not self._unknown:
+        """Ask about the rows in doubt."""
+        if not self._doubts:
             return []
+        choices = {
+            "Leave them out": [("skip", f"{column}={value}") for column, value, _ in self._doubts],
+            "Count them as they stand": [("sales", f"{column}={value}") for column, value, _ in self._doubts],
+        }
+        for meaning, options in (
+            ("Go by their words; a return is a sale that went back, and comes to 0", self._by_words("returned")),
+            ("Go by their words; a return undoes a sale on another row", self._by_words("refunds")),
+        ):
+            if options not in choices.values():
+                has_returns = any(name in ("returned", "refunds") for name, _ in options)
+                choices[meaning if has_returns else "Go by their words"] = options
+        listed = ", ".join(f'{column} "{value[:60]}" ({net:.2f})' for (column, value, _), net in self._doubts.items())
+        own = "Each may have its own --sales, --skip, --returned or --refunds, and --ignore passes a column over."
+        return [Question(f"It is not known how these rows count: {listed}. {own}", choices)]
 
-        def taken_as(meaning: Meaning | None) -> Options:
-            return [(_OPTIONS[meaning or sounds_like(v.value)], f"{v.column}={v.value}") for v in self._unknown]
-
-        choices = {"Keep only the known sales and refunds": taken_as("skip"), "Count all as sales": taken_as("sale")}
-        if taken_as(None) not in choices.values() and all(amount >= 0 for amount in self._unknown.values()):
-            choices["Go by their words"] = taken_as(None)
-        listed = ", ".join(f'{v.column} "{v.value[:60]}" ({amount:.2f})' for v, amount in self._unknown.items())
-        return [Question(f"These are not known to be sales: {listed}. Each may have its own option.", choices)]
+    def _by_words(self, for_returns: str) -> Options:
+        options = []
+        for (column, value, guess), amount in self._doubts.items():
+            if amount < 0:
+                option = "refunds" if guess == "returned" else "skip"
+            else:
+                option = for_returns if guess == "returned" else _OPTIONS[guess]
+            options.append((option, f"{column}={value}"))
+        return options
 
     def _judge_cell_afresh(self, column: str, value: str, is_status: bool) -> Verdict:
-        key = column_key(column)
+        key, spellings = column_key(column), [plain(value), ANY] if value else [""]
         known = self._statuses.meaning(value) if is_status else "sale"
-        ruled = self._ruled.get((key, plain(value)))
-        if ruled is None and key in self._only and plain(value) not in self._only[key]:
+        ruled = next((self._ruled[key, each] for each in spellings if (key, each) in self._ruled), None)
+        if ruled is None and key in self._only and self._only[key].isdisjoint(spellings):
             ruled = "skip"
         elif ruled is None and key in self._only and known in ("unknown", "new"):
             ruled = "sale"

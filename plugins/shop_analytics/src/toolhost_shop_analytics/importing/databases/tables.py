@@ -13,7 +13,7 @@ from toolhost_shop_analytics.database import copy, key
 from toolhost_shop_analytics.importing.currencies import mark_of
 from toolhost_shop_analytics.importing.databases.connections import Database
 from toolhost_shop_analytics.importing.databases.queries import Query
-from toolhost_shop_analytics.importing.draft import FILTERED, Draft
+from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.records import Item, Order, plausible
 from toolhost_shop_analytics.importing.spill import Spill, batches
 from toolhost_shop_analytics.values import fold, is_active, is_blank, read_number, read_time
@@ -125,11 +125,12 @@ def _add_order(draft: Draft, id: str, heads: list[_Row], lines: list[_Row], paym
         order.total, order.is_refund = total, total < 0
     currency, time = _text(head.get("currency")), order.paid_at or order.created_at
     verdict = draft.rules.judge([("status", order.status)])
-    if verdict.meaning == "skip" or order.status == TEST_ORDER:
-        kind = FILTERED if verdict.meaning == "skip" else "test order(s) and their refunds"
-        return draft.caveat(kind, time, order.total, is_left_out=True)
-    if verdict.meaning == "unknown" and order.status and order.paid_at is not None:
-        return draft.rules.doubt(verdict, order.total)
+    if order.status == TEST_ORDER:
+        return draft.caveat("test order(s) and their refunds", time, order.total, is_left_out=True)
+    if verdict.meaning == "skip":
+        return draft.filter_out(time, order.total)
+    if order.paid_at is not None and not order.is_refund and draft.statuses.is_open_to_doubt(order.status):
+        draft.rules.doubt("status", order.status, order.total)
     if not draft.is_in_currency([mark_of(currency) or currency[:10]] if currency else [], place, time, order.total):
         return
     if verdict.meaning == "void" and order.paid_at is not None:

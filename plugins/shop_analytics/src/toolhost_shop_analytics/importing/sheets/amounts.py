@@ -32,7 +32,8 @@ class Money:
     discount: Decimal
     shipping: Decimal
     tax: Decimal
-    unproven: dict[str, Decimal]  # by field, the cells that no other column bears out
+    cells: dict[str, Decimal]  # by field
+    proven: tuple[str, ...] = ()  # the fields that another column bears out
     within: Decimal = _ZERO  # the shipping and tax that the row's amount held
     clash: str = ""  # how its columns disagree, if they do
 
@@ -41,10 +42,15 @@ class Money:
         """What the buyer paid."""
         return self.goods - self.discount + self.shipping + self.tax
 
-    def negated(self) -> "Money":
+    @property
+    def unproven(self) -> dict[str, Decimal]:
+        """The cells that no other column bears out."""
+        return {field: value for field, value in self.cells.items() if value and field not in self.proven}
+
+    def negate(self) -> None:
         """Turn a sale's figures into a refund's."""
-        figures = -self.goods, -self.discount, -self.shipping, -self.tax
-        return Money(-self.quantity, self.price, *figures, self.unproven, self.within, self.clash)
+        self.quantity, self.goods, self.discount = -self.quantity, -self.goods, -self.discount
+        self.shipping, self.tax = -self.shipping, -self.tax
 
 
 def discount_forms(number: Decimal, quantity: Decimal, price: Decimal) -> list[Decimal]:
@@ -73,13 +79,13 @@ class Amounts:
         self._discount, self._shipping, self._tax = (
             next((field for field in forms if field in columns), forms[0]) for forms in FORMS.values()
         )
-        figures = "gross", "amount", "shipping_discount", self._discount, self._shipping, self._tax
+        figures = "gross", "amount", "refunded", "shipping_discount", self._discount, self._shipping, self._tax
         self._fields = [field for field in figures if field in columns]
         self._base = "gross" if "gross" in columns else "price" if {"price", "quantity"} <= set(columns) else None
         once, each = (set(map(column_key, names)) for names in (recipe.per_order, recipe.per_line))
         self.per_order = {field for field, column in columns.items() if column_key(column) in once}
         self._settled = self.per_order | {field for field, column in columns.items() if column_key(column) in each}
-        self._repeats: Counter[tuple[str, bool]] = Counter()
+        self._repeats: Counter[str] = Counter()  # by field, the orders that repeat it less those that don't
         self._largest: dict[str, Decimal] = {}
         self._clashes: dict[int, str] = {}
         self._clash_count = 0
@@ -119,7 +125,9 @@ class Amounts:
         elif goods is None and self._base and is_negative:
             money.clash = f"{amount} with no price"
         money.goods -= money.within
-        return money.negated() if is_negative else money
+        if is_negative:
+            money.negate()
+        return money
 
     def count(self, row: Row, money: Money) -> None:
         """Take a row that counts as evidence."""
@@ -131,10 +139,11 @@ class Amounts:
             self._largest[field] = max(abs(value), self._largest.get(field, _ZERO))
 
     def compare(self, lines: Sequence[Money]) -> None:
-        """Take the lines of an order of several products as evidence of what is the order's, and what the line's."""
-        for field, value in lines[0].unproven.items():
-            if value:
-                self._repeats[field, all(line.unproven.get(field) == value for line in lines)] += 1
+        """Take the lines of an order as evidence of what is the order's, and what the line's."""
+        # A gross and an amount may bear each other out, and both be the whole order's.
+        for field, value in (lines[0].unproven if self._base == "price" else lines[0].cells).items():
+            if value and field not in self._settled:
+                self._repeats[field] += 1 if all(line.cells.get(field) == value for line in lines) else -1
 
     def ask(self, draft: Draft, survey: Survey) -> None:
         """Ask what the rows have left open."""
@@ -153,11 +162,10 @@ class Amounts:
                 "If they are fees, keep only the sales with --only or --skip COLUMN=VALUE.",
                 choices,
             )
-        for field, is_repeated in self._repeats:
-            if is_repeated and not self._repeats[field, False] and field not in self._settled:
-                name = columns[field]
-                choices = {"It is the order's": [("per-order", name)], "It is each line's": [("per-line", name)]}
-                draft.ask(f"{name} is the same on all lines of each order.", choices)
+        if names := [columns[field] for field, lead in self._repeats.items() if lead > 0]:
+            scopes = {"Count once for each order": "per-order", "Count on each line": "per-line"}
+            choices = {meaning: [(option, name) for name in names] for meaning, option in scopes.items()}
+            draft.ask(f"The lines of an order mostly have the same {', '.join(names)}.", choices)
         if (largest := self._largest.get("discount")) and (largest < 1 or "%" in columns["discount"]):
             draft.ask(f"{columns['discount']} may not be money.", discount_choices(columns["discount"], largest))
         for field in ("shipping", "tax"):
@@ -177,10 +185,10 @@ class Amounts:
         return cells
 
     def _take_discount(self, row: Row, money: Money, *, is_net: bool) -> None:
-        stated = money.discount = abs(money.unproven[self._discount])
+        stated = money.discount = abs(money.cells[self._discount])
         is_percent = self._discount == "discount_percent" or "%" in row.text(self._discount)
         if is_percent or self._discount == "discount_rate":
-            del money.unproven[self._discount]
+            del money.cells[self._discount]  # a share is the same, whether it is the order's or the line's
             share = stated / 100 if is_percent else stated
             if share > 1:
                 raise row.fault("a discount of over 100% in", self._discount)
@@ -193,7 +201,7 @@ class Amounts:
     def _reconcile(self, money: Money, goods: Decimal, amount: Decimal) -> None:
         """Go by the row's own amount, which shows how its discount and its charges are meant."""
         discounts = [money.discount] if money.discount else []
-        if "discount" in money.unproven and money.quantity:
+        if money.cells.get("discount") and money.quantity:
             discounts = discount_forms(money.discount, money.quantity, goods / money.quantity)
         found = reconcile(goods, abs(amount), money.quantity, discounts, [money.shipping, money.tax])
         if found is None:
@@ -204,14 +212,12 @@ class Amounts:
                 money.clash = f"{amount}, and only some amounts are after their discounts"
         discount, within = found or (money.discount, _ZERO)
         money.goods, money.within = abs(amount) + discount, within or money.within
-        proven = ["amount", "gross"]
+        money.proven = "amount", "gross"
         if discount:
             money.discount = discount
-            proven.append(self._discount)
+            money.proven += (self._discount,)
         if within:
-            proven += [self._shipping, self._tax]
-        for field in proven:
-            money.unproven.pop(field, None)
+            money.proven += self._shipping, self._tax
 
 
 def discount_choices(column: str, largest: Decimal) -> dict[str, Options]:

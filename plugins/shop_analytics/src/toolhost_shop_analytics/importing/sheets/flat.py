@@ -1,6 +1,5 @@
 """A flat sheet: a row for each line sold or given back."""
 
-import re
 from collections import defaultdict
 from contextlib import suppress
 from datetime import date
@@ -8,19 +7,19 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from toolhost import ConfigError
-from toolhost_shop_analytics.importing.draft import FILTERED, Draft
+from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.records import Item, Order
-from toolhost_shop_analytics.importing.rules import Verdict
+from toolhost_shop_analytics.importing.rules import ANY, Verdict
 from toolhost_shop_analytics.importing.sheets.amounts import FORMS, Amounts, Money
 from toolhost_shop_analytics.importing.sheets.rows import Row, Rows, Unreadable
 from toolhost_shop_analytics.importing.sheets.survey import Survey
-from toolhost_shop_analytics.statuses import SETTLED, plain, sounds_like_a_fee
+from toolhost_shop_analytics.importing.words import says
+from toolhost_shop_analytics.statuses import SETTLED, plain, sounds_like, sounds_like_a_fee
 from toolhost_shop_analytics.values import as_datetime, fold
 
 _ZERO = Decimal(0)
 _SOLD, _CREDIT_NOTE = "sold", "credit note"
 _RETURN = "возврат"  # it names both an order that came back, and the document that undoes a sale
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|итого.*|всего.*|summe|gesamt|", re.IGNORECASE)
 
 
 class _Line(NamedTuple):
@@ -46,7 +45,7 @@ class FlatSheet:
 
     def __init__(self, draft: Draft, rows: Rows, survey: Survey) -> None:
         self._draft, self._files, self._survey = draft, rows.files, survey
-        self._columns = rows.layout.columns
+        self._columns, self._marks = rows.layout.columns, rows.layout.marks
         self._amounts = Amounts(self._columns, draft.recipe)
         self._status_fields = [field for field in ("status", "payment_status", "type") if field in self._columns]
         # A column that only marks what went wrong is empty for a plain sale.
@@ -55,9 +54,10 @@ class FlatSheet:
             for field in self._status_fields
             if "sale" in map(draft.statuses.meaning, survey.values.get(self._columns[field], ()))
         }
-        self._returned: dict[Verdict, None] = {}
+        self._returned: defaultdict[Verdict, Decimal] = defaultdict(Decimal)
+        self._negative: defaultdict[tuple[str, str], Decimal] = defaultdict(Decimal)  # by a product's id and name
+        self._sold: set[str] = set()
         self._tells_shipping = self._has_unknown_shipping = self._may_be_refunds = False
-        self._has_refunded = "refunded" in self._columns
         self._has_tax = any(field in self._columns for field in FORMS["tax"])
 
     def add(self, rows: list[Row]) -> None:
@@ -76,10 +76,8 @@ class FlatSheet:
             self._draft.remarks.count("number(s) with sales on several days, each taken as an order", orders[0].number)
         self._match_refunds(parts, orders if "order" in self._columns else [])
         for lines, order in zip(parts, orders, strict=True):
-            refunds = (
-                line.row.spare_number("refunded") for line in lines if self._has_refunded and not order.is_refund
-            )
-            self._draft.add_refunded(order, sum((abs(each) for each in refunds if each), _ZERO))
+            refunded = sum((abs(line.money.cells.get("refunded", _ZERO)) for line in lines), _ZERO)
+            self._draft.add_refunded(order, _ZERO if order.is_refund else refunded)
 
     def finish(self) -> None:
         """Record what the sheet doesn't have, and ask what it leaves open."""
@@ -93,24 +91,22 @@ class FlatSheet:
         self._amounts.ask(draft, self._survey)
         is_noun = any(plain(verdict.value) == _RETURN for verdict in self._returned)
         if self._returned and (self._may_be_refunds or (is_noun and not self._tells_shipping)):
-            cells = [f"{verdict.column}={verdict.value}" for verdict in self._returned]
-            meanings = {
-                "returned": "Each is a sale that went back, and comes to 0",
-                "refunds": "Each undoes a sale on another row",
-                "sales": "Each is a sale, whose refund is on another row",
-            }
-            choices = {meaning: [(option, cell) for cell in cells] for option, meaning in meanings.items()}
-            draft.ask(f"The rows with {', '.join(cells)} are not negative.", choices)
+            for verdict, amount in self._returned.items():
+                draft.rules.doubt(verdict.column, verdict.value, amount, "returned")
+        for (product_id, name), amount in self._negative.items():
+            if self._sold and product_id not in self._sold:
+                draft.rules.doubt(self._columns["product"], name, amount)
 
     def _line(self, row: Row, first: Row, charged: set[tuple[object, ...]]) -> _Line | None:
         draft, name = self._draft, row.text("product") or row.text("sku")
-        if _TOTAL.fullmatch(row.text("date")) and _TOTAL.fullmatch(name):
+        if all(not text or says(text, "a total") for text in (name, row.text("date"))):
             draft.remarks.count("row(s) passed over as no order, such as a total", row.place)
             return None
-        verdict = self._judge(row, first if row.text("order") else row)
+        head = first if row.text("order") else row  # an order's later lines may leave its date and status empty
+        verdict = self._judge(row, head)
         time = money = fault = None
         try:
-            time = row.time("date")
+            time = (row if row.text("date") else head).time("date")
         except Unreadable as error:
             fault = error
         try:
@@ -118,9 +114,7 @@ class FlatSheet:
         except Unreadable as error:
             fault = fault or error
         if money and verdict.meaning == "refund" and money.total >= 0 and money.quantity >= 0:
-            money = money.negated()
-        if money and money.total < 0 and verdict.meaning == "sale" and sounds_like_a_fee(row.text("product")):
-            verdict = draft.rules.judge([(self._columns["product"], row.text("product"))])._replace(status="")
+            money.negate()
         if verdict.meaning in ("skip", "unknown", "new") or not (time and money):
             self._leave_out(row, verdict, time, money, fault)
             return None
@@ -132,16 +126,36 @@ class FlatSheet:
             return None
         if verdict.meaning != "void":
             self._amounts.count(row, money)
+        product_id = draft.products.of_line(row.text("sku"), row.text("product"), row.text("category"), unit="")
         if money.total >= 0:
             draft.cover(row.file.index, time)
-        product_id = draft.products.of_line(row.text("sku"), row.text("product"), row.text("category"), unit="")
+            self._sold.add(product_id)
+        if verdict.meaning == "sale":
+            self._look_for_other_kinds(row, money, product_id)
         item = Item(product_id, money.quantity, money.price, cost and abs(cost), money.goods, row.text("category"))
         return _Line(row, time, verdict, item, money)
+
+    def _look_for_other_kinds(self, row: Row, money: Money, product_id: str) -> None:
+        """Doubt a row that its status lets pass, if its name or a mark suggests a total, a fee or a return."""
+        rules, name = self._draft.rules, row.text("product")
+        if says(name, "a total") or (money.total < 0 and sounds_like_a_fee(name)):
+            rules.doubt(self._columns["product"], name, money.total, "skip")
+        elif money.total > 0 and says(name, "a refund"):
+            rules.doubt(self._columns["product"], name, money.total, "returned")
+        elif money.total < 0 and money.discount <= 0 and name and "type" not in self._columns:
+            is_return = (row.number("quantity") or 0) < 0 or sounds_like(name) == "returned"
+            if not is_return:
+                self._negative[product_id, name] += money.total  # it may be a cost, unless another row sells it
+        for column, value in row.cells(self._marks) if money.total > 0 and not money.cells.get("refunded") else ():
+            if value and (value in self._marks[column] or ANY in self._marks[column]):
+                guess = sounds_like(f"{column} {value}")
+                mark = value if value in self._marks[column] else ANY
+                rules.doubt(column, mark, money.total, "skip" if guess == "sale" else guess)
 
     def _judge(self, row: Row, first: Row) -> Verdict:
         texts = ((field, row.text(field) or first.text(field)) for field in self._status_fields)
         statuses = [(self._columns[field], text) for field, text in texts if text or field in self._names_sales]
-        verdict = self._draft.rules.judge(statuses, row.ruled_cells())
+        verdict = self._draft.rules.judge(statuses, row.cells(self._draft.rules.columns))
         if verdict.column != self._columns.get("type"):
             return verdict
         if verdict.meaning == "returned" and not verdict.is_ruled and plain(verdict.value) == _RETURN:
@@ -155,9 +169,9 @@ class FlatSheet:
         with suppress(Unreadable):
             amount = row.number("amount") if amount is None else amount
         if verdict.meaning == "skip":
-            self._draft.caveat(FILTERED, time, amount, is_left_out=True)
+            self._draft.filter_out(time, amount)
         elif verdict.meaning in ("unknown", "new"):
-            self._draft.rules.doubt(verdict, amount)
+            self._draft.rules.doubt(verdict.column, verdict.value, amount)
         elif verdict.meaning != "void":  # a cancelled row often has no figures
             self._draft.leave_out(str(fault), row.place, time, amount)
 
@@ -240,9 +254,9 @@ class FlatSheet:
             self._has_unknown_shipping |= statuses.meaning(order.status) == "unknown"
             if order.discount and self._amounts.takes_amounts_as_net:
                 self._draft.caveat("order(s) whose amounts were taken as after their discounts", time, order.total)
-            if any(line.money.unproven.get("tax") for line in lines):
+            if any("tax" in line.money.unproven for line in lines):
                 self._draft.caveat("order(s) with tax taken as on top of their prices", time, order.total)
-        if len(lines) > 1 and len({item.product_id for item in order.items}) > 1:
+        if len(lines) > 1 and (len({line.goods[:2] for line in lines}) > 1 or "product" not in self._columns):
             self._amounts.compare([line.money for line in lines])
         return order
 
@@ -255,7 +269,7 @@ class FlatSheet:
             elif refunds:
                 orders[n].status = SETTLED
             elif not first.verdict.is_ruled:
-                self._returned[first.verdict] = None
+                self._returned[first.verdict] += orders[n].total if orders else first.money.total
                 is_later = any(order.created_at < first.time for order in orders)
                 self._may_be_refunds |= is_later or first.verdict.column == self._columns.get("type")
         sold = {line.item.product_id: line.money for lines in parts for line in lines if line.money.discount > 0}

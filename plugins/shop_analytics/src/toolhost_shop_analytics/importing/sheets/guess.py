@@ -6,10 +6,13 @@ from decimal import Decimal
 from itertools import product
 from typing import NamedTuple
 
+from toolhost_shop_analytics.importing.rules import ANY
 from toolhost_shop_analytics.importing.sheets.amounts import discount_forms, reconcile
 from toolhost_shop_analytics.importing.sheets.survey import Survey
 from toolhost_shop_analytics.importing.words import says
 from toolhost_shop_analytics.statuses import Statuses, names_a_sale, sounds_like, sounds_like_a_fee
+
+_MAX_KINDS = 5  # a type with more values is one of goods
 
 
 class Sum(NamedTuple):
@@ -54,7 +57,7 @@ def text_fields(survey: Survey, statuses: Statuses) -> dict[str, str]:
     states = [name for name in survey.named("status") if says(name, "a status")]
     states.sort(key=lambda name: not says(name, "the main status"))
     for name in survey.named("status", "type", ""):
-        is_telling = any(tells_no_sale(statuses, value) for value in words.get(name, ()))
+        is_telling = any(_tells_no_sale(statuses, value) for value in words.get(name, ()))
         if is_telling and name not in states + kinds:
             states.append(name)
     found = {
@@ -170,6 +173,22 @@ def _follows_quantity(survey: Survey, name: str, quantity: str, goods: str) -> i
     return growing - sum(len(set(each.values())) == 1 for each in several)
 
 
+def marks(survey: Survey, name: str, statuses: Statuses) -> set[str]:
+    """Give the values by which a column, such as "Returned" or "Cancelled at", may say that a row is no sale."""
+    values = survey.values.get(name, {ANY})
+    if says(name, "whether paid"):
+        return {value for value in values if says(value, "no")}
+    if survey.roles[name] == "other" or (name in survey.numbers and max(map(abs, survey.numbers[name])) != 1):
+        return set()
+    if says(name, "undoing") and "" in survey.cells[name]:
+        return {ANY} if survey.has_dates(name) else {value for value in values if not says(value, "no")}
+    if says(name, "undoing"):
+        return {value for value in values if says(value, "yes") or sounds_like(value) != "sale"}
+    if survey.roles[name] == "status":
+        return {value for value in values if _tells_no_sale(statuses, value) and statuses.meaning(value) != "unpaid"}
+    return set()
+
+
 def _holds_order_numbers(survey: Survey, name: str) -> bool:
     numbered = [
         cell for cell in survey.cells[name] if re.search(r"\d", cell) and not re.search(r"[.,]\d?[1-9]0?$", cell)
@@ -182,7 +201,7 @@ def _holds_refunds(survey: Survey, name: str) -> bool:
     return says(name, "money refunded") and not is_flag
 
 
-def tells_no_sale(statuses: Statuses, value: str) -> bool:
+def _tells_no_sale(statuses: Statuses, value: str) -> bool:
     """Say whether a word is, or sounds like, one for a row that is no plain sale."""
     return statuses.meaning(value) in ("void", "unpaid", "returned", "refund") or sounds_like(value) != "sale"
 
@@ -191,6 +210,8 @@ def _tells_kinds(survey: Survey, name: str) -> bool:
     """Say whether a column tells sales from other rows: by its name, by its words, or by the signs that go with it."""
     values = survey.values[name]
     if says(name, "a kind of row") or (says(name, "a type") and "returned" in map(sounds_like, values)):
+        return True
+    if says(name, "only a type") and 1 < len(values) <= _MAX_KINDS:
         return True
     if (len(values) > 1 and any(map(names_a_sale, values))) or any(map(sounds_like_a_fee, values)):
         return True

@@ -1,7 +1,7 @@
 """Which column of a flat sheet holds each field: by `--map`, by a mapping file, and by the sheet's own evidence."""
 
 import re
-from functools import partial
+from datetime import UTC
 from itertools import chain
 
 from toolhost import ConfigError
@@ -12,19 +12,14 @@ from toolhost_shop_analytics.importing.sheets.amounts import FORMS, charge_choic
 from toolhost_shop_analytics.importing.sheets.rows import Layout
 from toolhost_shop_analytics.importing.sheets.survey import Survey
 from toolhost_shop_analytics.importing.words import says
-from toolhost_shop_analytics.statuses import names_a_sale, sounds_like
+from toolhost_shop_analytics.statuses import names_a_sale
 
 _MONEY = ("price", "amount", "gross", "cost", "refunded", "shipping_discount", *chain(*FORMS.values()))
 _FIELDS = ("order", "date", "product", "sku", "category", "status", "payment_status", "type", "currency", "quantity")
 # These are read even unasked, since each can only show that a plain sum of the rows would be wrong.
 _READ_UNASKED = ("status", "payment_status", "type", "currency", "refunded")
-_MARKED = {
-    "returned": "They are sales that went back",
-    "refunds": "They undo sales on other rows",
-    "skip": "They were never sold",
-    "sales": "They are sales",
-}
 _NO_EFFECT = "It changes nothing"
+_IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
 
 
 def suggestion(survey: Survey, draft: Draft) -> Options:
@@ -71,13 +66,21 @@ def layout(recipe: Recipe, survey: Survey, draft: Draft) -> Layout | None:
         draft.ask(f"A sheet needs a date, and an amount or else a quantity and a price; add --map {field}=COLUMN.", {})
         return None
     _ask_about_unread(draft, survey, columns, has_base)
-    _ask_about_returns(draft, survey, columns)
+    unread = [name for name in survey.roles if name not in columns.values()]
+    marks = {name: values for name in unread if (values := guess.marks(survey, name, draft.statuses))}
+    for name in survey.figures("refunded") if "refunded" not in columns else ():
+        if name in unread and name not in marks:
+            choices = {"It is money given back": [("map", f"refunded={name}")], _NO_EFFECT: [("ignore", name)]}
+            draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
+    if _IN_UTC.search(columns["date"]) and not draft.knows_data_zone:
+        draft.data_zone, draft.knows_data_zone = UTC, True
     return Layout(
         columns={field: columns[field] for field in (*_FIELDS, *_MONEY) if field in columns},
         required=required,
         dates=("date",),
         money=_MONEY,
         numbers=("quantity",),
+        marks=marks,
     )
 
 
@@ -152,33 +155,6 @@ def _ask_about_unread(draft: Draft, survey: Survey, columns: dict[str, str], has
         others = [("ignore", name) for name in survey.figures("price") if name != columns["price"]]
         choices = {"Take it off once": [("ignore", discount)], "Take it off again": others}
         draft.ask(f"{columns['price']} is already after {discount}, as another price shows.", choices)
-
-
-def _ask_about_returns(draft: Draft, survey: Survey, columns: dict[str, str]) -> None:
-    read = set(map(column_key, [*columns.values(), *draft.rules.columns]))
-    for name in survey.named("refunded", "status"):
-        if column_key(name) in read:
-            continue
-        if marks := _marks(draft, survey, name, columns.get("status")):
-            choices = {kind: [(option, f"{name}={mark}") for mark in marks] for option, kind in _MARKED.items()}
-            draft.ask(f"{name} marks some rows as {', '.join(marks)}.", choices)
-        elif "refunded" not in columns and name in survey.figures("refunded"):
-            choices = {"It is money given back": [("map", f"refunded={name}")], _NO_EFFECT: [("ignore", name)]}
-            draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
-
-
-def _marks(draft: Draft, survey: Survey, name: str, status: str | None) -> list[str]:
-    """List a column's values that may undo a sale, but for those that only repeat what the status says."""
-    values = sorted(survey.values.get(name, ()))
-    if survey.roles[name] == "refunded":
-        return [
-            value for value in values if re.fullmatch(r"(?i)y|yes|true|1|да|x", value) or sounds_like(value) != "sale"
-        ]
-    is_no_sale = partial(guess.tells_no_sale, draft.statuses)
-    rows = list(zip(survey.cells[name], survey.cells.get(status or "", ()), strict=False))
-    repeats = {cell for cell, _ in rows} - {cell for cell, own in rows if not is_no_sale(own)}
-    undoing = [value for value in values if is_no_sale(value) and draft.statuses.meaning(value) != "unpaid"]
-    return [value for value in undoing if value not in repeats]
 
 
 def _is_taken_off(survey: Survey, columns: dict[str, str]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -36,6 +36,7 @@ class Layout:
     dates: tuple[str, ...]
     money: tuple[str, ...]
     numbers: tuple[str, ...]
+    marks: Mapping[str, set[str]] = field(default_factory=dict)  # by column, the values that may undo a sale
 
 
 @dataclass
@@ -83,9 +84,9 @@ class Row:
         slot = self.file.slots.get(field)
         return "" if slot is None else cell_text(self._cells[slot])
 
-    def ruled_cells(self) -> list[tuple[str, str]]:
-        """Give the columns that the owner's rules name, each with its text."""
-        return [(column, self.text(f"rule {column}")) for column in self._rows.draft.rules.columns]
+    def cells(self, columns: Iterable[str]) -> list[tuple[str, str]]:
+        """Give some columns that have rules or marks, each with its text."""
+        return [(column, self.text(f"column {column}")) for column in columns]
 
     def currencies(self) -> set[str]:
         """Give the currencies that the row's own column, its amounts or else the header name."""
@@ -149,7 +150,8 @@ class Rows:
     def __init__(self, layout: Layout, draft: Draft) -> None:
         self.layout, self.draft = layout, draft
         self.files: list[File] = []
-        self._columns = {**layout.columns, **{f"rule {column}": column for column in draft.rules.columns}}
+        others = {f"column {column}": column for column in (*draft.rules.columns, *layout.marks)}
+        self._columns = {**layout.columns, **others}
         self._zoned: dict[object, tuple[File, Moment]] = {}  # one time for each day and offset
         self._spill = Spill(3 + len(self._columns))
 

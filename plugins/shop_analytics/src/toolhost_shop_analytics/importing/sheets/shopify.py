@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from toolhost import ConfigError
-from toolhost_shop_analytics.importing.draft import FILTERED, Draft
+from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.records import Item, Order
 from toolhost_shop_analytics.importing.rules import Verdict
 from toolhost_shop_analytics.importing.sheets.rows import File, Layout, Row, Unreadable
@@ -81,9 +81,9 @@ class Export:
             )
         draft, time = self._draft, order.paid_at or order.created_at
         if verdict.meaning == "skip":
-            return draft.caveat(FILTERED, time, order.total, is_left_out=True, rows=len(lines))
+            return draft.filter_out(time, order.total, len(lines))
         if verdict.meaning in ("unknown", "new"):
-            return draft.rules.doubt(verdict, order.total)
+            return draft.rules.doubt(verdict.column, verdict.value, order.total)
         if not draft.is_in_currency(head.currencies(), head.place, time, order.total):
             return
         items = [(row, item) for row in lines if (item := self._item(row))]
@@ -136,7 +136,8 @@ class Export:
         if not any(row.text("created") or row.text("product") for row in rows):
             self._draft.remarks.count("row(s) passed over as no order, such as a total", head.place, len(rows))
             return None
-        verdict = self._draft.rules.judge([("Financial Status", head.text("payment") or "unpaid")], head.ruled_cells())
+        rules = self._draft.rules
+        verdict = rules.judge([("Financial Status", head.text("payment") or "unpaid")], head.cells(rules.columns))
         total = None
         try:
             total = head.needed_number("total")

@@ -47,8 +47,9 @@ class Survey:
                 self.numbers[name] = [each.get(mark, Decimal(0)) for each in readings]
 
     def named(self, *roles: str) -> list[str]:
-        """List the columns that have one of these roles by their names, and are not empty."""
-        return [name for name, role in self.roles.items() if role in roles and self.values.get(name, True)]
+        """List the columns that have one of these roles by their names, and are not empty, role by role."""
+        filled = [name for name in self.roles if self.values.get(name, True)]
+        return [name for role in roles for name in filled if self.roles[name] == role]
 
     def figures(self, *roles: str) -> list[str]:
         """List those of them that hold numbers, and not only 0."""

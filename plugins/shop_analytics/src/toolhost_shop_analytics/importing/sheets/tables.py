@@ -47,7 +47,7 @@ class Table:
 
     def listing(self) -> str:
         """Name the columns, for a message."""
-        return f"its columns are: {', '.join(name[:40] for name in self.header[:100] if name) or 'none'}"
+        return f"its columns are: {', '.join(name[:80] for name in self.header[:100] if name) or 'none'}"
 
 
 @contextmanager
