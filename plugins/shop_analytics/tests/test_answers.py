@@ -93,11 +93,6 @@ def test_the_best_category_is_never_the_row_for_delivery(shop):
     assert host.dispatch("get_sales_breakdown", {"by": "category", **WEEK}).value["best"]["key"] == "Tea"
 
 
-def test_a_paid_status_that_sounds_cancelled_is_named(shop):
-    host = shop("UPDATE orders SET status = 'Отменен покупателем' WHERE id = 3")
-    assert "отменен покупателем count as sales" in host.dispatch("get_sales", WEEK).value["note"]
-
-
 def test_open_orders(shop):
     value = shop().dispatch("get_open_orders").value
     assert (value["total_count"], value["by_status"]) == (2, {"shipped": 1, "new": 1})

@@ -135,7 +135,10 @@ def test_the_demo_through_postgresql(postgres, imported, make_host):
                 with postgres.cursor.copy(f"COPY {table} FROM STDIN") as copy:
                     for row in rows:
                         copy.write_row(row)
-    ask, direct = imported(postgres.url, "--currency", "RUB", now=demo.CLOCK), make_host(plugin="shop_analytics")
+    ask, direct = (
+        imported(postgres.url, "--currency", "RUB", "--timezone", "UTC", now=demo.CLOCK),
+        make_host(plugin="shop_analytics"),
+    )
     for tool, arguments in [
         ("get_sales", {"period": "month"}),
         ("get_open_orders", {}),
@@ -182,6 +185,24 @@ def test_wordpress_may_have_only_an_offset(mysql, imported, hours, paid_at):
     mysql.script(f"{WOOCOMMERCE}; {options}")
     order = imported(mysql.url, "--preset", "woocommerce")("get_shop_order", order="21")
     assert order["paid_at"] == f"2026-03-01T{paid_at}"
+
+
+def test_a_database_is_asked_for_its_zone_if_that_decides_a_day(shop, imported):
+    assert imported(shop().files["shop_db"])("get_sales", **MARCH)["revenue"] == 4450  # its times are as written
+    path = shop("UPDATE orders SET paid_at = '2026-03-31T23:00:00Z' WHERE id = 3").files["shop_db"]
+    with pytest.raises(ConfigError, match="--timezone UTC"):
+        imported(path)
+    assert imported(path, "--timezone", "Asia/Tokyo")("get_sales", **MARCH)["revenue"] == 4300
+
+
+def test_an_answer_names_an_order_whose_discount_cannot_be_read(shop, imported):
+    ask = imported(shop("UPDATE orders SET discount = '10%' WHERE id = 1").files["shop_db"])
+    assert "an unreadable figure, taken as empty, worth 2900.00" in ask("get_sales", **MARCH)["note"]
+
+
+def test_a_databases_paid_refund_is_no_sale(shop, imported):
+    with pytest.raises(ConfigError, match=r"4300.00:\s+--returned status=refund"):
+        imported(shop("UPDATE orders SET status = 'refund' WHERE id = 3").files["shop_db"])
 
 
 def test_a_databases_unknown_status_is_asked_about(shop, imported):

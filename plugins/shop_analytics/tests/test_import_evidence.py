@@ -226,7 +226,7 @@ def test_a_doubt_stops_the_import_with_the_revenue_of_each_choice(refusal, heade
         ("Order,Item,Qty,Price,Total", ["1,Mug,2,10,25", "1,Jar,1,5,25"], {"price=Price"}, 25),
         ("Amount,Refunded Amount", ["100,30", "5,"], {"refunded=Refunded Amount"}, 75),
         ("Amount,Status,Payment status", ["9,shipped,paid", "5,shipped,refunded"], {"status=Status"}, 9),
-        ("Order,Item,Amount,Returnable", ["1,Mug,5,30 days", "2,Jar,3,30 days"], {"amount=Amount"}, 8),
+        ("Order,Item,Amount,Returnable", ["1,Mug,5,in a month", "2,Jar,3,in a month"], {"amount=Amount"}, 8),
         ("Item,Qty,Price", ["Mug,1,10", "Jar,-1,3"], {"price=Price"}, 7),
         ("Item's $(name),Amount", ["Mug,5"], {"product=Item's $(name)"}, 5),
     ],

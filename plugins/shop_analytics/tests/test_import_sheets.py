@@ -547,18 +547,29 @@ def test_a_workbook_that_breaks_off_is_refused(imported):
         imported(xlsx_of_text(range(3), ending="<row>"), *MAP)
 
 
-def test_a_workbook_in_another_format_is_read_only_if_it_is_small(imported):
-    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
-    lines = (HEADER, "1,2026-03-02,Mug,2,10")
-    rows = "".join(f"<table:table-row>{''.join(map(cell, line.split(',')))}</table:table-row>" for line in lines)
+def ods(*lines, **more_parts):
+    """Write a workbook as LibreOffice does, where an error is an empty string with a mark."""
+    text = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    error = text.replace('"string"', '"string" office:string-value="" calcext:value-type="error"')
+    rows = (((error if "#" in cell else text).format(cell) for cell in line.split(",")) for line in lines)
+    table = "".join(f"<table:table-row>{''.join(cells)}</table:table-row>" for cells in rows)
     parts = {
         "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
         "META-INF/manifest.xml": "<manifest/>",
-        "content.xml": f'<table:table table:name="Sales">{rows}</table:table>',
+        "content.xml": f'<table:table table:name="Sales">{table}</table:table>',
     }
-    assert imported(packed("sales.ods", parts), *MAP)("get_sales", **MARCH)["revenue"] == 20
+    return packed("sales.ods", parts | more_parts)
+
+
+def test_a_workbook_in_another_format_is_read_only_if_it_is_small(imported):
+    assert imported(ods(HEADER, ROW), *MAP)("get_sales", **MARCH)["revenue"] == 50
     with pytest.raises(ConfigError, match="over 20 MB, and is not xlsx"):
-        imported(packed("sales.ods", {**parts, "more": " " * 21 * 2**20}), *MAP)
+        imported(ods(HEADER, ROW, more=" " * 21 * 2**20), *MAP)
+
+
+def test_an_error_that_reads_as_an_empty_cell_is_no_silent_zero(imported):
+    ask = imported(ods(f"{HEADER},Off", f"{ROW},#REF!", "2,2026-03-02,Jar,1,9,1"), *MAP, "--map=discount=Off")
+    assert "may be errors; save the workbook as xlsx, worth 50.00" in ask("get_sales", **MARCH)["note"]
 
 
 def test_several_sheets_with_orders_need_a_choice(imported):

@@ -254,6 +254,27 @@ def test_a_void_status_is_no_sale_and_check_says_so(shop, command, monkeypatch, 
     assert re.search(rf"{fold(status)}: 1 order\(s\), (refunds, )?not sales", command("check"))
 
 
+@pytest.mark.parametrize(
+    ("status", "revenue", "words"),
+    [
+        ("Отменен покупателем", 3300, "Left out: 1 paid order(s) with an unknown status (отменен покупателем)"),
+        ("Shipped - Returned to Seller", 3300, "Left out: 1 paid order(s)"),
+        ("refund", 3300, "Left out: 1 paid order(s)"),
+        ("pending pickup", 3450, "Counted: 1 paid order(s) with an unknown status (pending pickup)"),
+    ],
+)
+def test_a_paid_order_of_an_unknown_status_is_named_with_its_amount(shop, status, revenue, words):
+    change = f"UPDATE orders SET status = '{status}' WHERE id = 3"
+    sales = shop(change).dispatch("get_sales", WEEK).value
+    assert sales["revenue"] == revenue
+    assert words in sales["note"]
+    assert "worth 150.00" in sales["note"]
+    assert "worth 150.00" in shop(change).dispatch("rank_products", {"by": "units", **WEEK}).value["note"]
+    settled = shop(change, closed_statuses=[status]).dispatch("get_sales", WEEK).value
+    assert settled["revenue"] == 3450
+    assert "unknown status" not in settled["note"]
+
+
 def test_void_statuses_are_a_setting(shop):
     assert shop(void_statuses=["Completed"]).dispatch("get_sales", WEEK).value["revenue"] == 3300
 

@@ -98,6 +98,9 @@ def _meaning(db: ShopDB, status: Any, is_paid: bool, is_shipped: bool | None) ->
     if standing in ("void", "refunded"):
         return "not sales" if standing == "void" else "refunds, not sales"
     sale = "sales" if is_paid else "unpaid, so not sales"
+    if is_paid and not db.origin and db.statuses.is_open_to_doubt(status):
+        sale = "left out" if db.statuses.rules_out_sale(status) else "sales"
+        return f"{sale}, and unknown; add it to void_statuses, refunded_statuses, closed_statuses or shipped_statuses"
     if standing == "closed" or (is_paid and db.lacks("shipping")):
         return f"{sale}; closed"
     return f"{sale}; open, and {'shipped' if is_shipped or standing == 'shipped' else 'to be shipped'}"

@@ -58,6 +58,8 @@ def import_command(context: CommandContext, /, out: Path, **options: Any) -> Non
     options["timezone"] = options["timezone"] or settings.timezone
     # The copy of a file that is read in place must date its orders as the tools have done.
     is_shop_db = settings.shop_db and os.path.realpath(options["sources"][0]) == os.path.realpath(settings.shop_db)
+    if is_shop_db:
+        options["timezone"] = options["timezone"] or "UTC"
     if is_shop_db or "data_timezone" in settings.model_fields_set:
         options["data_timezone"] = options["data_timezone"] or settings.data_timezone
     recipe = importing.Recipe.from_options(**options)

@@ -55,7 +55,9 @@ _SOUNDS_FEE = re.compile(
     r"\bfees?\b|commission|logistic|payout|withdrawal|\bexpenses?\b|\bprovision\b|gebühr|comisi"
     r"|комисси|логисти|эквайринг|вознагражд|\bрасход\b"
 )
-_SOUNDS_UNSOLD = re.compile(r"cancel|reject|void|lost|damag|fail|pending|отмен|отказ|аннул|утер|storn|\bann?ul")
+_CANCELLED = r"cancel|reject|void|отмен|отказ|аннул|storn|\bann?ul"
+_SOUNDS_UNDONE = re.compile(f"{_CANCELLED}|{_SOUNDS_RETURNED.pattern}")
+_SOUNDS_UNSOLD = re.compile(f"{_CANCELLED}|lost|damag|fail|pending|утер")
 
 
 class Statuses:
@@ -83,6 +85,10 @@ class Statuses:
     def is_open_to_doubt(self, status: Any) -> bool:
         """Say whether an order that has a time of payment may yet be no sale, by its status."""
         return bool(plain(status)) and self.meaning(status) in ("unknown", "refund")
+
+    def rules_out_sale(self, status: Any) -> bool:
+        """Say whether a status is in no list, and yet its words say that the order was cancelled or went back."""
+        return self.is_open_to_doubt(status) and bool(_SOUNDS_UNDONE.search(plain(status)))
 
     def implies_payment(self, status: Any) -> bool:
         """Say whether an order with this status should have a time of payment."""

@@ -135,6 +135,13 @@ class ShopDB:
         found = [status for status in self.seen_statuses() if self.statuses.standing(status) in standings]
         return json.dumps(found, default=str)
 
+    def doubtful_statuses(self, *, left_out: bool) -> list[Any]:
+        """List the unknown statuses that no import has asked about: those that are no sales, or the rest."""
+        if self.origin and not self.is_first_format:
+            return []
+        unknown = filter(self.statuses.is_open_to_doubt, self.seen_statuses())
+        return [status for status in unknown if left_out == (not self.origin and self.statuses.rules_out_sale(status))]
+
     def missing_columns(self, table: str) -> list[str] | None:
         """List the columns that `table` lacks; None if there is no such table."""
         found = {fold(name) for (name,) in self.execute("SELECT name FROM pragma_table_xinfo(?)", table)}

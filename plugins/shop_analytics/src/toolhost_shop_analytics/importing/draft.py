@@ -45,7 +45,7 @@ class Draft:
         self.revenue = Decimal(0)
         self.products = Products()
         self.follow(recipe)
-        self.has_zoneless_times = False
+        self.has_zoneless_times = self.needs_zone = False
         self.knows_data_zone = recipe.data_timezone is not None
         self._connection, self._settings, self._is_trial = connection, settings, is_trial
         self._currencies = Currencies(recipe.currency)

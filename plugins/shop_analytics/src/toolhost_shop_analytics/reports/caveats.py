@@ -1,4 +1,4 @@
-"""The money that an import left out of a period, or had to assume something about."""
+"""The money that was left out of a period, or counted on an assumption."""
 
 from decimal import Decimal
 from typing import NamedTuple
@@ -7,7 +7,8 @@ from toolhost_shop_analytics import domain
 from toolhost_shop_analytics.database import ShopDB
 from toolhost_shop_analytics.notes import Notes
 from toolhost_shop_analytics.periods import Span
-from toolhost_shop_analytics.statuses import shown, sounds_like
+from toolhost_shop_analytics.statuses import shown
+from toolhost_shop_analytics.totals.live import with_statuses
 from toolhost_shop_analytics.totals.selection import AMONG
 from toolhost_shop_analytics.values import exact_sum, exact_sum_sql
 
@@ -53,12 +54,14 @@ def note_caveats(db: ShopDB, notes: Notes, span: Span, *, with_unpaid: bool) -> 
     """Say what an answer about a span leaves out or takes on trust."""
     for caveat in caveats(db, span, with_unpaid=with_unpaid):
         notes.say(str(caveat))
-    if db.origin and not db.is_first_format:
-        return  # its import asked about every unknown status
-    unknown = [status for status in db.seen_statuses() if db.statuses.meaning(status) == "unknown"]
-    if doubtful := [shown(status) for status in unknown if sounds_like(status) != "sale"]:
-        names = ", ".join(doubtful[:_MAX_STATUSES])
-        notes.say(f"Paid orders with the status {names} count as sales; see void_statuses and refunded_statuses.")
+    for is_left_out in (True, False) if with_unpaid else ():
+        statuses = db.doubtful_statuses(left_out=is_left_out)
+        if statuses and (totals := with_statuses(db, span, statuses)).orders:
+            names = ", ".join(map(shown, statuses[:_MAX_STATUSES]))
+            notes.say(
+                f"{'Left out' if is_left_out else 'Counted'}: {totals.orders} paid order(s) with an unknown status "
+                f"({names}), worth {domain.money(totals.revenue):.2f}; `toolhost shop check` says what to set."
+            )
 
 
 def note_missing_rows(db: ShopDB, notes: Notes, span: Span = ALL_TIME) -> None:
@@ -70,5 +73,10 @@ def note_missing_rows(db: ShopDB, notes: Notes, span: Span = ALL_TIME) -> None:
 
 def note_previous_caveats(db: ShopDB, notes: Notes, span: Span) -> None:
     """Say how much the period before leaves out, since the change is measured against it."""
-    if amount := sum((each.amount or Decimal(0) for each in caveats(db, span) if each.is_left_out), Decimal(0)):
-        notes.say(f"The previous period leaves out {domain.money(amount):.2f}.")
+    amounts = [each.amount for each in caveats(db, span) if each.is_left_out and each.amount]
+    if statuses := db.doubtful_statuses(left_out=True):
+        amounts.append(with_statuses(db, span, statuses).revenue)
+    # Fees are negative, and must not hide the income that was left out with them.
+    sums = [sum((each for each in amounts if (each > 0) == is_income), Decimal(0)) for is_income in (True, False)]
+    if any(sums):
+        notes.say(f"The previous period leaves out {' and '.join(f'{domain.money(x):.2f}' for x in sums if x)}.")

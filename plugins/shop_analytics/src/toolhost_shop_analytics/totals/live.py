@@ -9,7 +9,7 @@ from toolhost_shop_analytics import domain
 from toolhost_shop_analytics.database import ShopDB, key, spellings
 from toolhost_shop_analytics.notes import Notes
 from toolhost_shop_analytics.periods import Span
-from toolhost_shop_analytics.totals.figures import SLOT, ProductTotals, Summary
+from toolhost_shop_analytics.totals.figures import SLOT, ProductTotals, Summary, Totals
 from toolhost_shop_analytics.totals.selection import PICKED, REFUND, REFUNDED_ORDER, SALE, pick_sales
 from toolhost_shop_analytics.values import (
     exact_sum,
@@ -81,6 +81,17 @@ def by_product(db: ShopDB, notes: Notes, span: Span, only: Any = None) -> defaul
     for _, product, orders in _orders_with(db, "0", keys):
         products[product].orders = orders
     return products
+
+
+def with_statuses(db: ShopDB, span: Span, statuses: list[Any]) -> Totals:
+    """Add up the orders of some statuses that were paid in a span, whether or not they count as sales."""
+    summary, notes = Summary(), Notes(db)
+    pick_sales(db, notes, span, only=statuses)
+    amounts: defaultdict[tuple[int, int], Decimal] = defaultdict(Decimal)
+    for goods in _goods(db, notes, "0"):
+        amounts[goods.slot, goods.kind] += goods.amount
+    _add_orders(summary, db, notes, "0", amounts)
+    return summary.whole
 
 
 def _picked_with(db: ShopDB, table: str) -> str:

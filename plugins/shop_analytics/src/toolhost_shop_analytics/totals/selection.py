@@ -40,8 +40,11 @@ def orders_since(db: ShopDB, since: int) -> Iterator[None]:
         yield
 
 
-def pick_sales(db: ShopDB, notes: Notes, span: Span) -> None:
-    """Put in `PICKED` the orders paid in a span, but for void ones, and its refunds. The table is temporary."""
+def pick_sales(db: ShopDB, notes: Notes, span: Span, only: list[Any] | None = None) -> None:
+    """Put in `PICKED` the orders paid in a span, and its refunds. The table is temporary.
+
+    They are those that are not void, or else those with a status in `only`.
+    """
     table, time = ("orders", "paid_at") if db.origin else (DATED, "paid")
     is_refund = db.copy_column("is_refund", "0")
     columns = f"""id, {time} AS time, discount, delivery_cost, {db.copy_column("total")} AS total,
@@ -54,10 +57,11 @@ def pick_sales(db: ShopDB, notes: Notes, span: Span) -> None:
         wanted = f"coalesce({wanted}, is_unreadable OR (status {AMONG} AND coalesce(o.time BETWEEN ? AND ?, 1)))"
         paid = [status for status in db.seen_statuses() if db.statuses.implies_payment(status)]
         parameters += [json.dumps(paid), *parameters]
-    select = f"SELECT {columns} FROM {table} AS o WHERE {wanted} AND NOT coalesce(+status {AMONG}, 0)"
-    _fill(
-        db, select, [db.spelt("refunded"), *parameters, db.spelt("void")], "discount, delivery_cost, total, tax, kind"
-    )
+    statuses = only or [*json.loads(db.spelt("void")), *db.doubtful_statuses(left_out=True)]
+    wanted += f" AND {'' if only else 'NOT'} coalesce(+status {AMONG}, 0)"
+    parameters = [db.spelt("refunded"), *parameters, json.dumps(statuses, default=str)]
+    select = f"SELECT {columns} FROM {table} AS o WHERE {wanted}"
+    _fill(db, select, parameters, "discount, delivery_cost, total, tax, kind")
     if db.origin:
         db.execute(f"DELETE FROM {PICKED} WHERE kind > {REFUNDED_ORDER}")  # such an order stands for its own refunds
     else:

@@ -16,10 +16,12 @@ from toolhost_shop_analytics.importing.databases.queries import Query
 from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.records import Item, Order, plausible
 from toolhost_shop_analytics.importing.spill import Spill, batches
+from toolhost_shop_analytics.importing.zones import ask_for_zone, depends_on_zone
 from toolhost_shop_analytics.values import fold, is_active, is_blank, read_number, read_time
 
 TEST_ORDER = "test order"
 _BY_ORDER = ("orders", "order_items", "payments")
+_MONEY = ("discount", "delivery_cost", "total", "tax", "refunded")
 _ZONELESS = re.compile(r"\s*\d{4}-\d\d-\d\d([ T][\d:.]+)?\s*")
 _Row = dict[str, Any]
 
@@ -56,6 +58,8 @@ def read_tables(database: Database, queries: Mapping[str, Query], draft: Draft) 
                     rows[table].append(dict(zip(queries[table].columns, cells, strict=False)))
                 _add_order(draft, group[0][0], *rows.values())
                 progress.advance()
+    if draft.needs_zone and not draft.origin.timezone:
+        ask_for_zone(draft, [str(draft.data_zone)])
 
 
 def _plain(cell: Any) -> Any:
@@ -75,8 +79,12 @@ def _text(cell: Any) -> str:
 
 
 def _time(draft: Draft, cell: Any) -> int | None:
-    draft.has_zoneless_times |= isinstance(cell, str) and bool(_ZONELESS.fullmatch(cell))
-    return plausible(read_time(cell, draft.data_zone))
+    is_zoneless = isinstance(cell, str) and bool(_ZONELESS.fullmatch(cell))
+    time = plausible(read_time(cell, draft.data_zone))
+    draft.has_zoneless_times |= is_zoneless
+    if time and (draft.knows_data_zone or not is_zoneless) and not draft.needs_zone:
+        draft.needs_zone = depends_on_zone(time)
+    return time
 
 
 def _number(draft: Draft, row: _Row, column: str, place: str) -> Decimal | None:
@@ -136,6 +144,8 @@ def _add_order(draft: Draft, id: str, heads: list[_Row], lines: list[_Row], paym
     if verdict.meaning == "void" and order.paid_at is not None:
         draft.caveat("cancelled order(s) that were paid, and their refunds", time, order.total, is_left_out=True)
     order.status, order.paid_at = verdict.status, time if verdict.is_ruled else order.paid_at
+    if any(read_number(head.get(name)) is None and not is_blank(head.get(name)) for name in _MONEY):
+        draft.caveat("order(s) with an unreadable figure, taken as empty", time, order.total)
     if not lines and not order.is_refund:
         draft.problems.count("order(s) without items", place)
     elif total is not None and not order.is_refund:

@@ -129,6 +129,11 @@ class Amounts:
             money.negate()
         return money
 
+    def has_gap(self, money: Money, row: Row) -> bool:
+        """Say whether a row's total takes an empty cell as 0, and no other column bears that out."""
+        empty = {field for field in self._fields if not row.text(field)} - {"amount", "gross"}
+        return bool(empty - {self._discount} if money.proven or not self._base else empty)
+
     def count(self, row: Row, money: Money) -> None:
         """Take a row that counts as evidence."""
         if money.clash:

@@ -132,6 +132,8 @@ class FlatSheet:
             self._sold.add(product_id)
         if verdict.meaning == "sale":
             self._look_for_other_kinds(row, money, product_id)
+            if row.file.hides_errors and self._amounts.has_gap(money, row):
+                draft.caveat("row(s) whose empty cells may be errors; save the workbook as xlsx", time, money.total)
         item = Item(product_id, money.quantity, money.price, cost and abs(cost), money.goods, row.text("category"))
         return _Line(row, time, verdict, item, money)
 

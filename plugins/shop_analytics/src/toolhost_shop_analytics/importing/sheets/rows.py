@@ -17,8 +17,8 @@ from toolhost_shop_analytics.importing.recipe import column_key
 from toolhost_shop_analytics.importing.records import plausible
 from toolhost_shop_analytics.importing.sheets.notation import Moment, Notation, read_amount, read_moment
 from toolhost_shop_analytics.importing.sheets.tables import Table
-from toolhost_shop_analytics.importing.sheets.zones import settle_zone
 from toolhost_shop_analytics.importing.spill import Spill, batches
+from toolhost_shop_analytics.importing.zones import settle_zone
 from toolhost_shop_analytics.values import milliseconds
 
 _PIECES = ("", "pcs", "pc", "x", "шт", "шт.")
@@ -45,7 +45,7 @@ class File:
 
     index: int
     name: str
-    header: list[str]
+    hides_errors: bool
     slots: dict[str, int]
     decimal: Notation[Decimal]
     date_order: Notation[date]
@@ -163,7 +163,7 @@ class Rows:
         slots = {field: slot for slot, field in enumerate(positions, 3)}
         decimal: Notation[Decimal] = Notation("decimal", self.draft.recipe.decimal)
         date_order: Notation[date] = Notation("date-order", self.draft.recipe.date_order)
-        file = File(len(self.files), table.name, table.header, slots, decimal, date_order)
+        file = File(len(self.files), table.name, table.hides_errors, slots, decimal, date_order)
         names = (table.header[positions[field]] for field in self.layout.money if field in positions)
         file.marks = {mark for name in names if (mark := mark_in_header(name))}
         self.files.append(file)

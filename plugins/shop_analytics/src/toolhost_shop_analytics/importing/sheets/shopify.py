@@ -88,6 +88,8 @@ class Export:
             return
         items = [(row, item) for row in lines if (item := self._item(row))]
         order.items = [item for _, item in items]
+        if len(items) < len(lines):
+            draft.caveat("order(s) by their totals, though a line can't be read", time, order.total)
         if all(row.text("needs_shipping").casefold() == "false" for row in lines):
             order.is_shipped = True  # a download or a gift card is not waiting for the post
         if "price" in head.file.slots:

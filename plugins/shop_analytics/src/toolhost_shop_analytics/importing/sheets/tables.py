@@ -26,6 +26,7 @@ class Table:
     name: str
     header: list[str]
     rows: Iterable[_Numbered]
+    hides_errors: bool = False
 
     def has(self, column: str) -> bool:
         """Say whether there is such a column."""
@@ -135,4 +136,5 @@ def _workbook_table(file: str, book: Book, sheet: str | None, wanted: set[str]) 
     table = _table(file, (row for row in book.rows(best) if row[0] >= header_line))
     # A cell beside the table is somebody's note. In CSV, it would be the sign of a stray separator.
     table.rows = ((line, cells[: len(table.header)]) for line, cells in table.rows)
+    table.hides_errors = book.hides_errors
     return table

@@ -25,6 +25,7 @@ class Book(NamedTuple):
 
     sheets: dict[str, bool]
     rows: Callable[[str], _Rows]
+    hides_errors: bool = True  # calamine gives a cell such as #REF! as an empty one
 
 
 @contextmanager
@@ -43,7 +44,7 @@ def open_workbook(path: Path) -> Iterator[Book]:
             else:
                 size = sum(member.file_size for member in archive.infolist()) if archive else path.stat().st_size
                 book = _read_whole(path, size)
-        yield Book(book.sheets, rows)
+        yield Book(book.sheets, rows, hides_errors=isinstance(book, Book))
 
 
 def _read_whole(path: Path, size: int) -> Book:

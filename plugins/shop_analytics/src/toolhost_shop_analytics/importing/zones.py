@@ -1,10 +1,11 @@
 """The shop's zone, from the offsets that its times have."""
 
 from collections.abc import Collection
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo, available_timezones
 
 from toolhost_shop_analytics.importing.draft import Draft
+from toolhost_shop_analytics.values import as_datetime
 
 # Zones that fit the same times give them the same days, so this only picks the name that people know.
 _BEST_KNOWN = "New_York Chicago Denver Los_Angeles Halifax London Berlin Athens Moscow Kolkata Sydney Auckland"
@@ -23,6 +24,16 @@ def settle_zone(draft: Draft, times: Collection[tuple[datetime, str]], *, are_lo
         return draft.set_zone(str(timezone(next(offset for offset in offsets if offset is not None))))
     elif zones := _fitting(times):
         return draft.set_zone(zones[0])
+    ask_for_zone(draft, zones)
+
+
+def depends_on_zone(time: int) -> bool:
+    """Say whether a moment falls on different days in Honolulu and in Auckland's summer."""
+    return (as_datetime(time) - timedelta(hours=10)).date() != (as_datetime(time) + timedelta(hours=13)).date()
+
+
+def ask_for_zone(draft: Draft, zones: list[str]) -> None:
+    """Stop the import, and offer the likeliest zones."""
     doubt = "The times don't tell the shop's zone, which decides each sale's day. Any IANA name will do as --timezone."
     draft.ask(doubt, {f"Days start at midnight in {zone}": [("timezone", zone)] for zone in zones or ["UTC"]})
 
