@@ -250,6 +250,11 @@ def test_a_document_of_return_is_a_refund(imported, more):
     assert imported(file, *mapped(order="No", amount="Сумма", **more))("get_sales", **MARCH)["revenue"] == 1000
 
 
+def test_an_unnamed_number_is_no_rival_of_a_mapped_quantity_and_price(imported):
+    ask = imported(sheet("ref,n,per piece", "1001,2,5"), *mapped(quantity="n", price="per piece"))
+    assert ask("get_sales", **MARCH)["revenue"] == 10
+
+
 def test_a_status_far_down_the_file_is_seen(refusal):
     file = sheet("Amount,Note", *["1,"] * 5100, "70,Storniert")
     assert choices_in(refusal(file, *mapped(amount="Amount")))["--skip Note=Storniert"] == 5100
@@ -463,7 +468,7 @@ KINDS = [("Sale", "Refund", "Fee"), ("Продажа", "Возврат", "Лог
 
 
 def write_random_sheet(pick):
-    """Write a sheet, and give its true revenue."""
+    """Write a sheet. Give its true revenue, and the options that its owner would call true."""
     has_fees, has_returns, has_discounts, has_shipping, is_gross, is_signed = (pick.random() < 0.35 for _ in range(6))
     fields = ["date", "product", *pick.choice([["amount"], ["quantity", "price"], ["quantity", "price", "amount"]])]
     fields += [field for field in ("order", "buyer") if pick.random() < 0.7]
@@ -493,26 +498,53 @@ def write_random_sheet(pick):
             back = {"kind": refund, "quantity": sign * quantity, "amount": sign * row["amount"], "shipping": 0}
             rows.append({**row, **back, "date": "2026-03-20"})
             revenue -= goods - off
+    names = {field: pick.choices(NAMES[field], [3, 3, 3, 1][: len(NAMES[field])])[0] for field in fields}
     with open("random.csv", "w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, delimiter=pick.choice(",;\t"))
-        writer.writerow(pick.choices(NAMES[field], [3, 3, 3, 1][: len(NAMES[field])])[0] for field in fields)
+        writer.writerow(names.values())
         writer.writerows([row[field] for field in fields] for row in rows)
-    return float(revenue)
+    amount = "gross" if is_gross and has_discounts else "amount"
+    discount = {"money": "discount_amount", "rate": "discount_rate", "percent": "discount_percent"}[form]
+    meant = {amount: "amount", discount: "discount", "shipping_added": "shipping"}
+    meant |= {field: field for field in ("date", "quantity", "price", "discount")}
+    truths = {f"--map {field}={names[column]}" for field, column in meant.items() if column in names}
+    kinds = {"--sales": sale, "--refunds": refund, "--skip": fee}
+    truths |= {f"{option} {names.get('kind')}={kind}" for option, kind in kinds.items()}
+    return float(revenue), truths
 
 
-def test_following_a_suggestion_gives_the_right_revenue_or_no_copy(command, refusal):
-    sheets, imports, with_a_right_choice = 200, 0, 0
-    for seed in range(sheets):
-        revenue = pytest.approx(write_random_sheet(random.Random(seed)), abs=0.05)
-        message = refusal("random.csv")
+def honest_answer(message, truths):
+    """Give the first choice that says only what is true; an empty one if there is none."""
+    is_gross = any(truth.startswith("--map gross=") for truth in truths)
+    for meaning, typed in re.findall(r"^  (\S.*):\n    (--.*)", message, re.MULTILINE):
+        choice = shlex.split(typed)
+        claims = {f"{option} {value}" for option, value in zip(choice[::2], choice[1::2], strict=True)}
+        if claims <= truths and not (is_gross and "is after it" in meaning):
+            return choice
+    return []
+
+
+def follow_messages(command, truths):
+    """Paste each suggested command, with an honest answer. Give the revenue; None if nothing was imported."""
+    arguments = ["import", "random.csv", "--out", "copy.db"]
+    for _ in range(5):
         try:
-            printed = command(*shlex.split(message.splitlines()[-1])[2:])
-        except ConfigError:
-            assert not Path("copy.db").exists()
-            with_a_right_choice += revenue in choices_in(message).values()
-            continue
-        assert float(re.search(r"revenue +(\S+)", printed)[1]) == revenue, f"seed {seed}"
-        Path("copy.db").unlink()
-        imports += 1
-    assert imports > sheets / 3
-    assert imports + with_a_right_choice > sheets * 2 / 3  # the rest need several answers
+            return float(re.search(r"revenue +(\S+)", command(*arguments))[1])
+        except ConfigError as refusal:
+            message = str(refusal)
+        assert not Path("copy.db").exists()
+        if suggestion := re.search(r"^  toolhost shop (.*)", message, re.MULTILINE):
+            arguments = shlex.split(suggestion[1])
+        arguments += honest_answer(message, truths)
+    return None
+
+
+def test_following_the_messages_gives_the_right_revenue_or_no_copy(command):
+    sheets, imports = 200, 0
+    for seed in range(sheets):
+        revenue, truths = write_random_sheet(random.Random(seed))
+        if (found := follow_messages(command, truths)) is not None:
+            assert found == pytest.approx(revenue, abs=0.05), f"seed {seed}"
+            Path("copy.db").unlink()
+            imports += 1
+    assert imports > sheets * 0.95
