@@ -75,7 +75,7 @@ def _read(recipe: Recipe, settings: ShopSettings, is_trial: bool = False) -> Ite
         if paths:
             sheets.read(paths, draft)
         else:
-            databases.read(sources[0], recipe, draft)
+            databases.read(sources[0], draft)
         yield draft, connection
 
 

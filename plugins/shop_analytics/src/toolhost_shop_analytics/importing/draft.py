@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -12,7 +12,7 @@ from toolhost_shop_analytics import domain
 from toolhost_shop_analytics.database import ShopDB, copy
 from toolhost_shop_analytics.importing.currencies import Currencies, mark_of
 from toolhost_shop_analytics.importing.products import MAX_TEXT, Products
-from toolhost_shop_analytics.importing.progress import Progress
+from toolhost_shop_analytics.importing.progress import Step, counted
 from toolhost_shop_analytics.importing.questions import Question
 from toolhost_shop_analytics.importing.recipe import Options, Recipe
 from toolhost_shop_analytics.importing.records import Item, Order
@@ -87,9 +87,9 @@ class Draft:
         if not self.knows_data_zone:
             self.data_zone = self.zone
 
-    def progress(self, stage: str) -> Progress:
-        """Start a stage."""
-        return Progress(stage, is_quiet=self._is_trial)
+    def counted(self, stage: str, steps: Iterable[Step], size: Callable[[Step], int]) -> Iterable[Step]:
+        """Show the progress of a stage, unless this is a trial."""
+        return steps if self._is_trial else counted(stage, steps, size)
 
     def add_table(self, schema: str) -> None:
         """Add one of the optional tables."""
@@ -217,8 +217,7 @@ class Draft:
         copy.write_origin(self._connection, self.origin)
         own = {"timezone": None, "data_timezone": "UTC", "analytics_db": None}
         db = ShopDB(self._connection, self._settings.model_copy(update=own))
-        with Progress("Orders added up") as progress:
-            stored.write(db, progress.advance)
+        list(counted("Orders added up", stored.write(db), int))
         self._connection.commit()
         return db
 

@@ -2,7 +2,7 @@
 
 import marshal
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any, TypeVar
@@ -28,18 +28,15 @@ def batches(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
 class Kept:
     """Rows on disk, to go through more than once. That is far quicker than reading a workbook again."""
 
-    def __init__(self, rows: Iterable[Any], scratch: sqlite3.Connection, on_progress: Callable[[int], None]) -> None:
-        self._scratch, self._ids = scratch, []
+    def __init__(self, parts: Iterable[list[Any]], scratch: sqlite3.Connection) -> None:
+        self._scratch = scratch
         scratch.execute("CREATE TABLE IF NOT EXISTS kept(batch)")
-        for batch in batches(rows):
-            self._ids.append(scratch.execute("INSERT INTO kept VALUES (?)", [marshal.dumps(batch)]).lastrowid)
-            on_progress(len(batch))
+        self._ids = [scratch.execute("INSERT INTO kept VALUES (?)", [marshal.dumps(part)]).lastrowid for part in parts]
 
     def __iter__(self) -> Iterator[Any]:
         for id in self._ids:
-            yield from marshal.loads(
-                self._scratch.execute("SELECT batch FROM kept WHERE rowid = ?", [id]).fetchone()[0]
-            )
+            (batch,) = self._scratch.execute("SELECT batch FROM kept WHERE rowid = ?", [id]).fetchone()
+            yield from marshal.loads(batch)
 
 
 class Spill:

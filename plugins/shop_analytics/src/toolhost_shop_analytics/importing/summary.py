@@ -23,6 +23,7 @@ def summary(db: ShopDB, out: Path, unread: list[str]) -> dict[str, list[str]]:
     last = max(last, last_paid or last)
     totals = summarise(db, Notes(db), Span(first, last + 1)).whole
     currency = "in an unknown currency; give --currency" if db.currency == "unknown" else db.currency
+    path_in_toml = json.dumps(str(out.absolute()), ensure_ascii=False)
     remarks = list(db.origin.remarks)
     remarks += [f"No file has orders placed from {start} to {end}." for start, end in gap_days(db)]
     if db.origin.made_at < last:
@@ -38,9 +39,5 @@ def summary(db: ShopDB, out: Path, unread: list[str]) -> dict[str, list[str]]:
         "In the answers' notes": list(map(str, caveats(db, ALL_TIME))),
         "Could not read": unread,
         "Worth a look": remarks,
-        "For toolhost.toml": ["[plugins.shop_analytics]", f"shop_db = {_toml(str(out.absolute()))}"],
+        "For toolhost.toml": ["[plugins.shop_analytics]", f"shop_db = {path_in_toml}"],
     }
-
-
-def _toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

@@ -7,12 +7,12 @@ from toolhost_shop_analytics.importing.databases import queries, woocommerce
 from toolhost_shop_analytics.importing.databases.connections import connect
 from toolhost_shop_analytics.importing.databases.tables import read_tables
 from toolhost_shop_analytics.importing.draft import Draft
-from toolhost_shop_analytics.importing.recipe import Recipe
 from toolhost_shop_analytics.importing.sources import Server
 
 
-def read(source: Path | Server, recipe: Recipe, draft: Draft) -> None:
+def read(source: Path | Server, draft: Draft) -> None:
     """Put a database's orders in a draft."""
+    recipe = draft.recipe
     if recipe.table_prefix and not recipe.preset:
         raise ConfigError("--table-prefix goes with --preset woocommerce")
     if recipe.preset and not (isinstance(source, Server) and source.kind == "mysql"):

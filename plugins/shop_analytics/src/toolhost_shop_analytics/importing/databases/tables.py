@@ -29,35 +29,29 @@ _Row = dict[str, Any]
 def read_tables(database: Database, queries: Mapping[str, Query], draft: Draft) -> None:
     """Run each query once, and put what it gives in a draft."""
 
-    def fetch(table: str) -> Iterator[list[list[Any]]]:
-        with draft.progress(f"Rows of {table}") as progress:
-            for batch in batches(database.run(queries[table].sql)[1]):
-                yield [list(map(_plain, row)) for row in batch]
-                progress.advance(len(batch))
+    def fetch(table: str) -> Iterator[list[Any]]:
+        for batch in draft.counted(f"Rows of {table}", batches(database.run(queries[table].sql)[1]), len):
+            yield from (list(map(_plain, row)) for row in batch)
 
     if any(column.casefold() != "status" for column in draft.rules.columns):
         raise ConfigError("of a database, rules can name only status, as in --skip status=draft; or use --queries")
-    for batch in fetch("products"):
-        for product in batch:
-            _add_product(draft, *product)
+    for product in fetch("products"):
+        _add_product(draft, *product)
     if "product_stats" in queries:
         draft.add_table(copy.PRODUCT_STATS)
-        for batch in fetch("product_stats"):
-            for hour in batch:
-                _add_hour(draft, *hour)
+        for hour in fetch("product_stats"):
+            _add_hour(draft, *hour)
     if "payments" in queries:
         draft.add_table(copy.PAYMENTS)
     with closing(Spill(2 + max(len(query.columns) for query in queries.values()))) as spill:
         for table in filter(queries.__contains__, _BY_ORDER):
-            for batch in fetch(table):
+            for batch in batches(fetch(table)):
                 spill.add([[key(row[0]), table, *row] for row in batch])
-        with draft.progress("Orders read") as progress:
-            for group in spill.groups():
-                rows: dict[str, list[_Row]] = {table: [] for table in _BY_ORDER}
-                for _, table, *cells in group:
-                    rows[table].append(dict(zip(queries[table].columns, cells, strict=False)))
-                _add_order(draft, group[0][0], *rows.values())
-                progress.advance()
+        for group in draft.counted("Rows read", spill.groups(), len):
+            rows: dict[str, list[_Row]] = {table: [] for table in _BY_ORDER}
+            for _, table, *cells in group:
+                rows[table].append(dict(zip(queries[table].columns, cells, strict=False)))
+            _add_order(draft, group[0][0], *rows.values())
     if draft.needs_zone and not draft.origin.timezone:
         ask_for_zone(draft, [str(draft.data_zone)])
 

@@ -14,7 +14,7 @@ from toolhost_shop_analytics.importing.sheets import flat, mapping, mapping_file
 from toolhost_shop_analytics.importing.sheets.rows import Layout, Rows
 from toolhost_shop_analytics.importing.sheets.survey import Survey
 from toolhost_shop_analytics.importing.sheets.tables import Table, open_table
-from toolhost_shop_analytics.importing.spill import Kept, scratch_database
+from toolhost_shop_analytics.importing.spill import Kept, batches, scratch_database
 
 
 def read(paths: list[Path], draft: Draft) -> None:
@@ -42,8 +42,8 @@ def _opened(paths: list[Path], recipe: Recipe, wanted: list[str]) -> Generator[T
 
 
 def _kept(table: Table, scratch: sqlite3.Connection, draft: Draft) -> Table:
-    with draft.progress(f"Rows found in {table.name}") as progress:
-        return replace(table, rows=Kept(table.rows, scratch, progress.advance))
+    parts = draft.counted(f"Rows found in {table.name}", batches(table.rows), len)
+    return replace(table, rows=Kept(parts, scratch))
 
 
 def _read_rows(tables: Iterable[Table], layout: Layout, survey: Survey | None, draft: Draft) -> None:
@@ -52,10 +52,8 @@ def _read_rows(tables: Iterable[Table], layout: Layout, survey: Survey | None, d
             rows.add(table)
         rows.settle_zone(are_local=survey is None)
         reader = flat.FlatSheet(draft, rows, survey) if survey else shopify.Export(draft, rows.files)
-        with draft.progress("Orders read") as progress:
-            for group in rows.by_order():
-                reader.add(group)
-                progress.advance()
+        for group in draft.counted("Rows read", rows.by_order(), len):
+            reader.add(group)
         reader.finish()
 
 

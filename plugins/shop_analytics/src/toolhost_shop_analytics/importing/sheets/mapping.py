@@ -18,7 +18,6 @@ _MONEY = ("price", "amount", "gross", "cost", "refunded", "shipping_discount", *
 _FIELDS = ("order", "date", "product", "sku", "category", "status", "payment_status", "type", "currency", "quantity")
 # These are read even unasked, since each can only show that a plain sum of the rows would be wrong.
 _READ_UNASKED = ("status", "payment_status", "type", "currency", "refunded")
-_NO_EFFECT = "It changes nothing"
 _IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
 
 
@@ -65,13 +64,9 @@ def layout(recipe: Recipe, survey: Survey, draft: Draft) -> Layout | None:
         field = next(field for field in needed if field not in columns)
         draft.ask(f"A sheet needs a date, and an amount or else a quantity and a price; add --map {field}=COLUMN.", {})
         return None
-    _ask_about_unread(draft, survey, columns, has_base)
     unread = [name for name in survey.roles if name not in columns.values()]
     marks = {name: values for name in unread if (values := guess.marks(survey, name, draft.statuses))}
-    for name in survey.figures("refunded") if "refunded" not in columns else ():
-        if name in unread and name not in marks:
-            choices = {"It is money given back": [("map", f"refunded={name}")], _NO_EFFECT: [("ignore", name)]}
-            draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
+    _ask_about_unread(draft, survey, columns, [name for name in unread if name not in marks], has_base)
     if _IN_UTC.search(columns["date"]) and not draft.knows_data_zone:
         draft.data_zone, draft.knows_data_zone = UTC, True
     return Layout(
@@ -132,30 +127,30 @@ def _ask_for_amount(draft: Draft, survey: Survey, rivals: list[str], columns: di
     draft.ask("Nothing shows which column is what the buyer paid for a line.", choices)
 
 
-def _ask_about_unread(draft: Draft, survey: Survey, columns: dict[str, str], has_base: bool) -> None:
-    read = set(map(column_key, [*columns.values(), *draft.rules.columns]))
-    amount = columns.get("amount", "")
-    is_whole_total = says(amount, "all that was paid") and not says(amount, "only goods")
-    for role, forms in FORMS.items():
-        is_net = role == "discount" and _tells_of_discounts(amount)
-        is_in_amount = not has_base and (is_net or (role != "discount" and is_whole_total))
-        for name in () if is_in_amount or set(forms) & set(columns) else survey.figures(role):
-            if column_key(name) in read or (role == "discount" and _is_taken_off(survey, columns)):
-                continue
-            if role != "discount":
-                choices = charge_choices(role, name)
-            elif has_base:
-                choices = discount_choices(name, max(map(abs, survey.numbers[name])))
-            else:
-                after = [("map", f"{_discount_field(survey, name)}={name}")]
-                choices = {f"{amount} is after it": after, "It is before": [*after, ("map", f"gross={amount}")]}
-            choices[_NO_EFFECT] = [("ignore", name)]
-            draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
-    if _is_taken_off(survey, columns) and (discount := next(filter(None, map(columns.get, FORMS["discount"])), None)):
+def _ask_about_unread(draft: Draft, survey: Survey, columns: dict[str, str], unread: list[str], has_base: bool) -> None:
+    amount, ruled = columns.get("amount", ""), set(map(column_key, draft.rules.columns))
+    is_taken_off = columns.get("price") in survey.numbers and guess.list_price_discount(survey, columns["price"])
+    settled = {role for role, forms in FORMS.items() if set(forms) & set(columns)} | ({"refunded"} & set(columns))
+    if is_taken_off or (not has_base and _tells_of_discounts(amount)):
+        settled.add("discount")
+    if not has_base and says(amount, "all that was paid") and not says(amount, "only goods"):
+        settled |= {"shipping", "tax"}
+    for name in survey.figures(*FORMS, "refunded"):
+        role = survey.roles[name]
+        if role in settled or name not in unread or column_key(name) in ruled:
+            continue
+        if role == "refunded":
+            choices = {"It is money given back": [("map", f"refunded={name}")]}
+        elif role != "discount":
+            choices = charge_choices(role, name)
+        elif has_base:
+            choices = discount_choices(name, max(map(abs, survey.numbers[name])))
+        else:
+            after = [("map", f"{_discount_field(survey, name)}={name}")]
+            choices = {f"{amount} is after it": after, "It is before": [*after, ("map", f"gross={amount}")]}
+        choices["It changes nothing"] = [("ignore", name)]
+        draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
+    if is_taken_off and (discount := next(filter(None, map(columns.get, FORMS["discount"])), None)):
         others = [("ignore", name) for name in survey.figures("price") if name != columns["price"]]
         choices = {"Take it off once": [("ignore", discount)], "Take it off again": others}
         draft.ask(f"{columns['price']} is already after {discount}, as another price shows.", choices)
-
-
-def _is_taken_off(survey: Survey, columns: dict[str, str]) -> bool:
-    return columns.get("price") in survey.numbers and bool(guess.list_price_discount(survey, columns["price"]))

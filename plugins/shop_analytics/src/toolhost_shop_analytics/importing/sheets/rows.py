@@ -167,11 +167,10 @@ class Rows:
         names = (table.header[positions[field]] for field in self.layout.money if field in positions)
         file.marks = {mark for name in names if (mark := mark_in_header(name))}
         self.files.append(file)
-        with self.draft.progress(f"Rows of {table.name}") as progress:
-            for batch in batches(self._wanted(file, table, list(positions.values()))):
-                self._observe(file, batch)
-                self._spill.add(batch)
-                progress.advance(len(batch))
+        wanted = self._wanted(file, table, list(positions.values()))
+        for batch in self.draft.counted(f"Rows of {table.name}", batches(wanted), len):
+            self._observe(file, batch)
+            self._spill.add(batch)
         self.draft.questions += file.decimal.settle() + file.date_order.settle()
         if len(file.date_styles) > 1:
             risk = "If a spreadsheet converted only some, it may have swapped their day and month."

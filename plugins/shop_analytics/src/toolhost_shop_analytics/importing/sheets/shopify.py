@@ -1,6 +1,5 @@
 """Shopify's orders export: a row for each line, and the order's own figures on the first of them."""
 
-import re
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -9,36 +8,20 @@ from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.records import Item, Order
 from toolhost_shop_analytics.importing.rules import Verdict
 from toolhost_shop_analytics.importing.sheets.rows import File, Layout, Row, Unreadable
-from toolhost_shop_analytics.statuses import GIFT_CARD, KEPT
+from toolhost_shop_analytics.importing.words import says
+from toolhost_shop_analytics.statuses import GIFT_CARD, KEPT, plain
 
+_DATES = "Created at", "Paid at"
+_MONEY = "Total", "Shipping", "Taxes", "Discount Amount", "Refunded Amount", "Lineitem price"
+_OF_ORDER = "Financial Status", "Fulfillment Status", "Cancelled at", "Payment Method"
+_OF_LINE = "Lineitem name", "Lineitem sku", "Lineitem quantity", "Lineitem requires shipping", "Lineitem taxable"
 LAYOUT = Layout(
-    columns={
-        "order": "Name",
-        "created": "Created at",
-        "total": "Total",
-        "payment": "Financial Status",
-        "product": "Lineitem name",
-        "paid": "Paid at",
-        "cancelled": "Cancelled at",
-        "fulfilment": "Fulfillment Status",
-        "currency": "Currency",
-        "delivery": "Shipping",
-        "tax": "Taxes",
-        "discount": "Discount Amount",
-        "refunded": "Refunded Amount",
-        "quantity": "Lineitem quantity",
-        "price": "Lineitem price",
-        "sku": "Lineitem sku",
-        "needs_shipping": "Lineitem requires shipping",
-        "taxable": "Lineitem taxable",
-        "method": "Payment Method",
-    },
+    columns={"order": "Name", "currency": "Currency"} | {name: name for name in _DATES + _MONEY + _OF_ORDER + _OF_LINE},
     required=("Name", "Created at", "Total", "Financial Status", "Lineitem name"),
-    dates=("created", "paid"),
-    money=("total", "delivery", "tax", "discount", "refunded", "price"),
-    numbers=("quantity",),
+    dates=_DATES,
+    money=_MONEY,
+    numbers=("Lineitem quantity",),
 )
-_GIFT_CARD = re.compile(r"gift[ _-]?(card|certificate|voucher)|подарочн\w+ (карт|сертиф)|gutschein|carte.cadeau", re.I)
 _MINUTE, _DAY = 60_000, 86_400_000
 
 
@@ -73,13 +56,11 @@ class Export:
         if not all(_may_be_one(version.order, order) for version in versions):
             places = " and ".join(version.head.place for version in versions[:3])
             raise ConfigError(f"different orders are named {order.number}, on {places}; import each shop apart")
-        for version in versions:
-            self._draft.cover(version.head.file.index, version.order.created_at)
-        if len(versions) > 1:
-            self._draft.remarks.count(
-                "order(s) that came more than once, and count once, as they last were", order.number
-            )
         draft, time = self._draft, order.paid_at or order.created_at
+        for version in versions:
+            draft.cover(version.head.file.index, version.order.created_at)
+        if len(versions) > 1:
+            draft.remarks.count("order(s) that came more than once, and count once, as they last were", order.number)
         if verdict.meaning == "skip":
             return draft.filter_out(time, order.total, len(lines))
         if verdict.meaning in ("unknown", "new"):
@@ -90,37 +71,36 @@ class Export:
         order.items = [item for _, item in items]
         if len(items) < len(lines):
             draft.caveat("order(s) by their totals, though a line can't be read", time, order.total)
-        if all(row.text("needs_shipping").casefold() == "false" for row in lines):
+        if all(row.text("Lineitem requires shipping").casefold() == "false" for row in lines):
             order.is_shipped = True  # a download or a gift card is not waiting for the post
-        if "price" in head.file.slots:
-            self._draft.reconcile(order)
-        if order.paid_at is not None and "paid" in head.file.slots and not head.text("paid"):
-            self._draft.remarks.count("paid order(s) with no Paid at, dated by their creation", order.number)
+        if "Lineitem price" in head.file.slots:
+            draft.reconcile(order)
+        if order.paid_at is not None and "Paid at" in head.file.slots and not head.text("Paid at"):
+            draft.remarks.count("paid order(s) with no Paid at, dated by their creation", order.number)
         if order.status == KEPT:
             draft.caveat("cancelled order(s) that were paid, less their refunds", time, order.total - refunded)
         if order.paid_at is not None and refunded < order.total and verdict.meaning == "sale":
             self._part_gift_cards(order, items, refunded)
-            if _GIFT_CARD.search(head.text("method")):
+            if says(head.text("Payment Method"), "a gift card"):
                 draft.caveat("order(s) paid by gift card, whose own sale may count too", time, order.total)
         draft.add_refunded(order, refunded)
 
     def finish(self) -> None:
         """Record what the exports don't have."""
         for file in self._files:
-            self._draft.lack("prices", "price" not in file.slots)
-            self._draft.lack("quantities", "quantity" not in file.slots)
-            self._draft.lack("shipping", "fulfilment" not in file.slots)
-            self._draft.lack("discounts", "discount" not in file.slots)
-            self._draft.lack("delivery charges", "delivery" not in file.slots)
+            self._draft.lack("prices", "Lineitem price" not in file.slots)
+            self._draft.lack("quantities", "Lineitem quantity" not in file.slots)
+            self._draft.lack("shipping", "Fulfillment Status" not in file.slots)
+            self._draft.lack("discounts", "Discount Amount" not in file.slots)
+            self._draft.lack("delivery charges", "Shipping" not in file.slots)
 
     def _part_gift_cards(self, order: Order, items: list[tuple[Row, Item]], refunded: Decimal) -> None:
         """A gift card is revenue when it is spent, as in Shopify's reports. Only a line's name shows that it is one."""
-        named = [(row, item) for row, item in items if _GIFT_CARD.search(row.text("product"))]
+        named = [(row, item) for row, item in items if says(row.text("Lineitem name"), "a gift card")]
         if not named:
             return
-        is_goods = any(
-            row.text(field).casefold() == "true" for row, _ in named for field in ("taxable", "needs_shipping")
-        )
+        flags = "Lineitem taxable", "Lineitem requires shipping"
+        is_goods = any(row.text(flag).casefold() == "true" for row, _ in named for flag in flags)
         cards, is_all = [item for _, item in named], len(named) == len(items)
         worth = order.total if is_all else min(self._draft.goods(cards), order.total - refunded)
         if is_goods or not worth:
@@ -134,18 +114,17 @@ class Export:
             order.items, order.total = [item for item in order.items if item not in cards], order.total - worth
 
     def _version(self, rows: list[Row]) -> _Version | None:
-        head = next((row for row in rows if row.text("total")), rows[0])
-        if not any(row.text("created") or row.text("product") for row in rows):
+        head = next((row for row in rows if row.text("Total")), rows[0])
+        if not any(row.text("Created at") or row.text("Lineitem name") for row in rows):
             self._draft.remarks.count("row(s) passed over as no order, such as a total", head.place, len(rows))
             return None
-        rules = self._draft.rules
-        verdict = rules.judge([("Financial Status", head.text("payment") or "unpaid")], head.cells(rules.columns))
-        total = None
+        rules, payment, total = self._draft.rules, head.text("Financial Status"), None
+        verdict = rules.judge([("Financial Status", payment or "unpaid")], head.cells(rules.columns))
         try:
-            total = head.needed_number("total")
-            refunded = abs(head.number("refunded") or Decimal(0))
+            total = head.needed_number("Total")
+            refunded = abs(head.number("Refunded Amount") or Decimal(0))
             order = _order(head, verdict, total, refunded)
-            if "refunded" not in head.file.slots and head.text("payment").casefold().startswith("partially_ref"):
+            if "Refunded Amount" not in head.file.slots and plain(payment) == "partially refunded":
                 self._draft.caveat("order(s) in full, since their refunds are not in the export", order.paid_at, total)
             return _Version(order, refunded, verdict, head, rows)
         except Unreadable as fault:
@@ -154,12 +133,12 @@ class Export:
 
     def _item(self, row: Row) -> Item | None:
         try:
-            quantity = row.needed_number("quantity") if "quantity" in row.file.slots else Decimal(1)
-            price = row.needed_number("price") if "price" in row.file.slots else None
+            quantity = row.needed_number("Lineitem quantity") if "Lineitem quantity" in row.file.slots else Decimal(1)
+            price = row.needed_number("Lineitem price") if "Lineitem price" in row.file.slots else None
         except Unreadable as fault:
             self._draft.problems.count(f"line(s) left out for {fault}, though their order's total counts", row.place)
             return None
-        product_id = self._draft.products.of_line(row.text("sku"), row.text("product"))
+        product_id = self._draft.products.of_line(row.text("Lineitem sku"), row.text("Lineitem name"))
         return Item(product_id, quantity, price, amount=Decimal(0) if price is None else None)
 
 
@@ -174,7 +153,7 @@ def _split(rows: list[Row]) -> list[list[Row]]:
     head = None
     for row in rows:
         last = parts[-1][-1] if parts else None
-        has_total = bool(row.text("total"))
+        has_total = bool(row.text("Total"))
         if last is None or row.file is not last.file or (head and has_total and not _is_filled_down(row, last, head)):
             parts.append([])
             head = None
@@ -186,28 +165,29 @@ def _split(rows: list[Row]) -> list[list[Row]]:
 
 def _is_filled_down(row: Row, above: Row, head: Row) -> bool:
     """Say whether a row is another line of an order, in a file that has the order's figures on every line."""
-    has_same_figures = all(row.text(field) == above.text(field) for field in ("total", "payment", "refunded"))
-    is_first_line_again = all(row.text(field) == head.text(field) for field in ("product", "sku", "quantity", "price"))
+    figures, line = ("Total", "Financial Status", "Refunded Amount"), (*_OF_LINE, "Lineitem price")
+    has_same_figures = all(row.text(name) == above.text(name) for name in figures)
+    is_first_line_again = all(row.text(name) == head.text(name) for name in line)
     return row.line == above.line + 1 and has_same_figures and not is_first_line_again
 
 
 def _order(head: Row, verdict: Verdict, total: Decimal, refunded: Decimal) -> Order:
     if not head.text("order"):
         raise Unreadable("an empty Name")
-    created, paid_at = head.time("created"), None
+    created, paid_at = head.time("Created at"), None
     payment = verdict.status.casefold().replace(" ", "_")
     if verdict.meaning in ("sale", "returned"):
-        paid_at = head.time("paid") if head.text("paid") else created
-    is_shipped = head.text("fulfilment").casefold() == "fulfilled"
-    if payment == "voided" or (verdict.meaning == "returned" and not (refunded and head.text("cancelled"))):
+        paid_at = head.time("Paid at") if head.text("Paid at") else created
+    is_shipped = head.text("Fulfillment Status").casefold() == "fulfilled"
+    if payment == "voided" or (verdict.meaning == "returned" and not (refunded and head.text("Cancelled at"))):
         status = payment
-    elif head.text("cancelled") and (paid_at is None or (verdict.is_ruled and not head.text("paid"))):
+    elif head.text("Cancelled at") and (paid_at is None or (verdict.is_ruled and not head.text("Paid at"))):
         status = "cancelled"
-    elif head.text("cancelled"):
+    elif head.text("Cancelled at"):
         status = "refunded" if refunded >= total else KEPT
     else:
         status = "fulfilled" if is_shipped and paid_at is not None else payment
-    discount, delivery = (abs(head.spare_number(field) or Decimal(0)) for field in ("discount", "delivery"))
+    discount, delivery = (abs(head.spare_number(field) or Decimal(0)) for field in ("Discount Amount", "Shipping"))
     order = Order(head.text("order"), status, created, paid_at, total, discount=discount, delivery=delivery)
-    order.tax, order.is_shipped = head.spare_number("tax"), is_shipped
+    order.tax, order.is_shipped = head.spare_number("Taxes"), is_shipped
     return order
