@@ -1,6 +1,7 @@
 """A flat sheet is imported rightly, or the import stops and gives its choices."""
 
 import csv
+import json
 import random
 import re
 import shlex
@@ -290,6 +291,22 @@ def test_fees_that_were_left_out_hide_no_income(imported):
     note = imported(file, *mapped(amount="Amount"), "--only", "kind=a")("get_sales", **MARCH)["note"]
     assert "1 row(s) by its filter, worth 30.00" in note
     assert "1 negative row(s) by its filter, worth -30.00" in note
+
+
+def test_other_currencies_are_not_added_up_and_keep_a_note_short(imported):
+    codes = "USD USD EUR GBP CAD AUD NZD CHF JPY CNY INR PLN CZK SEK NOK DKK UAH KZT BRL MXN"
+    file = sheet("Currency,Amount", *(f"{code},5" for code in codes.split()))
+    ask = imported(file, *mapped(amount="Amount"), "--currency", "CAD")
+    sales = ask("get_sales", **MARCH)
+    assert "2 row(s) in USD, worth 10.00" in sales["note"]
+    assert "15 row(s) in other currencies." in sales["note"]
+    assert len(json.dumps(sales)) < 2000
+    assert "previous period leaves out rows in other currencies." in ask("get_sales", period="this_month")["note"]
+
+
+def test_a_flag_far_down_the_file_is_not_taken_for_money(refusal):
+    file = sheet("Amount,Refunded", *["1,0"] * 300, "70,1")
+    assert choices_in(refusal(file, *mapped(amount="Amount")))["--returned Refunded=1"] == 300
 
 
 def test_a_choice_that_contradicts_an_earlier_one_is_not_offered(refusal):

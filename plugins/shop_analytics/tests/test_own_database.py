@@ -275,6 +275,15 @@ def test_a_paid_order_of_an_unknown_status_is_named_with_its_amount(shop, status
     assert "unknown status" not in settled["note"]
 
 
+def test_an_order_cancelled_under_an_unknown_status_is_not_to_be_shipped(shop, command, monkeypatch):
+    host = shop("UPDATE orders SET status = 'Cancelled by buyer' WHERE id = 5")
+    answer = host.dispatch("get_open_orders").value
+    assert answer["to_ship"]["count"] == 0
+    assert "(cancelled by buyer)" in answer["note"]
+    monkeypatch.setenv("SHOP_DB_PATH", str(host.files["shop_db"]))
+    assert "cancelled by buyer: 1 order(s), not sales, by the words" in command("check")
+
+
 def test_void_statuses_are_a_setting(shop):
     assert shop(void_statuses=["Completed"]).dispatch("get_sales", WEEK).value["revenue"] == 3300
 

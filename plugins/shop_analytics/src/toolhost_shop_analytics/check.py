@@ -17,6 +17,7 @@ from toolhost_shop_analytics.totals.selection import AMONG
 from toolhost_shop_analytics.values import milliseconds, number_sql, one_of_sql, optional_number_sql, time_sql
 
 _MAX_STATUSES = 40
+_SETTLE = "add it to void_statuses or refunded_statuses or, if they are sales, to closed_statuses"
 _OPTIONAL = {"payments": "fees are not counted", "product_stats": "views and cart adds are unknown"}
 _LOOKUPS = {"order_items": "order_id", "payments": "order_id", "product_stats": "product_id"}
 _TIMES = [("orders", "created_at"), ("orders", "paid_at"), ("product_stats", "time")]
@@ -98,9 +99,10 @@ def _meaning(db: ShopDB, status: Any, is_paid: bool, is_shipped: bool | None) ->
     if standing in ("void", "refunded"):
         return "not sales" if standing == "void" else "refunds, not sales"
     sale = "sales" if is_paid else "unpaid, so not sales"
-    if is_paid and not db.origin and db.statuses.is_open_to_doubt(status):
-        sale = "left out" if db.statuses.rules_out_sale(status) else "sales"
-        return f"{sale}, and unknown; add it to void_statuses, refunded_statuses, closed_statuses or shipped_statuses"
+    if status in db.doubtful_statuses(left_out=True):
+        return f"not sales, by the words of this status; {_SETTLE}"
+    if is_paid and status in db.doubtful_statuses(left_out=False):
+        sale = "sales, though this status is unknown"
     if standing == "closed" or (is_paid and db.lacks("shipping")):
         return f"{sale}; closed"
     return f"{sale}; open, and {'shipped' if is_shipped or standing == 'shipped' else 'to be shipped'}"

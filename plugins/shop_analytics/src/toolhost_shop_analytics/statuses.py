@@ -1,6 +1,7 @@
 """How an order's status counts, and what the words that sources use for a row mean."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal
@@ -121,5 +122,6 @@ def shown(status: Any) -> str:
 
 @lru_cache(maxsize=1024, typed=True)
 def plain(status: Any) -> str:
-    """Drop case, WooCommerce's prefix, the dots of ё, and the choice of a space, a hyphen or an underscore."""
-    return " ".join(re.sub("[_-]", " ", fold(fold(status).removeprefix("wc-"))).replace("ё", "е").split())
+    """Drop case, WooCommerce's prefix, a last full stop, the dots of ё, and the choice of a space, - or _."""
+    text = unicodedata.normalize("NFKC", fold(status)).removeprefix("wc-").removesuffix(".")
+    return " ".join(re.sub("[_-]", " ", fold(text).replace("ё", "е")).split())

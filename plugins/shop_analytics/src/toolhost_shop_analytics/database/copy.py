@@ -30,6 +30,7 @@ CREATE TABLE order_items(
     category TEXT);
 CREATE TABLE caveats(time INTEGER, is_left_out INTEGER, kind TEXT, rows INTEGER, amount NUMERIC);
 """
+FOREIGN = "row(s) in "  # how the kind of a caveat starts, if its amount is in the currency that follows
 PAYMENTS = "CREATE TABLE payments(order_id INTEGER, status TEXT, fee NUMERIC)"
 PRODUCT_STATS = "CREATE TABLE product_stats(product_id, time INTEGER, views INTEGER, cart_adds INTEGER)"
 INDEXES = {

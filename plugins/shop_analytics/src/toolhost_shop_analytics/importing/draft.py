@@ -173,7 +173,7 @@ class Draft:
         if self._currencies.accepts(marks):
             return True
         code = mark_of(max(marks))
-        self.caveat(f"row(s) in {code or 'another currency'}", time, amount if code else None, is_left_out=True)
+        self.caveat(copy.FOREIGN + (code or "another currency"), time, amount if code else None, is_left_out=True)
         self.remarks.count(f"row(s) left out, since they are not in {self.recipe.currency}", place)
         return False
 

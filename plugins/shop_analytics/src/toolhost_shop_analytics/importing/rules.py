@@ -27,11 +27,15 @@ class Verdict(NamedTuple):
     is_ruled: bool = False
 
 
+_SALE = Verdict("sale")
+
+
 class Rules:
     """Judges rows, and remembers the cells that leave a row in doubt. `columns` are those that rules name."""
 
     def __init__(self, recipe: Recipe, statuses: Statuses) -> None:
         self._statuses = statuses
+        self._for_flat_sheets = ", or --refunds; --ignore passes a column over" if recipe.columns else ""
         self._ruled: dict[tuple[str, str], Meaning] = {}
         self._only: defaultdict[str, set[str]] = defaultdict(set)
         self._doubts: defaultdict[tuple[str, str, Meaning], Decimal] = defaultdict(Decimal)
@@ -51,7 +55,7 @@ class Rules:
         """Judge a row by its cells, each a column and a value. The one that least makes it a sale decides."""
         verdicts = [self._judge_cell(*cell, True) for cell in statuses]
         verdicts += [self._judge_cell(*cell, False) for cell in others]
-        return min(verdicts, key=lambda verdict: _PRECEDENCE.index(verdict.meaning), default=Verdict("sale"))
+        return min(verdicts, key=lambda verdict: _PRECEDENCE.index(verdict.meaning), default=_SALE)
 
     def doubt(self, column: str, value: str, amount: Decimal | None, guess: Meaning | None = None) -> None:
         """Stop the import for a row, unless a rule says what this cell of it means. `guess` is by its words."""
@@ -76,7 +80,7 @@ class Rules:
                 has_returns = any(name in ("returned", "refunds") for name, _ in options)
                 choices[meaning if has_returns else "Go by their words"] = options
         listed = ", ".join(f'{column} "{value[:60]}" ({net:.2f})' for (column, value, _), net in self._doubts.items())
-        own = "Each may have its own --sales, --skip, --returned or --refunds, and --ignore passes a column over."
+        own = f"Each may have its own --sales, --skip or --returned{self._for_flat_sheets}."
         return [Question(f"It is not known how these rows count: {listed}. {own}", choices)]
 
     def _by_words(self, for_returns: str) -> Options:

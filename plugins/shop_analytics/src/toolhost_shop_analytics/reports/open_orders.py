@@ -27,8 +27,12 @@ def open_orders(db: ShopDB, now: datetime) -> OpenOrders:
     oldest: list[_Dated] = []
     oldest_to_ship: list[_Dated] = []
     with db.snapshot():
+        undone = db.doubtful_statuses(left_out=True)
         for id, status, time, created_at, paid_at, is_shipped in _open_rows(db):
             name = shown(status)
+            if status in undone:
+                notes.count("order(s) left out, since their unknown status says that they were undone", name)
+                continue
             counts[name] += 1
             if time is None:
                 notes.count("open order(s) with an unreadable created_at, and so no age", f"order {id}: {created_at!r}")

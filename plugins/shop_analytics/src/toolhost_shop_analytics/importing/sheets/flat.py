@@ -98,15 +98,15 @@ class FlatSheet:
                 draft.rules.doubt(self._columns["product"], name, amount)
 
     def _line(self, row: Row, first: Row, charged: set[tuple[object, ...]]) -> _Line | None:
-        draft, name = self._draft, row.text("product") or row.text("sku")
-        if all(not text or says(text, "a total") for text in (name, row.text("date"))):
+        draft, day, sku, name = self._draft, row.text("date"), row.text("sku"), row.text("product")
+        if not any(map(str.isdigit, day)) and all(says(text, "a total") for text in (day, name or sku) if text):
             draft.remarks.count("row(s) passed over as no order, such as a total", row.place)
             return None
         head = first if row.text("order") else row  # an order's later lines may leave its date and status empty
         verdict = self._judge(row, head)
         time = money = fault = None
         try:
-            time = (row if row.text("date") else head).time("date")
+            time = (row if day else head).time("date")
         except Unreadable as error:
             fault = error
         try:
@@ -126,7 +126,8 @@ class FlatSheet:
             return None
         if verdict.meaning != "void":
             self._amounts.count(row, money)
-        product_id = draft.products.of_line(row.text("sku"), row.text("product"), row.text("category"), unit="")
+        category = row.text("category")
+        product_id = draft.products.of_line(sku, name, category, unit="")
         if money.total >= 0:
             draft.cover(row.file.index, time)
             self._sold.add(product_id)
@@ -134,25 +135,25 @@ class FlatSheet:
             self._look_for_other_kinds(row, money, product_id)
             if row.file.hides_errors and self._amounts.has_gap(money, row):
                 draft.caveat("row(s) whose empty cells may be errors; save the workbook as xlsx", time, money.total)
-        item = Item(product_id, money.quantity, money.price, cost and abs(cost), money.goods, row.text("category"))
+        item = Item(product_id, money.quantity, money.price, cost and abs(cost), money.goods, category)
         return _Line(row, time, verdict, item, money)
 
     def _look_for_other_kinds(self, row: Row, money: Money, product_id: str) -> None:
         """Doubt a row that its status lets pass, if its name or a mark suggests a total, a fee or a return."""
-        rules, name = self._draft.rules, row.text("product")
-        if says(name, "a total") or (money.total < 0 and sounds_like_a_fee(name)):
-            rules.doubt(self._columns["product"], name, money.total, "skip")
-        elif money.total > 0 and says(name, "a refund"):
-            rules.doubt(self._columns["product"], name, money.total, "returned")
-        elif money.total < 0 and money.discount <= 0 and name and "type" not in self._columns:
-            is_return = (row.number("quantity") or 0) < 0 or sounds_like(name) == "returned"
-            if not is_return:
-                self._negative[product_id, name] += money.total  # it may be a cost, unless another row sells it
-        for column, value in row.cells(self._marks) if money.total > 0 and not money.cells.get("refunded") else ():
-            if value and (value in self._marks[column] or ANY in self._marks[column]):
+        doubt, name, total = self._draft.rules.doubt, row.text("product"), money.total
+        if says(name, "a total") or (total < 0 and sounds_like_a_fee(name)):
+            doubt(self._columns["product"], name, total, "skip")
+        elif total > 0 and says(name, "a refund"):
+            doubt(self._columns["product"], name, total, "returned")
+        elif total < 0 and name and "type" not in self._columns and not _is_plainly_no_cost(row, money):
+            self._negative[product_id, name] += total  # it may be a cost, unless another row sells it
+        if not self._marks or total <= 0 or money.cells.get("refunded"):
+            return
+        for column, value in row.cells(self._marks):
+            mark = value if value in self._marks[column] else ANY
+            if value and mark in self._marks[column]:
                 guess = sounds_like(f"{column} {value}")
-                mark = value if value in self._marks[column] else ANY
-                rules.doubt(column, mark, money.total, "skip" if guess == "sale" else guess)
+                doubt(column, mark, total, "skip" if guess == "sale" else guess)
 
     def _judge(self, row: Row, first: Row) -> Verdict:
         texts = ((field, row.text(field) or first.text(field)) for field in self._status_fields)
@@ -256,7 +257,7 @@ class FlatSheet:
             self._has_unknown_shipping |= statuses.meaning(order.status) == "unknown"
             if order.discount and self._amounts.takes_amounts_as_net:
                 self._draft.caveat("order(s) whose amounts were taken as after their discounts", time, order.total)
-            if any("tax" in line.money.unproven for line in lines):
+            if self._has_tax and any("tax" in line.money.unproven for line in lines):
                 self._draft.caveat("order(s) with tax taken as on top of their prices", time, order.total)
         if len(lines) > 1 and (len({line.goods[:2] for line in lines}) > 1 or "product" not in self._columns):
             self._amounts.compare([line.money for line in lines])
@@ -282,3 +283,8 @@ class FlatSheet:
                 if sale and sale.quantity and back == (sale.goods - sale.discount) / sale.quantity * item.quantity:
                     refund.items[n] = item._replace(amount=sale.goods / sale.quantity * item.quantity)
                     refund.discount += sale.discount / sale.quantity * item.quantity
+
+
+def _is_plainly_no_cost(row: Row, money: Money) -> bool:
+    """Say whether a discount, a negative quantity or its name explains why a row is negative."""
+    return money.discount > 0 or (row.number("quantity") or 0) < 0 or sounds_like(row.text("product")) == "returned"

@@ -60,6 +60,7 @@ def text_fields(survey: Survey, statuses: Statuses) -> dict[str, str]:
         is_telling = any(_tells_no_sale(statuses, value) for value in words.get(name, ()))
         if is_telling and name not in states + kinds:
             states.append(name)
+    refunds = [name for name in survey.figures("refunded") if says(name, "money refunded")]
     found = {
         "order": orders,
         "date": sorted(dates, key=lambda name: says(name, "after the sale")),
@@ -70,7 +71,7 @@ def text_fields(survey: Survey, statuses: Statuses) -> dict[str, str]:
         "payment_status": [name for name in states[1:] if says(name, "of payment")],
         "type": kinds,
         "currency": [name for name in survey.named("currency") if name not in survey.numbers],
-        "refunded": [name for name in survey.figures("refunded") if _holds_refunds(survey, name)],
+        "refunded": [name for name in refunds if not survey.is_flag(name)],
     }
     return {field: names[0] for field, names in found.items() if names}
 
@@ -178,7 +179,7 @@ def marks(survey: Survey, name: str, statuses: Statuses) -> set[str]:
     values = survey.values.get(name, {ANY})
     if says(name, "whether paid"):
         return {value for value in values if says(value, "no")}
-    if survey.roles[name] == "other" or (name in survey.numbers and max(map(abs, survey.numbers[name])) != 1):
+    if survey.roles[name] == "other" or (name in survey.numbers and not survey.is_flag(name)):
         return set()
     if says(name, "undoing") and "" in survey.cells[name]:
         return {ANY} if survey.has_dates(name) else {value for value in values if not says(value, "no")}
@@ -194,11 +195,6 @@ def _holds_order_numbers(survey: Survey, name: str) -> bool:
         cell for cell in survey.cells[name] if re.search(r"\d", cell) and not re.search(r"[.,]\d?[1-9]0?$", cell)
     ]
     return len(numbered) * 2 > len(survey.lines)
-
-
-def _holds_refunds(survey: Survey, name: str) -> bool:
-    is_flag = max(survey.numbers[name]) == 1
-    return says(name, "money refunded") and not is_flag
 
 
 def _tells_no_sale(statuses: Statuses, value: str) -> bool:

@@ -56,6 +56,10 @@ class Survey:
         numeric = [name for name in self.named(*roles) if name in self.numbers]
         return [name for name in numeric if any(re.search("[1-9]", value) for value in self.values.get(name, "1"))]
 
+    def is_flag(self, name: str) -> bool:
+        """Say whether a column holds only 0 and 1, in the whole file."""
+        return name in self.values and self.values[name] <= {"0", "1", "0.0", "1.0"}
+
     def has_dates(self, name: str) -> bool:
         """Say whether a column holds dates."""
         return _mostly([bool(read_moment(cell).readings) for cell in self.cells[name] if cell])
