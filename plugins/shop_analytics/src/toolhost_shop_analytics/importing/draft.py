@@ -22,7 +22,6 @@ from toolhost_shop_analytics.settings import ShopSettings, statuses_of
 from toolhost_shop_analytics.totals import stored
 from toolhost_shop_analytics.values import bare_number, is_blank, milliseconds
 
-_ROWS_AT_ONCE = 5000
 _MAX_QUOTES = 3
 _DAY = 86_400_000
 
@@ -49,7 +48,6 @@ class Draft:
         self.knows_data_zone = recipe.data_timezone is not None
         self._connection, self._settings, self._is_trial = connection, settings, is_trial
         self._currencies = Currencies(recipe.currency)
-        self._waiting: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._orders = self._items = self._unreadable = self._last_time = 0
         self._reaches: dict[int, tuple[int, int]] = {}
         connection.executescript(f"{copy.SCHEMA} BEGIN")
@@ -96,13 +94,9 @@ class Draft:
         self._connection.execute(schema)
 
     def add_row(self, table: str, *cells: Any) -> None:
-        """Write a row, soon."""
-        if self._is_trial:
-            return
-        rows = self._waiting[table]
-        rows.append(cells)
-        if len(rows) >= _ROWS_AT_ONCE:
-            self._write(table)
+        """Write a row."""
+        if not self._is_trial:
+            self._connection.execute(f"INSERT INTO {table} VALUES (?{', ?' * (len(cells) - 1)})", cells)
 
     def goods(self, items: list[Item]) -> Decimal:
         """Add up lines, before discounts."""
@@ -168,13 +162,12 @@ class Draft:
         kind = "negative row(s) by its filter" if amount and amount < 0 else "row(s) by its filter"
         self.caveat(kind, time, amount, is_left_out=True, rows=rows)
 
-    def is_in_currency(self, marks: Collection[str], place: str, time: int, amount: Decimal) -> bool:
+    def is_in_currency(self, marks: Collection[str], time: int, amount: Decimal) -> bool:
         """Say whether a row is in the copy's currency. One that is not is counted as left out."""
         if self._currencies.accepts(marks):
             return True
         code = mark_of(max(marks))
         self.caveat(copy.FOREIGN + (code or "another currency"), time, amount if code else None, is_left_out=True)
-        self.remarks.count(f"row(s) left out, since they are not in {self.recipe.currency}", place)
         return False
 
     def leave_out(
@@ -211,8 +204,6 @@ class Draft:
         self._find_gaps()
         self.origin.remarks += self.remarks.oddities()
         self._write_products()
-        for table in self._waiting:
-            self._write(table)
         self._index()
         copy.write_origin(self._connection, self.origin)
         own = {"timezone": None, "data_timezone": "UTC", "analytics_db": None}
@@ -234,7 +225,6 @@ class Draft:
 
     def _write_products(self) -> None:
         if merged := self.products.merge_namesakes():
-            self._write("order_items")
             self._connection.create_function("new_id", 1, merged.get)
             self._connection.execute("UPDATE order_items SET product_id = coalesce(new_id(product_id), product_id)")
         for row in self.products.rows():
@@ -253,11 +243,6 @@ class Draft:
         for table in filter(tables.__contains__, copy.INDEXES):
             for column in copy.INDEXES[table]:
                 self._connection.execute(f"CREATE INDEX {table}_{column} ON {table}({column})")
-
-    def _write(self, table: str) -> None:
-        if rows := self._waiting[table]:
-            self._connection.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
-            rows.clear()
 
 
 def _real(number: Decimal | None) -> float | None:

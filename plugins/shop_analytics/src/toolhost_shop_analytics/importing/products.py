@@ -2,31 +2,24 @@
 
 import unicodedata
 from collections import defaultdict
-from typing import NamedTuple
+
+from toolhost_shop_analytics.database import Product
 
 MAX_TEXT = 200
-
-
-class _Product(NamedTuple):
-    sku: str
-    name: str
-    category: str
-    unit: str
-    active: bool
 
 
 class Products:
     """A source's products, by id."""
 
     def __init__(self) -> None:
-        self._by_id: dict[str, _Product] = {}
+        self._by_id: dict[str, Product] = {}
 
     def __contains__(self, id: str) -> bool:
         return id in self._by_id
 
     def add(self, id: str, sku: str, name: str, category: str, unit: str = "pcs", active: bool = True) -> None:
         """Add a product, or replace the one with this id."""
-        self._by_id[id] = _Product(sku[:MAX_TEXT], name[:MAX_TEXT], category[:MAX_TEXT], unit[:MAX_TEXT], active)
+        self._by_id[id] = Product(id, sku[:MAX_TEXT], name[:MAX_TEXT], category[:MAX_TEXT], unit[:MAX_TEXT], active)
 
     def of_line(self, sku: str, name: str, category: str = "", unit: str = "pcs") -> str:
         """Give the id of a sheet's product: its SKU or else its name, in any case. Its first name and category stay."""
@@ -58,12 +51,9 @@ class Products:
             self._by_id[new] = self._by_id[new]._replace(category=self._by_id[new].category or category)
         return merged
 
-    def rows(self) -> list[tuple[str, str, str, str, str, bool]]:
+    def rows(self) -> list[Product]:
         """Give the rows of the table `products`."""
-        return [
-            (id, sku, name or sku or "(no name)", category, unit, active)
-            for id, (sku, name, category, unit, active) in self._by_id.items()
-        ]
+        return [each._replace(name=each.name or each.sku or "(no name)") for each in self._by_id.values()]
 
 
 def _line_id(sku: str, name: str) -> str:

@@ -133,7 +133,7 @@ def _add_order(draft: Draft, id: str, heads: list[_Row], lines: list[_Row], paym
         return draft.filter_out(time, order.total)
     if order.paid_at is not None and not order.is_refund and draft.statuses.is_open_to_doubt(order.status):
         draft.rules.doubt("status", order.status, order.total)
-    if not draft.is_in_currency([mark_of(currency) or currency[:10]] if currency else [], place, time, order.total):
+    if not draft.is_in_currency([mark_of(currency) or currency[:10]] if currency else [], time, order.total):
         return
     if verdict.meaning == "void" and order.paid_at is not None:
         draft.caveat("cancelled order(s) that were paid, and their refunds", time, order.total, is_left_out=True)

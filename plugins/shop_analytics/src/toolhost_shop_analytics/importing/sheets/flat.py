@@ -70,7 +70,7 @@ class FlatSheet:
         if "order" in self._columns:
             parts = [part for lines in by_day.values() for part in self._parts(self._once(self._unjoined(lines)))]
         else:
-            parts = [[line] for lines in by_day.values() for line in self._unnumbered(lines)]
+            parts = [[line] for lines in by_day.values() for line in self._unjoined(lines)]
         orders = list(map(self._order, parts))
         if len(by_day) > 1 and len({order.created_at for order in orders if not order.is_refund}) > 1:
             self._draft.remarks.count("number(s) with sales on several days, each taken as an order", orders[0].number)
@@ -122,7 +122,7 @@ class FlatSheet:
             draft.leave_out("having no order number", row.place, time, money.total)
             return None
         cost = row.spare_number("cost")
-        if not draft.is_in_currency(row.currencies(), row.place, time, money.total):
+        if not draft.is_in_currency(row.currencies(), time, money.total):
             return None
         if verdict.meaning != "void":
             self._amounts.count(row, money)
@@ -178,32 +178,27 @@ class FlatSheet:
         elif verdict.meaning != "void":  # a cancelled row often has no figures
             self._draft.leave_out(str(fault), row.place, time, amount)
 
-    def _unnumbered(self, lines: list[_Line]) -> list[_Line]:
-        """With no order numbers, a line that two exports share can't be told from two like sales."""
-        first: dict[object, Row] = {}
-        for line in lines:
-            other = first.setdefault(line.goods, line.row)
-            if other.file is not line.row.file:
+    def _unjoined(self, lines: list[_Line]) -> list[_Line]:
+        """Of a line that comes again under a repeated header, keep the later. Its file is two overlapping ones.
+
+        With no order numbers it can't be told from a second such sale, so it counts, and two files may not share it.
+        """
+        if len(self._files) == 1 and not self._files[0].headers_again:
+            return lines
+        is_numbered, kept = "order" in self._columns, []
+        keys = [(line.row.file.index if is_numbered else None, line.goods) for line in lines]
+        last = {key: line.row for key, line in zip(keys, lines, strict=True)}
+        for key, line in zip(keys, lines, strict=True):
+            if last[key].file is not line.row.file:
                 raise ConfigError(
-                    f"{other.place} and {line.row.place} are alike, and have no order number; "
+                    f"{line.row.place} and {last[key].place} are alike, and have no order number; "
                     "if the files overlap, export each day once, and if they don't, join them into one file"
                 )
-            if other.section != line.row.section:
-                self._draft.caveat("row(s) that are also under an earlier header", line.time, line.money.total)
-        return lines
-
-    def _unjoined(self, lines: list[_Line]) -> list[_Line]:
-        """Of a line that comes again under a repeated header, keep the later. Its file is two overlapping ones."""
-        if not any(file.headers_again for file in self._files):
-            return lines
-        last = {(line.row.file.index, line.goods): line.row.section for line in lines}
-        kept = []
-        for line in lines:
-            if last[line.row.file.index, line.goods] == line.row.section:
-                kept.append(line)
-            else:
+            if comes_again := last[key].section != line.row.section:
                 kind = "row(s) that come again under a repeated header"
-                self._draft.caveat(kind, line.time, line.money.total, is_left_out=True)
+                self._draft.caveat(kind, line.time, line.money.total, is_left_out=is_numbered)
+            if not (comes_again and is_numbered):
+                kept.append(line)
         return kept
 
     def _once(self, lines: list[_Line]) -> list[_Line]:

@@ -65,7 +65,7 @@ class Export:
             return draft.filter_out(time, order.total, len(lines))
         if verdict.meaning in ("unknown", "new"):
             return draft.rules.doubt(verdict.column, verdict.value, order.total)
-        if not draft.is_in_currency(head.currencies(), head.place, time, order.total):
+        if not draft.is_in_currency(head.currencies(), time, order.total):
             return
         items = [(row, item) for row in lines if (item := self._item(row))]
         order.items = [item for _, item in items]
