@@ -251,8 +251,11 @@ def test_a_document_of_return_is_a_refund(imported, more):
     assert imported(file, *mapped(order="No", amount="Сумма", **more))("get_sales", **MARCH)["revenue"] == 1000
 
 
-def test_an_unnamed_number_is_no_rival_of_a_mapped_quantity_and_price(imported):
-    ask = imported(sheet("ref,n,per piece", "1001,2,5"), *mapped(quantity="n", price="per piece"))
+@pytest.mark.parametrize(
+    ("column", "cell"), [("ref", "1001"), ("List price", "6"), ("Stock status", "In stock"), ("Total orders", "7")]
+)
+def test_a_column_that_cannot_change_the_revenue_stops_nothing(imported, column, cell):
+    ask = imported(sheet(f"{column},n,per piece", f"{cell},2,5"), *mapped(quantity="n", price="per piece"))
     assert ask("get_sales", **MARCH)["revenue"] == 10
 
 

@@ -54,7 +54,8 @@ def layout(recipe: Recipe, survey: Survey, draft: Draft) -> Layout | None:
     if has_base and "amount" in money:
         unasked["amount"] = money["amount"]
     columns |= {field: name for field, name in unasked.items() if field not in columns and name not in columns.values()}
-    rivals = [name for name in rivals if name not in columns.values() and (survey.roles[name] or not has_base)]
+    rivals = [name for name in rivals if name not in columns.values()]
+    rivals = [name for name in rivals if survey.roles[name] == "amount" or not has_base]
     if rivals and "amount" not in {*columns, *recipe.columns}:
         _ask_for_amount(draft, survey, rivals, columns)
         if not has_base:
