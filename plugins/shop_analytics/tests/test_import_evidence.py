@@ -322,6 +322,14 @@ def test_an_orders_later_lines_may_have_no_date(imported):
     assert imported("sales.csv", *mapped(**LINES))("get_sales", **MARCH)["revenue"] == 15
 
 
+def test_a_number_that_comes_again_on_another_day_has_its_own_date_and_total(imported):
+    Path("sales.csv").write_text(f"Date,No,Item,Total\n2026-02-02,1,Mug,15\n,1,Jar,15\n{DAY},1,Mug,15\n,1,Pot,15")
+    ask = imported("sales.csv", *mapped(order="No", product="Item", amount="Total"), "--per-order", "Total")
+    sales = ask("get_sales", **MARCH)
+    assert (sales["revenue"], sales["previous"]["revenue"]) == (15, 15)
+    assert ask("get_product_interest", product="pot", **MARCH)["orders"] == 1
+
+
 def test_a_header_may_say_that_times_are_in_utc(imported, refusal):
     Path("sales.csv").write_text("Created (UTC),Amount\n2026-02-28 23:30,5")
     arguments = "sales.csv", *mapped(date="Created (UTC)", amount="Amount")

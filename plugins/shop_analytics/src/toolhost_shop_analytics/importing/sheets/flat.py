@@ -20,11 +20,13 @@ from toolhost_shop_analytics.values import as_datetime, fold
 _ZERO = Decimal(0)
 _SOLD, _CREDIT_NOTE = "sold", "credit note"
 _RETURN = "возврат"  # it names both an order that came back, and the document that undoes a sale
+_Charged = defaultdict[date | None, set[tuple[object, ...]]]
 
 
 class _Line(NamedTuple):
     row: Row
     time: int
+    day: date
     verdict: Verdict
     item: Item
     money: Money
@@ -63,10 +65,13 @@ class FlatSheet:
     def add(self, rows: list[Row]) -> None:
         """Add what the rows of one number describe or, with no numbers, the rows of one time."""
         by_day: defaultdict[date, list[_Line]] = defaultdict(list)
-        charged: set[tuple[object, ...]] = set()
-        for row in rows:
-            if line := self._line(row, rows[0], charged):
-                by_day[as_datetime(line.time).astimezone(self._draft.zone).date()].append(line)
+        charged: _Charged = defaultdict(set)  # a till starts again each day
+        dated = rows[0]
+        for n, row in enumerate(rows):
+            if row.text("date") or row.line != rows[n - 1].line + 1:  # an order's later lines may have no date
+                dated = row
+            if line := self._line(row, rows[0], dated, charged):
+                by_day[line.day].append(line)
         if "order" in self._columns:
             parts = [part for lines in by_day.values() for part in self._parts(self._once(self._unjoined(lines)))]
         else:
@@ -97,25 +102,25 @@ class FlatSheet:
             if self._sold and product_id not in self._sold:
                 draft.rules.doubt(self._columns["product"], name, amount)
 
-    def _line(self, row: Row, first: Row, charged: set[tuple[object, ...]]) -> _Line | None:
-        draft, day, sku, name = self._draft, row.text("date"), row.text("sku"), row.text("product")
-        if not any(map(str.isdigit, day)) and all(says(text, "a total") for text in (day, name or sku) if text):
+    def _line(self, row: Row, first: Row, dated: Row, charged: _Charged) -> _Line | None:
+        draft, when, sku, name = self._draft, row.text("date"), row.text("sku"), row.text("product")
+        if not any(map(str.isdigit, when)) and all(says(text, "a total") for text in (when, name or sku) if text):
             draft.remarks.count("row(s) passed over as no order, such as a total", row.place)
             return None
-        head = first if row.text("order") else row  # an order's later lines may leave its date and status empty
-        verdict = self._judge(row, head)
-        time = money = fault = None
+        verdict = self._judge(row, first if row.text("order") else row)
+        time = day = money = fault = None
         try:
-            time = (row if day else head).time("date")
+            time = dated.time("date")
+            day = as_datetime(time).astimezone(draft.zone).date()
         except Unreadable as error:
             fault = error
         try:
-            money = self._amounts.read(row, charged if verdict.meaning != "skip" else set())
+            money = self._amounts.read(row, charged[day] if verdict.meaning != "skip" else set())
         except Unreadable as error:
             fault = fault or error
         if money and verdict.meaning == "refund" and money.total >= 0 and money.quantity >= 0:
             money.negate()
-        if verdict.meaning in ("skip", "unknown", "new") or not (time and money):
+        if verdict.meaning in ("skip", "unknown", "new") or not (time and day and money):
             self._leave_out(row, verdict, time, money, fault)
             return None
         if "order" in self._columns and not row.text("order"):
@@ -136,7 +141,7 @@ class FlatSheet:
             if row.file.hides_errors and self._amounts.has_gap(money, row):
                 draft.caveat("row(s) whose empty cells may be errors; save the workbook as xlsx", time, money.total)
         item = Item(product_id, money.quantity, money.price, cost and abs(cost), money.goods, category)
-        return _Line(row, time, verdict, item, money)
+        return _Line(row, time, day, verdict, item, money)
 
     def _look_for_other_kinds(self, row: Row, money: Money, product_id: str) -> None:
         """Doubt a row that its status lets pass, if its name or a mark suggests a total, a fee or a return."""
