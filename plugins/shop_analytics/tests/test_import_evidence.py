@@ -181,6 +181,7 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
             {"product": "Item", "amount": "Amount"},
             {"--skip Item=Rent": 90, "--sales Item=Rent": 40},
         ),
+        ("Net amount,Fee", ["80,20"], {"amount": "Net amount"}, {"--ignore Fee": 80}),
         ("Type,Amount", ["S,100", "R,30"], {"amount": "Amount"}, {"--sales Type=S --sales Type=R": 130}),
         (
             "No,Total",

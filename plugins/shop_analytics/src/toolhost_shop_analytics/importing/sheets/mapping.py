@@ -136,9 +136,15 @@ def _ask_about_unread(draft: Draft, survey: Survey, columns: dict[str, str], unr
         settled.add("discount")
     if not has_base and says(amount, "all that was paid") and not says(amount, "only goods"):
         settled |= {"shipping", "tax"}
-    for name in survey.figures(*FORMS, "refunded"):
+    if has_base or not says(amount, "after fees"):
+        settled.add("fee")
+    for name in survey.figures(*FORMS, "refunded", "fee"):
         role = survey.roles[name]
         if role in settled or name not in unread or column_key(name) in ruled:
+            continue
+        if role == "fee":
+            doubt = f"{amount} may be less {name}, and revenue is before fees; if so, map what buyers paid as amount."
+            draft.ask(doubt, {f"Take {amount} as the revenue": [("ignore", name)]})
             continue
         if role == "refunded":
             choices = {"It is money given back": [("map", f"refunded={name}")]}
