@@ -1,6 +1,7 @@
 """A flat sheet is imported rightly, or the import stops and gives its choices."""
 
 import csv
+import json
 import random
 import re
 import shlex
@@ -59,7 +60,7 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
     [
         (
             "No,What,Item,Qty,Price,Amount",
-            list(map(str.format, LEDGER, ["Verkauf", "Porto", "Porto"])),
+            list(map(str.format, LEDGER, ["Ware", "Porto", "Porto"])),
             LINES,
             {"--skip What=Porto": 1000, "--map amount=Amount --ignore Price": 770, "--ignore Amount": 3000},
         ),
@@ -86,6 +87,8 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
                 "--sales 'Status=Handed over'": 4321,
                 "--skip 'Status=Отменен покупателем' --returned 'Status=Shipped - Returned to Seller' "
                 "--sales 'Status=Handed over'": 4001,
+                "--skip 'Status=Отменен покупателем' --refunds 'Status=Shipped - Returned to Seller' "
+                "--sales 'Status=Handed over'": 3701,
             },
         ),
         (
@@ -142,7 +145,64 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
             "No,Amount,Status",
             ["1,100,paid", "2,30,refunded", "C2,-30,paid"],
             {"order": "No", "amount": "Amount"},
-            {"--returned Status=refunded": 70, "--refunds Status=refunded": 40, "--sales Status=refunded": 100},
+            {f"--{option} Status=refunded": revenue - 30 for option, revenue in MARKED.items()},
+        ),
+        *(
+            (header, rows, {"amount": "Amount"}, {f"--{option} {rule}": revenue for option, revenue in MARKED.items()})
+            for header, rows, rule in [
+                ("Amount,Sens", ["100,Vente", "30,Avoir"], "Sens=Avoir"),
+                ("Amount,Refund date", ["100,", "30,2026-03-09"], "'Refund date=*'"),
+                ("Amount,Return reason", ["100,", "30,Broken"], "'Return reason=Broken'"),
+            ]
+        ),
+        *(
+            (header, rows, {"amount": "Amount"}, {f"--skip {rule}": 100, f"--sales {rule}": 130})
+            for header, rows, rule in [
+                ("Amount,Paid", ["100,yes", "30,no"], "Paid=no"),
+                ("Amount,Cancelled at", ["100,", "30,2026-03-09 10:00"], "'Cancelled at=*'"),
+                ("Amount,Income/Expense", ["100,Income", "30,Expense"], "Income/Expense=Expense"),
+            ]
+        ),
+        (
+            "Item,Amount",
+            ["Mug,100", "Refund of a mug,30"],
+            {"product": "Item", "amount": "Amount"},
+            {f"--{option} 'Item=Refund of a mug'": revenue for option, revenue in MARKED.items()},
+        ),
+        (
+            "Item,Amount",
+            ["Mug,5", "Jar,3", "Day total,8"],
+            {"product": "Item", "amount": "Amount"},
+            {"--skip 'Item=Day total'": 8, "--sales 'Item=Day total'": 16},
+        ),
+        (
+            "Item,Amount",
+            ["Mug,100", "Mug,-10", "Rent,-50"],
+            {"product": "Item", "amount": "Amount"},
+            {"--skip Item=Rent": 90, "--sales Item=Rent": 40},
+        ),
+        ("Net amount,Fee", ["80,20"], {"amount": "Net amount"}, {"--ignore Fee": 80}),
+        ("Type,Amount", ["S,100", "R,30"], {"amount": "Amount"}, {"--sales Type=S --sales Type=R": 130}),
+        (
+            "No,Total",
+            ["1,15", "1,15", "2,7", "2,7", "3,1", "3,2"],
+            {"order": "No", "amount": "Total"},
+            {"--per-order Total": 25, "--per-line Total": 47},
+        ),
+        (
+            "No,Item,Amount,Refunded",
+            ["1,Mug,100,20", "1,Jar,50,20"],
+            {"order": "No", "product": "Item", "amount": "Amount"},
+            {"--per-order Refunded": 130, "--per-line Refunded": 110},
+        ),
+        (
+            "No,Item,Subtotal,Postage,Total",
+            ["1,Mug,30,5,35", "1,Jar,30,5,35"],
+            {"order": "No", "product": "Item", "gross": "Subtotal", "shipping": "Postage", "amount": "Total"},
+            {
+                "--per-order Subtotal --per-order Total --per-order Postage": 35,
+                "--per-line Subtotal --per-line Total --per-line Postage": 70,
+            },
         ),
     ],
 )
@@ -168,6 +228,8 @@ def test_a_doubt_stops_the_import_with_the_revenue_of_each_choice(refusal, heade
         ("Order,Item,Qty,Price,Total", ["1,Mug,2,10,25", "1,Jar,1,5,25"], {"price=Price"}, 25),
         ("Amount,Refunded Amount", ["100,30", "5,"], {"refunded=Refunded Amount"}, 75),
         ("Amount,Status,Payment status", ["9,shipped,paid", "5,shipped,refunded"], {"status=Status"}, 9),
+        ("Order,Item,Amount,Returnable", ["1,Mug,5,in a month", "2,Jar,3,in a month"], {"amount=Amount"}, 8),
+        ("Item,Qty,Price", ["Mug,1,10", "Jar,-1,3"], {"price=Price"}, 7),
         ("Item's $(name),Amount", ["Mug,5"], {"product=Item's $(name)"}, 5),
     ],
 )
@@ -188,6 +250,14 @@ def test_a_suggestion_keeps_the_options_that_were_given(suggested, imported):
 def test_a_document_of_return_is_a_refund(imported, more):
     file = sheet("No,Тип документа,Сумма", "1,Продажа,1000", "2,Продажа,1000", "3,Возврат,1000")
     assert imported(file, *mapped(order="No", amount="Сумма", **more))("get_sales", **MARCH)["revenue"] == 1000
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"), [("ref", "1001"), ("List price", "6"), ("Stock status", "In stock"), ("Total orders", "7")]
+)
+def test_a_column_that_cannot_change_the_revenue_stops_nothing(imported, column, cell):
+    ask = imported(sheet(f"{column},n,per piece", f"{cell},2,5"), *mapped(quantity="n", price="per piece"))
+    assert ask("get_sales", **MARCH)["revenue"] == 10
 
 
 def test_a_status_far_down_the_file_is_seen(refusal):
@@ -218,6 +288,54 @@ def test_an_answer_names_what_a_filter_left_out_of_its_period(imported):
     april = ask("get_sales", period="this_month")["note"]
     assert "by its filter" not in april
     assert "The previous period leaves out 30.00" in april
+
+
+def test_fees_that_were_left_out_hide_no_income(imported):
+    file = sheet("Kind,Amount", "A,100", "B,30", "C,-30")
+    note = imported(file, *mapped(amount="Amount"), "--only", "kind=a")("get_sales", **MARCH)["note"]
+    assert "1 row(s) by its filter, worth 30.00" in note
+    assert "1 negative row(s) by its filter, worth -30.00" in note
+
+
+def test_other_currencies_are_not_added_up_and_keep_a_note_short(imported):
+    codes = "USD USD EUR GBP CAD AUD NZD CHF JPY CNY INR PLN CZK SEK NOK DKK UAH KZT BRL MXN"
+    file = sheet("Currency,Amount", *(f"{code},5" for code in codes.split()))
+    ask = imported(file, *mapped(amount="Amount"), "--currency", "CAD")
+    sales = ask("get_sales", **MARCH)
+    assert "2 row(s) in USD, worth 10.00" in sales["note"]
+    assert "15 row(s) in other currencies." in sales["note"]
+    assert len(json.dumps(sales)) < 2000
+    assert "previous period leaves out rows in other currencies." in ask("get_sales", period="this_month")["note"]
+
+
+def test_a_flag_far_down_the_file_is_not_taken_for_money(refusal):
+    file = sheet("Amount,Refunded", *["1,0"] * 300, "70,1")
+    assert choices_in(refusal(file, *mapped(amount="Amount")))["--returned Refunded=1"] == 300
+
+
+def test_a_choice_that_contradicts_an_earlier_one_is_not_offered(refusal):
+    file = sheet("No,Kind,Item,Qty,Price,Amount", *map(str.format, LEDGER, ["Sale", "Fee", "Fee"]))
+    assert "--skip Kind" not in refusal(file, *mapped(**LINES), "--sales", "Kind=Fee")
+
+
+def test_an_orders_later_lines_may_have_no_date(imported):
+    Path("sales.csv").write_text(f"Date,No,Item,Qty,Price\n{DAY},1,Mug,1,10\n,1,Jar,1,5")
+    assert imported("sales.csv", *mapped(**LINES))("get_sales", **MARCH)["revenue"] == 15
+
+
+def test_a_number_that_comes_again_on_another_day_has_its_own_date_and_total(imported):
+    Path("sales.csv").write_text(f"Date,No,Item,Total\n2026-02-02,1,Mug,15\n,1,Jar,15\n{DAY},1,Mug,15\n,1,Pot,15")
+    ask = imported("sales.csv", *mapped(order="No", product="Item", amount="Total"), "--per-order", "Total")
+    sales = ask("get_sales", **MARCH)
+    assert (sales["revenue"], sales["previous"]["revenue"]) == (15, 15)
+    assert ask("get_product_interest", product="pot", **MARCH)["orders"] == 1
+
+
+def test_a_header_may_say_that_times_are_in_utc(imported, refusal):
+    Path("sales.csv").write_text("Created (UTC),Amount\n2026-02-28 23:30,5")
+    arguments = "sales.csv", *mapped(date="Created (UTC)", amount="Amount")
+    assert "--timezone" in refusal(*arguments)
+    assert imported(*arguments, "--timezone", "Asia/Tokyo")("get_sales", **MARCH)["revenue"] == 5
 
 
 def test_an_order_that_is_not_found_may_have_been_left_out(imported):
@@ -379,7 +497,7 @@ KINDS = [("Sale", "Refund", "Fee"), ("Продажа", "Возврат", "Лог
 
 
 def write_random_sheet(pick):
-    """Write a sheet, and give its true revenue."""
+    """Write a sheet. Give its true revenue, and the options that its owner would call true."""
     has_fees, has_returns, has_discounts, has_shipping, is_gross, is_signed = (pick.random() < 0.35 for _ in range(6))
     fields = ["date", "product", *pick.choice([["amount"], ["quantity", "price"], ["quantity", "price", "amount"]])]
     fields += [field for field in ("order", "buyer") if pick.random() < 0.7]
@@ -409,26 +527,53 @@ def write_random_sheet(pick):
             back = {"kind": refund, "quantity": sign * quantity, "amount": sign * row["amount"], "shipping": 0}
             rows.append({**row, **back, "date": "2026-03-20"})
             revenue -= goods - off
+    names = {field: pick.choices(NAMES[field], [3, 3, 3, 1][: len(NAMES[field])])[0] for field in fields}
     with open("random.csv", "w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, delimiter=pick.choice(",;\t"))
-        writer.writerow(pick.choices(NAMES[field], [3, 3, 3, 1][: len(NAMES[field])])[0] for field in fields)
+        writer.writerow(names.values())
         writer.writerows([row[field] for field in fields] for row in rows)
-    return float(revenue)
+    amount = "gross" if is_gross and has_discounts else "amount"
+    discount = {"money": "discount_amount", "rate": "discount_rate", "percent": "discount_percent"}[form]
+    meant = {amount: "amount", discount: "discount", "shipping_added": "shipping"}
+    meant |= {field: field for field in ("date", "quantity", "price", "discount")}
+    truths = {f"--map {field}={names[column]}" for field, column in meant.items() if column in names}
+    kinds = {"--sales": sale, "--refunds": refund, "--skip": fee}
+    truths |= {f"{option} {names.get('kind')}={kind}" for option, kind in kinds.items()}
+    return float(revenue), truths
 
 
-def test_following_a_suggestion_gives_the_right_revenue_or_no_copy(command, refusal):
-    sheets, imports, with_a_right_choice = 200, 0, 0
-    for seed in range(sheets):
-        revenue = pytest.approx(write_random_sheet(random.Random(seed)), abs=0.05)
-        message = refusal("random.csv")
+def honest_answer(message, truths):
+    """Give the first choice that says only what is true; an empty one if there is none."""
+    is_gross = any(truth.startswith("--map gross=") for truth in truths)
+    for meaning, typed in re.findall(r"^  (\S.*):\n    (--.*)", message, re.MULTILINE):
+        choice = shlex.split(typed)
+        claims = {f"{option} {value}" for option, value in zip(choice[::2], choice[1::2], strict=True)}
+        if claims <= truths and not (is_gross and "is after it" in meaning):
+            return choice
+    return []
+
+
+def follow_messages(command, truths):
+    """Paste each suggested command, with an honest answer. Give the revenue; None if nothing was imported."""
+    arguments = ["import", "random.csv", "--out", "copy.db"]
+    for _ in range(5):
         try:
-            printed = command(*shlex.split(message.splitlines()[-1])[2:])
-        except ConfigError:
-            assert not Path("copy.db").exists()
-            with_a_right_choice += revenue in choices_in(message).values()
-            continue
-        assert float(re.search(r"revenue +(\S+)", printed)[1]) == revenue, f"seed {seed}"
-        Path("copy.db").unlink()
-        imports += 1
-    assert imports > sheets / 3
-    assert imports + with_a_right_choice > sheets * 2 / 3  # the rest need several answers
+            return float(re.search(r"revenue +(\S+)", command(*arguments))[1])
+        except ConfigError as refusal:
+            message = str(refusal)
+        assert not Path("copy.db").exists()
+        if suggestion := re.search(r"^  toolhost shop (.*)", message, re.MULTILINE):
+            arguments = shlex.split(suggestion[1])
+        arguments += honest_answer(message, truths)
+    return None
+
+
+def test_following_the_messages_gives_the_right_revenue_or_no_copy(command):
+    sheets, imports = 200, 0
+    for seed in range(sheets):
+        revenue, truths = write_random_sheet(random.Random(seed))
+        if (found := follow_messages(command, truths)) is not None:
+            assert found == pytest.approx(revenue, abs=0.05), f"seed {seed}"
+            Path("copy.db").unlink()
+            imports += 1
+    assert imports > sheets * 0.95

@@ -1,6 +1,7 @@
 """How an order's status counts, and what the words that sources use for a row mean."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, Literal
@@ -28,7 +29,10 @@ _OWN: dict[str, Standing] = {GIFT_CARD: "void", RETURNED: "refunded", KEPT: "clo
 
 # The rest are spelt as `plain` gives them.
 _PAID = ("paid", "partially refunded", "оплачен", "оплачено")
-_SALE_ROWS = ("sale", "sales", "order", "invoice", "продажа", "продажи", "выручка", "реализация", "приход")
+_SALE_ROWS = (
+    *("sale", "sales", "order", "invoice", "income", "verkauf", "vente", "venta"),
+    *("продажа", "продажи", "выручка", "реализация", "приход", "доход"),
+)
 _IN_PROGRESS = (
     *("sold", "complete", "processing", "packing", "packed", "unshipped", "unfulfilled"),
     *("в обработке", "собран", "ожидает сборки", "ожидает отгрузки"),
@@ -44,9 +48,17 @@ _MEANINGS: dict[str, Meaning] = {
     **dict.fromkeys(_REFUND_ROWS, "refund"),
     **dict.fromkeys(("new", "open", "created", "confirmed", "новый", "подтвержден"), "new"),
 }
-_SOUNDS_RETURNED = re.compile(r"return|refund|chargeback|возвр|retour|erstatt")
-_SOUNDS_FEE = re.compile(r"\bfees?\b|commission|logistic|комисси|логисти|эквайринг|вознагражд")
-_SOUNDS_UNSOLD = re.compile(r"cancel|reject|void|lost|damag|fail|pending|отмен|отказ|аннул|утер|storn|annul")
+_SOUNDS_RETURNED = re.compile(
+    r"(?<!not )(?<!no )(?<!без )(return|refund|возвр)|chargeback|credit note|не ?выкуп"
+    r"|retour|erstatt|gutschrift|rembours|\bavoir\b|devolu|devuel|reembols"
+)
+_SOUNDS_FEE = re.compile(
+    r"\bfees?\b|commission|logistic|payout|withdrawal|\bexpenses?\b|\bprovision\b|gebühr|comisi"
+    r"|комисси|логисти|эквайринг|вознагражд|\bрасход\b"
+)
+_CANCELLED = r"cancel|reject|void|отмен|отказ|аннул|storn|\bann?ul"
+_SOUNDS_UNDONE = re.compile(f"{_CANCELLED}|{_SOUNDS_RETURNED.pattern}")
+_SOUNDS_UNSOLD = re.compile(f"{_CANCELLED}|lost|damag|fail|pending|утер")
 
 
 class Statuses:
@@ -70,6 +82,14 @@ class Statuses:
         if standing == "refunded":
             return "returned"
         return "void" if standing == "void" else "sale"
+
+    def is_open_to_doubt(self, status: Any) -> bool:
+        """Say whether an order that has a time of payment may yet be no sale, by its status."""
+        return bool(plain(status)) and self.meaning(status) in ("unknown", "refund")
+
+    def rules_out_sale(self, status: Any) -> bool:
+        """Say whether a status is in no list, and yet its words say that the order was cancelled or went back."""
+        return self.is_open_to_doubt(status) and bool(_SOUNDS_UNDONE.search(plain(status)))
 
     def implies_payment(self, status: Any) -> bool:
         """Say whether an order with this status should have a time of payment."""
@@ -102,5 +122,6 @@ def shown(status: Any) -> str:
 
 @lru_cache(maxsize=1024, typed=True)
 def plain(status: Any) -> str:
-    """Drop case, WooCommerce's prefix, the dots of ё, and the choice of a space, a hyphen or an underscore."""
-    return " ".join(re.sub("[_-]", " ", fold(fold(status).removeprefix("wc-"))).replace("ё", "е").split())
+    """Drop case, WooCommerce's prefix, a last full stop, the dots of ё, and the choice of a space, - or _."""
+    text = unicodedata.normalize("NFKC", fold(status)).removeprefix("wc-").removesuffix(".")
+    return " ".join(re.sub("[_-]", " ", fold(text).replace("ё", "е")).split())

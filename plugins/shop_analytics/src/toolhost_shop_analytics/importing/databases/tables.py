@@ -13,13 +13,15 @@ from toolhost_shop_analytics.database import copy, key
 from toolhost_shop_analytics.importing.currencies import mark_of
 from toolhost_shop_analytics.importing.databases.connections import Database
 from toolhost_shop_analytics.importing.databases.queries import Query
-from toolhost_shop_analytics.importing.draft import FILTERED, Draft
+from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.records import Item, Order, plausible
 from toolhost_shop_analytics.importing.spill import Spill, batches
+from toolhost_shop_analytics.importing.zones import ask_for_zone, depends_on_zone
 from toolhost_shop_analytics.values import fold, is_active, is_blank, read_number, read_time
 
 TEST_ORDER = "test order"
 _BY_ORDER = ("orders", "order_items", "payments")
+_MONEY = ("discount", "delivery_cost", "total", "tax", "refunded")
 _ZONELESS = re.compile(r"\s*\d{4}-\d\d-\d\d([ T][\d:.]+)?\s*")
 _Row = dict[str, Any]
 
@@ -27,35 +29,31 @@ _Row = dict[str, Any]
 def read_tables(database: Database, queries: Mapping[str, Query], draft: Draft) -> None:
     """Run each query once, and put what it gives in a draft."""
 
-    def fetch(table: str) -> Iterator[list[list[Any]]]:
-        with draft.progress(f"Rows of {table}") as progress:
-            for batch in batches(database.run(queries[table].sql)[1]):
-                yield [list(map(_plain, row)) for row in batch]
-                progress.advance(len(batch))
+    def fetch(table: str) -> Iterator[list[Any]]:
+        for batch in draft.counted(f"Rows of {table}", batches(database.run(queries[table].sql)[1]), len):
+            yield from (list(map(_plain, row)) for row in batch)
 
     if any(column.casefold() != "status" for column in draft.rules.columns):
         raise ConfigError("of a database, rules can name only status, as in --skip status=draft; or use --queries")
-    for batch in fetch("products"):
-        for product in batch:
-            _add_product(draft, *product)
+    for product in fetch("products"):
+        _add_product(draft, *product)
     if "product_stats" in queries:
         draft.add_table(copy.PRODUCT_STATS)
-        for batch in fetch("product_stats"):
-            for hour in batch:
-                _add_hour(draft, *hour)
+        for hour in fetch("product_stats"):
+            _add_hour(draft, *hour)
     if "payments" in queries:
         draft.add_table(copy.PAYMENTS)
     with closing(Spill(2 + max(len(query.columns) for query in queries.values()))) as spill:
         for table in filter(queries.__contains__, _BY_ORDER):
-            for batch in fetch(table):
+            for batch in batches(fetch(table)):
                 spill.add([[key(row[0]), table, *row] for row in batch])
-        with draft.progress("Orders read") as progress:
-            for group in spill.groups():
-                rows: dict[str, list[_Row]] = {table: [] for table in _BY_ORDER}
-                for _, table, *cells in group:
-                    rows[table].append(dict(zip(queries[table].columns, cells, strict=False)))
-                _add_order(draft, group[0][0], *rows.values())
-                progress.advance()
+        for group in draft.counted("Rows read", spill.groups(), len):
+            rows: dict[str, list[_Row]] = {table: [] for table in _BY_ORDER}
+            for _, table, *cells in group:
+                rows[table].append(dict(zip(queries[table].columns, cells, strict=False)))
+            _add_order(draft, group[0][0], *rows.values())
+    if draft.needs_zone and not draft.origin.timezone:
+        ask_for_zone(draft, [str(draft.data_zone)])
 
 
 def _plain(cell: Any) -> Any:
@@ -75,8 +73,12 @@ def _text(cell: Any) -> str:
 
 
 def _time(draft: Draft, cell: Any) -> int | None:
-    draft.has_zoneless_times |= isinstance(cell, str) and bool(_ZONELESS.fullmatch(cell))
-    return plausible(read_time(cell, draft.data_zone))
+    is_zoneless = isinstance(cell, str) and bool(_ZONELESS.fullmatch(cell))
+    time = plausible(read_time(cell, draft.data_zone))
+    draft.has_zoneless_times |= is_zoneless
+    if time and (draft.knows_data_zone or not is_zoneless) and not draft.needs_zone:
+        draft.needs_zone = depends_on_zone(time)
+    return time
 
 
 def _number(draft: Draft, row: _Row, column: str, place: str) -> Decimal | None:
@@ -125,16 +127,19 @@ def _add_order(draft: Draft, id: str, heads: list[_Row], lines: list[_Row], paym
         order.total, order.is_refund = total, total < 0
     currency, time = _text(head.get("currency")), order.paid_at or order.created_at
     verdict = draft.rules.judge([("status", order.status)])
-    if verdict.meaning == "skip" or order.status == TEST_ORDER:
-        kind = FILTERED if verdict.meaning == "skip" else "test order(s) and their refunds"
-        return draft.caveat(kind, time, order.total, is_left_out=True)
-    if verdict.meaning == "unknown" and order.status and order.paid_at is not None:
-        return draft.rules.doubt(verdict, order.total)
-    if not draft.is_in_currency([mark_of(currency) or currency[:10]] if currency else [], place, time, order.total):
+    if order.status == TEST_ORDER:
+        return draft.caveat("test order(s) and their refunds", time, order.total, is_left_out=True)
+    if verdict.meaning == "skip":
+        return draft.filter_out(time, order.total)
+    if order.paid_at is not None and not order.is_refund and draft.statuses.is_open_to_doubt(order.status):
+        draft.rules.doubt("status", order.status, order.total)
+    if not draft.is_in_currency([mark_of(currency) or currency[:10]] if currency else [], time, order.total):
         return
     if verdict.meaning == "void" and order.paid_at is not None:
         draft.caveat("cancelled order(s) that were paid, and their refunds", time, order.total, is_left_out=True)
     order.status, order.paid_at = verdict.status, time if verdict.is_ruled else order.paid_at
+    if any(read_number(head.get(name)) is None and not is_blank(head.get(name)) for name in _MONEY):
+        draft.caveat("order(s) with an unreadable figure, taken as empty", time, order.total)
     if not lines and not order.is_refund:
         draft.problems.count("order(s) without items", place)
     elif total is not None and not order.is_refund:

@@ -1,6 +1,5 @@
 """A flat sheet: a row for each line sold or given back."""
 
-import re
 from collections import defaultdict
 from contextlib import suppress
 from datetime import date
@@ -8,24 +7,26 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from toolhost import ConfigError
-from toolhost_shop_analytics.importing.draft import FILTERED, Draft
+from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.records import Item, Order
-from toolhost_shop_analytics.importing.rules import Verdict
+from toolhost_shop_analytics.importing.rules import ANY, Verdict
 from toolhost_shop_analytics.importing.sheets.amounts import FORMS, Amounts, Money
 from toolhost_shop_analytics.importing.sheets.rows import Row, Rows, Unreadable
 from toolhost_shop_analytics.importing.sheets.survey import Survey
-from toolhost_shop_analytics.statuses import SETTLED, plain, sounds_like_a_fee
+from toolhost_shop_analytics.importing.words import says
+from toolhost_shop_analytics.statuses import SETTLED, plain, sounds_like, sounds_like_a_fee
 from toolhost_shop_analytics.values import as_datetime, fold
 
 _ZERO = Decimal(0)
 _SOLD, _CREDIT_NOTE = "sold", "credit note"
 _RETURN = "возврат"  # it names both an order that came back, and the document that undoes a sale
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|итого.*|всего.*|summe|gesamt|", re.IGNORECASE)
+_Charged = defaultdict[date | None, set[tuple[object, ...]]]
 
 
 class _Line(NamedTuple):
     row: Row
     time: int
+    day: date
     verdict: Verdict
     item: Item
     money: Money
@@ -46,7 +47,7 @@ class FlatSheet:
 
     def __init__(self, draft: Draft, rows: Rows, survey: Survey) -> None:
         self._draft, self._files, self._survey = draft, rows.files, survey
-        self._columns = rows.layout.columns
+        self._columns, self._marks = rows.layout.columns, rows.layout.marks
         self._amounts = Amounts(self._columns, draft.recipe)
         self._status_fields = [field for field in ("status", "payment_status", "type") if field in self._columns]
         # A column that only marks what went wrong is empty for a plain sale.
@@ -55,31 +56,33 @@ class FlatSheet:
             for field in self._status_fields
             if "sale" in map(draft.statuses.meaning, survey.values.get(self._columns[field], ()))
         }
-        self._returned: dict[Verdict, None] = {}
+        self._returned: defaultdict[Verdict, Decimal] = defaultdict(Decimal)
+        self._negative: defaultdict[tuple[str, str], Decimal] = defaultdict(Decimal)  # by a product's id and name
+        self._sold: set[str] = set()
         self._tells_shipping = self._has_unknown_shipping = self._may_be_refunds = False
-        self._has_refunded = "refunded" in self._columns
         self._has_tax = any(field in self._columns for field in FORMS["tax"])
 
     def add(self, rows: list[Row]) -> None:
         """Add what the rows of one number describe or, with no numbers, the rows of one time."""
         by_day: defaultdict[date, list[_Line]] = defaultdict(list)
-        charged: set[tuple[object, ...]] = set()
-        for row in rows:
-            if line := self._line(row, rows[0], charged):
-                by_day[as_datetime(line.time).astimezone(self._draft.zone).date()].append(line)
+        charged: _Charged = defaultdict(set)  # a till starts again each day
+        dated = rows[0]
+        for n, row in enumerate(rows):
+            if row.text("date") or row.line != rows[n - 1].line + 1:  # an order's later lines may have no date
+                dated = row
+            if line := self._line(row, rows[0], dated, charged):
+                by_day[line.day].append(line)
         if "order" in self._columns:
             parts = [part for lines in by_day.values() for part in self._parts(self._once(self._unjoined(lines)))]
         else:
-            parts = [[line] for lines in by_day.values() for line in self._unnumbered(lines)]
+            parts = [[line] for lines in by_day.values() for line in self._unjoined(lines)]
         orders = list(map(self._order, parts))
         if len(by_day) > 1 and len({order.created_at for order in orders if not order.is_refund}) > 1:
             self._draft.remarks.count("number(s) with sales on several days, each taken as an order", orders[0].number)
         self._match_refunds(parts, orders if "order" in self._columns else [])
         for lines, order in zip(parts, orders, strict=True):
-            refunds = (
-                line.row.spare_number("refunded") for line in lines if self._has_refunded and not order.is_refund
-            )
-            self._draft.add_refunded(order, sum((abs(each) for each in refunds if each), _ZERO))
+            refunded = sum((abs(line.money.cells.get("refunded", _ZERO)) for line in lines), _ZERO)
+            self._draft.add_refunded(order, _ZERO if order.is_refund else refunded)
 
     def finish(self) -> None:
         """Record what the sheet doesn't have, and ask what it leaves open."""
@@ -93,55 +96,74 @@ class FlatSheet:
         self._amounts.ask(draft, self._survey)
         is_noun = any(plain(verdict.value) == _RETURN for verdict in self._returned)
         if self._returned and (self._may_be_refunds or (is_noun and not self._tells_shipping)):
-            cells = [f"{verdict.column}={verdict.value}" for verdict in self._returned]
-            meanings = {
-                "returned": "Each is a sale that went back, and comes to 0",
-                "refunds": "Each undoes a sale on another row",
-                "sales": "Each is a sale, whose refund is on another row",
-            }
-            choices = {meaning: [(option, cell) for cell in cells] for option, meaning in meanings.items()}
-            draft.ask(f"The rows with {', '.join(cells)} are not negative.", choices)
+            for verdict, amount in self._returned.items():
+                draft.rules.doubt(verdict.column, verdict.value, amount, "returned")
+        for (product_id, name), amount in self._negative.items():
+            if self._sold and product_id not in self._sold:
+                draft.rules.doubt(self._columns["product"], name, amount)
 
-    def _line(self, row: Row, first: Row, charged: set[tuple[object, ...]]) -> _Line | None:
-        draft, name = self._draft, row.text("product") or row.text("sku")
-        if _TOTAL.fullmatch(row.text("date")) and _TOTAL.fullmatch(name):
+    def _line(self, row: Row, first: Row, dated: Row, charged: _Charged) -> _Line | None:
+        draft, when, sku, name = self._draft, row.text("date"), row.text("sku"), row.text("product")
+        if not any(map(str.isdigit, when)) and all(says(text, "a total") for text in (when, name or sku) if text):
             draft.remarks.count("row(s) passed over as no order, such as a total", row.place)
             return None
         verdict = self._judge(row, first if row.text("order") else row)
-        time = money = fault = None
+        time = day = money = fault = None
         try:
-            time = row.time("date")
+            time = dated.time("date")
+            day = as_datetime(time).astimezone(draft.zone).date()
         except Unreadable as error:
             fault = error
         try:
-            money = self._amounts.read(row, charged if verdict.meaning != "skip" else set())
+            money = self._amounts.read(row, charged[day] if verdict.meaning != "skip" else set())
         except Unreadable as error:
             fault = fault or error
         if money and verdict.meaning == "refund" and money.total >= 0 and money.quantity >= 0:
-            money = money.negated()
-        if money and money.total < 0 and verdict.meaning == "sale" and sounds_like_a_fee(row.text("product")):
-            verdict = draft.rules.judge([(self._columns["product"], row.text("product"))])._replace(status="")
-        if verdict.meaning in ("skip", "unknown", "new") or not (time and money):
+            money.negate()
+        if verdict.meaning in ("skip", "unknown", "new") or not (time and day and money):
             self._leave_out(row, verdict, time, money, fault)
             return None
         if "order" in self._columns and not row.text("order"):
             draft.leave_out("having no order number", row.place, time, money.total)
             return None
         cost = row.spare_number("cost")
-        if not draft.is_in_currency(row.currencies(), row.place, time, money.total):
+        if not draft.is_in_currency(row.currencies(), time, money.total):
             return None
         if verdict.meaning != "void":
             self._amounts.count(row, money)
+        category = row.text("category")
+        product_id = draft.products.of_line(sku, name, category, unit="")
         if money.total >= 0:
             draft.cover(row.file.index, time)
-        product_id = draft.products.of_line(row.text("sku"), row.text("product"), row.text("category"), unit="")
-        item = Item(product_id, money.quantity, money.price, cost and abs(cost), money.goods, row.text("category"))
-        return _Line(row, time, verdict, item, money)
+            self._sold.add(product_id)
+        if verdict.meaning == "sale":
+            self._look_for_other_kinds(row, money, product_id)
+            if row.file.hides_errors and self._amounts.has_gap(money, row):
+                draft.caveat("row(s) whose empty cells may be errors; save the workbook as xlsx", time, money.total)
+        item = Item(product_id, money.quantity, money.price, cost and abs(cost), money.goods, category)
+        return _Line(row, time, day, verdict, item, money)
+
+    def _look_for_other_kinds(self, row: Row, money: Money, product_id: str) -> None:
+        """Doubt a row that its status lets pass, if its name or a mark suggests a total, a fee or a return."""
+        doubt, name, total = self._draft.rules.doubt, row.text("product"), money.total
+        if says(name, "a total") or (total < 0 and sounds_like_a_fee(name)):
+            doubt(self._columns["product"], name, total, "skip")
+        elif total > 0 and says(name, "a refund"):
+            doubt(self._columns["product"], name, total, "returned")
+        elif total < 0 and name and "type" not in self._columns and not _is_plainly_no_cost(row, money):
+            self._negative[product_id, name] += total  # it may be a cost, unless another row sells it
+        if not self._marks or total <= 0 or money.cells.get("refunded"):
+            return
+        for column, value in row.cells(self._marks):
+            mark = value if value in self._marks[column] else ANY
+            if value and mark in self._marks[column]:
+                guess = sounds_like(f"{column} {value}")
+                doubt(column, mark, total, "skip" if guess == "sale" else guess)
 
     def _judge(self, row: Row, first: Row) -> Verdict:
         texts = ((field, row.text(field) or first.text(field)) for field in self._status_fields)
         statuses = [(self._columns[field], text) for field, text in texts if text or field in self._names_sales]
-        verdict = self._draft.rules.judge(statuses, row.ruled_cells())
+        verdict = self._draft.rules.judge(statuses, row.cells(self._draft.rules.columns))
         if verdict.column != self._columns.get("type"):
             return verdict
         if verdict.meaning == "returned" and not verdict.is_ruled and plain(verdict.value) == _RETURN:
@@ -155,38 +177,33 @@ class FlatSheet:
         with suppress(Unreadable):
             amount = row.number("amount") if amount is None else amount
         if verdict.meaning == "skip":
-            self._draft.caveat(FILTERED, time, amount, is_left_out=True)
+            self._draft.filter_out(time, amount)
         elif verdict.meaning in ("unknown", "new"):
-            self._draft.rules.doubt(verdict, amount)
+            self._draft.rules.doubt(verdict.column, verdict.value, amount)
         elif verdict.meaning != "void":  # a cancelled row often has no figures
             self._draft.leave_out(str(fault), row.place, time, amount)
 
-    def _unnumbered(self, lines: list[_Line]) -> list[_Line]:
-        """With no order numbers, a line that two exports share can't be told from two like sales."""
-        first: dict[object, Row] = {}
-        for line in lines:
-            other = first.setdefault(line.goods, line.row)
-            if other.file is not line.row.file:
+    def _unjoined(self, lines: list[_Line]) -> list[_Line]:
+        """Of a line that comes again under a repeated header, keep the later. Its file is two overlapping ones.
+
+        With no order numbers it can't be told from a second such sale, so it counts, and two files may not share it.
+        """
+        if len(self._files) == 1 and not self._files[0].headers_again:
+            return lines
+        is_numbered, kept = "order" in self._columns, []
+        keys = [(line.row.file.index if is_numbered else None, line.goods) for line in lines]
+        last = {key: line.row for key, line in zip(keys, lines, strict=True)}
+        for key, line in zip(keys, lines, strict=True):
+            if last[key].file is not line.row.file:
                 raise ConfigError(
-                    f"{other.place} and {line.row.place} are alike, and have no order number; "
+                    f"{line.row.place} and {last[key].place} are alike, and have no order number; "
                     "if the files overlap, export each day once, and if they don't, join them into one file"
                 )
-            if other.section != line.row.section:
-                self._draft.caveat("row(s) that are also under an earlier header", line.time, line.money.total)
-        return lines
-
-    def _unjoined(self, lines: list[_Line]) -> list[_Line]:
-        """Of a line that comes again under a repeated header, keep the later. Its file is two overlapping ones."""
-        if not any(file.headers_again for file in self._files):
-            return lines
-        last = {(line.row.file.index, line.goods): line.row.section for line in lines}
-        kept = []
-        for line in lines:
-            if last[line.row.file.index, line.goods] == line.row.section:
-                kept.append(line)
-            else:
+            if comes_again := last[key].section != line.row.section:
                 kind = "row(s) that come again under a repeated header"
-                self._draft.caveat(kind, line.time, line.money.total, is_left_out=True)
+                self._draft.caveat(kind, line.time, line.money.total, is_left_out=is_numbered)
+            if not (comes_again and is_numbered):
+                kept.append(line)
         return kept
 
     def _once(self, lines: list[_Line]) -> list[_Line]:
@@ -240,9 +257,9 @@ class FlatSheet:
             self._has_unknown_shipping |= statuses.meaning(order.status) == "unknown"
             if order.discount and self._amounts.takes_amounts_as_net:
                 self._draft.caveat("order(s) whose amounts were taken as after their discounts", time, order.total)
-            if any(line.money.unproven.get("tax") for line in lines):
+            if self._has_tax and any("tax" in line.money.unproven for line in lines):
                 self._draft.caveat("order(s) with tax taken as on top of their prices", time, order.total)
-        if len(lines) > 1 and len({item.product_id for item in order.items}) > 1:
+        if len(lines) > 1 and (len({line.goods[:2] for line in lines}) > 1 or "product" not in self._columns):
             self._amounts.compare([line.money for line in lines])
         return order
 
@@ -255,7 +272,7 @@ class FlatSheet:
             elif refunds:
                 orders[n].status = SETTLED
             elif not first.verdict.is_ruled:
-                self._returned[first.verdict] = None
+                self._returned[first.verdict] += orders[n].total if orders else first.money.total
                 is_later = any(order.created_at < first.time for order in orders)
                 self._may_be_refunds |= is_later or first.verdict.column == self._columns.get("type")
         sold = {line.item.product_id: line.money for lines in parts for line in lines if line.money.discount > 0}
@@ -266,3 +283,8 @@ class FlatSheet:
                 if sale and sale.quantity and back == (sale.goods - sale.discount) / sale.quantity * item.quantity:
                     refund.items[n] = item._replace(amount=sale.goods / sale.quantity * item.quantity)
                     refund.discount += sale.discount / sale.quantity * item.quantity
+
+
+def _is_plainly_no_cost(row: Row, money: Money) -> bool:
+    """Say whether a discount, a negative quantity or its name explains why a row is negative."""
+    return money.discount > 0 or (row.number("quantity") or 0) < 0 or sounds_like(row.text("product")) == "returned"

@@ -1,30 +1,24 @@
 """Which column of a flat sheet holds each field: by `--map`, by a mapping file, and by the sheet's own evidence."""
 
 import re
-from functools import partial
+from datetime import UTC
 from itertools import chain
 
 from toolhost import ConfigError
 from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.recipe import Options, Recipe, column_key
 from toolhost_shop_analytics.importing.sheets import guess
-from toolhost_shop_analytics.importing.sheets.amounts import FORMS, ONLY_GOODS, charge_choices, discount_choices
+from toolhost_shop_analytics.importing.sheets.amounts import FORMS, charge_choices, discount_choices
 from toolhost_shop_analytics.importing.sheets.rows import Layout
-from toolhost_shop_analytics.importing.sheets.survey import Survey, says
-from toolhost_shop_analytics.statuses import names_a_sale, sounds_like
+from toolhost_shop_analytics.importing.sheets.survey import Survey
+from toolhost_shop_analytics.importing.words import says
+from toolhost_shop_analytics.statuses import names_a_sale
 
 _MONEY = ("price", "amount", "gross", "cost", "refunded", "shipping_discount", *chain(*FORMS.values()))
 _FIELDS = ("order", "date", "product", "sku", "category", "status", "payment_status", "type", "currency", "quantity")
 # These are read even unasked, since each can only show that a plain sum of the rows would be wrong.
 _READ_UNASKED = ("status", "payment_status", "type", "currency", "refunded")
-_MARKED = {
-    "returned": "They are sales that went back",
-    "refunds": "They undo sales on other rows",
-    "skip": "They were never sold",
-    "sales": "They are sales",
-}
-_NO_EFFECT = "It changes nothing"
-_TELLS_DISCOUNT = rf"{guess.GROSS}|sales|\bnet\b|revenue|paid|after|выручка|итог|к оплате|со скид|после скид"
+_IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
 
 
 def suggestion(survey: Survey, draft: Draft) -> Options:
@@ -33,12 +27,12 @@ def suggestion(survey: Survey, draft: Draft) -> Options:
     money, _ = guess.money_fields(survey, fields)
     fields |= money
     price, amount, discounts = fields.get("price"), fields.get("amount"), survey.figures("discount")
-    if amount and not price and "gross" not in fields and len(discounts) == 1 and says(amount, _TELLS_DISCOUNT):
+    if amount and not price and "gross" not in fields and len(discounts) == 1 and _tells_of_discounts(amount):
         fields[_discount_field(survey, discounts[0])] = discounts[0]
-    for role, words in (("shipping", r"^(?!.*(cost|fee|стоим|расход))"), ("tax", "sales tax")):
+    for role in ("shipping", "tax"):
         names = survey.figures(role)
-        is_goods = price or (amount and says(amount, ONLY_GOODS))
-        if len(names) == 1 and is_goods and says(names[0], words) and min(survey.numbers[names[0]]) >= 0:
+        is_goods = price or (amount and says(amount, "only goods"))
+        if len(names) == 1 and is_goods and says(names[0], f"{role} charged") and min(survey.numbers[names[0]]) >= 0:
             fields[role] = names[0]
     for cost in survey.figures("cost")[:1] if price else ():
         if all(abs(a) <= abs(b) for a, b in zip(survey.numbers[cost], survey.numbers[price or ""], strict=True)):
@@ -61,6 +55,7 @@ def layout(recipe: Recipe, survey: Survey, draft: Draft) -> Layout | None:
         unasked["amount"] = money["amount"]
     columns |= {field: name for field, name in unasked.items() if field not in columns and name not in columns.values()}
     rivals = [name for name in rivals if name not in columns.values()]
+    rivals = [name for name in rivals if survey.roles[name] == "amount" or not has_base]
     if rivals and "amount" not in {*columns, *recipe.columns}:
         _ask_for_amount(draft, survey, rivals, columns)
         if not has_base:
@@ -70,14 +65,18 @@ def layout(recipe: Recipe, survey: Survey, draft: Draft) -> Layout | None:
         field = next(field for field in needed if field not in columns)
         draft.ask(f"A sheet needs a date, and an amount or else a quantity and a price; add --map {field}=COLUMN.", {})
         return None
-    _ask_about_unread(draft, survey, columns, has_base)
-    _ask_about_returns(draft, survey, columns)
+    unread = [name for name in survey.roles if name not in columns.values()]
+    marks = {name: values for name in unread if (values := guess.marks(survey, name, draft.statuses))}
+    _ask_about_unread(draft, survey, columns, [name for name in unread if name not in marks], has_base)
+    if _IN_UTC.search(columns["date"]) and not draft.knows_data_zone:
+        draft.data_zone, draft.knows_data_zone = UTC, True
     return Layout(
         columns={field: columns[field] for field in (*_FIELDS, *_MONEY) if field in columns},
         required=required,
         dates=("date",),
         money=_MONEY,
         numbers=("quantity",),
+        marks=marks,
     )
 
 
@@ -95,19 +94,23 @@ def _given(recipe: Recipe, survey: Survey) -> dict[str, str]:
             raise ConfigError(f"--map takes only one of {vague}, {', '.join(precise)}")
     if columns.get("amount", "") == columns.get("gross"):
         del columns["amount"]
-    if says(columns.get("amount", ""), guess.GROSS) and not {"price", "gross"} & set(columns):
+    if says(columns.get("amount", ""), "before discounts") and not {"price", "gross"} & set(columns):
         columns["gross"] = columns.pop("amount")
     status = columns.get("status", "")
-    names_kinds = says(status, guess.KIND_OF_ROW) or any(map(names_a_sale, survey.values.get(status, ())))
+    names_kinds = says(status, "a kind of row") or any(map(names_a_sale, survey.values.get(status, ())))
     if names_kinds and "type" not in columns:
         columns["type"] = columns.pop("status")
     return columns
 
 
+def _tells_of_discounts(amount: str) -> bool:
+    return says(amount, "before discounts") or says(amount, "after discounts")
+
+
 def _discount_field(survey: Survey, name: str) -> str:
     if max(map(abs, survey.numbers[name])) < 1 and not any("%" in cell for cell in survey.cells[name]):
         return "discount_rate"
-    return "discount_percent" if says(name, "%|percent|pct|процент") else "discount"
+    return "discount_percent" if says(name, "in percent") else "discount"
 
 
 def _ask_for_amount(draft: Draft, survey: Survey, rivals: list[str], columns: dict[str, str]) -> None:
@@ -125,57 +128,36 @@ def _ask_for_amount(draft: Draft, survey: Survey, rivals: list[str], columns: di
     draft.ask("Nothing shows which column is what the buyer paid for a line.", choices)
 
 
-def _ask_about_unread(draft: Draft, survey: Survey, columns: dict[str, str], has_base: bool) -> None:
-    read = set(map(column_key, [*columns.values(), *draft.rules.columns]))
-    amount = columns.get("amount", "")
-    is_whole_total = says(amount, "total|итог|paid") and not says(amount, ONLY_GOODS)
-    for role, forms in FORMS.items():
-        is_net = role == "discount" and says(amount, _TELLS_DISCOUNT)
-        is_in_amount = not has_base and (is_net or (role != "discount" and is_whole_total))
-        for name in () if is_in_amount or set(forms) & set(columns) else survey.figures(role):
-            if column_key(name) in read or (role == "discount" and _is_taken_off(survey, columns)):
-                continue
-            if role != "discount":
-                choices = charge_choices(role, name)
-            elif has_base:
-                choices = discount_choices(name, max(map(abs, survey.numbers[name])))
-            else:
-                after = [("map", f"{_discount_field(survey, name)}={name}")]
-                choices = {f"{amount} is after it": after, "It is before": [*after, ("map", f"gross={amount}")]}
-            choices[_NO_EFFECT] = [("ignore", name)]
-            draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
-    if _is_taken_off(survey, columns) and (discount := next(filter(None, map(columns.get, FORMS["discount"])), None)):
+def _ask_about_unread(draft: Draft, survey: Survey, columns: dict[str, str], unread: list[str], has_base: bool) -> None:
+    amount, ruled = columns.get("amount", ""), set(map(column_key, draft.rules.columns))
+    is_taken_off = columns.get("price") in survey.numbers and guess.list_price_discount(survey, columns["price"])
+    settled = {role for role, forms in FORMS.items() if set(forms) & set(columns)} | ({"refunded"} & set(columns))
+    if is_taken_off or (not has_base and _tells_of_discounts(amount)):
+        settled.add("discount")
+    if not has_base and says(amount, "all that was paid") and not says(amount, "only goods"):
+        settled |= {"shipping", "tax"}
+    if has_base or not says(amount, "after fees"):
+        settled.add("fee")
+    for name in survey.figures(*FORMS, "refunded", "fee"):
+        role = survey.roles[name]
+        if role in settled or name not in unread or column_key(name) in ruled:
+            continue
+        if role == "fee":
+            doubt = f"{amount} may be less {name}, and revenue is before fees; if so, map what buyers paid as amount."
+            draft.ask(doubt, {f"Take {amount} as the revenue": [("ignore", name)]})
+            continue
+        if role == "refunded":
+            choices = {"It is money given back": [("map", f"refunded={name}")]}
+        elif role != "discount":
+            choices = charge_choices(role, name)
+        elif has_base:
+            choices = discount_choices(name, max(map(abs, survey.numbers[name])))
+        else:
+            after = [("map", f"{_discount_field(survey, name)}={name}")]
+            choices = {f"{amount} is after it": after, "It is before": [*after, ("map", f"gross={amount}")]}
+        choices["It changes nothing"] = [("ignore", name)]
+        draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
+    if is_taken_off and (discount := next(filter(None, map(columns.get, FORMS["discount"])), None)):
         others = [("ignore", name) for name in survey.figures("price") if name != columns["price"]]
         choices = {"Take it off once": [("ignore", discount)], "Take it off again": others}
         draft.ask(f"{columns['price']} is already after {discount}, as another price shows.", choices)
-
-
-def _ask_about_returns(draft: Draft, survey: Survey, columns: dict[str, str]) -> None:
-    read = set(map(column_key, [*columns.values(), *draft.rules.columns]))
-    for name in survey.named("refunded", "status"):
-        if column_key(name) in read:
-            continue
-        if marks := _marks(draft, survey, name, columns.get("status")):
-            choices = {kind: [(option, f"{name}={mark}") for mark in marks] for option, kind in _MARKED.items()}
-            draft.ask(f"{name} marks some rows as {', '.join(marks)}.", choices)
-        elif "refunded" not in columns and name in survey.figures("refunded"):
-            choices = {"It is money given back": [("map", f"refunded={name}")], _NO_EFFECT: [("ignore", name)]}
-            draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
-
-
-def _marks(draft: Draft, survey: Survey, name: str, status: str | None) -> list[str]:
-    """List a column's values that may undo a sale, but for those that only repeat what the status says."""
-    values = sorted(survey.values.get(name, ()))
-    if survey.roles[name] == "refunded":
-        return [
-            value for value in values if re.fullmatch(r"(?i)y|yes|true|1|да|x", value) or sounds_like(value) != "sale"
-        ]
-    is_no_sale = partial(guess.tells_no_sale, draft.statuses)
-    rows = list(zip(survey.cells[name], survey.cells.get(status or "", ()), strict=False))
-    repeats = {cell for cell, _ in rows} - {cell for cell, own in rows if not is_no_sale(own)}
-    undoing = [value for value in values if is_no_sale(value) and draft.statuses.meaning(value) != "unpaid"]
-    return [value for value in undoing if value not in repeats]
-
-
-def _is_taken_off(survey: Survey, columns: dict[str, str]) -> bool:
-    return columns.get("price") in survey.numbers and bool(guess.list_price_discount(survey, columns["price"]))

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -17,8 +17,8 @@ from toolhost_shop_analytics.importing.recipe import column_key
 from toolhost_shop_analytics.importing.records import plausible
 from toolhost_shop_analytics.importing.sheets.notation import Moment, Notation, read_amount, read_moment
 from toolhost_shop_analytics.importing.sheets.tables import Table
-from toolhost_shop_analytics.importing.sheets.zones import settle_zone
 from toolhost_shop_analytics.importing.spill import Spill, batches
+from toolhost_shop_analytics.importing.zones import settle_zone
 from toolhost_shop_analytics.values import milliseconds
 
 _PIECES = ("", "pcs", "pc", "x", "шт", "шт.")
@@ -36,6 +36,7 @@ class Layout:
     dates: tuple[str, ...]
     money: tuple[str, ...]
     numbers: tuple[str, ...]
+    marks: Mapping[str, set[str]] = field(default_factory=dict)  # by column, the values that may undo a sale
 
 
 @dataclass
@@ -44,7 +45,7 @@ class File:
 
     index: int
     name: str
-    header: list[str]
+    hides_errors: bool
     slots: dict[str, int]
     decimal: Notation[Decimal]
     date_order: Notation[date]
@@ -83,9 +84,9 @@ class Row:
         slot = self.file.slots.get(field)
         return "" if slot is None else cell_text(self._cells[slot])
 
-    def ruled_cells(self) -> list[tuple[str, str]]:
-        """Give the columns that the owner's rules name, each with its text."""
-        return [(column, self.text(f"rule {column}")) for column in self._rows.draft.rules.columns]
+    def cells(self, columns: Iterable[str]) -> list[tuple[str, str]]:
+        """Give some columns that have rules or marks, each with its text."""
+        return [(column, self.text(f"column {column}")) for column in columns]
 
     def currencies(self) -> set[str]:
         """Give the currencies that the row's own column, its amounts or else the header name."""
@@ -149,7 +150,8 @@ class Rows:
     def __init__(self, layout: Layout, draft: Draft) -> None:
         self.layout, self.draft = layout, draft
         self.files: list[File] = []
-        self._columns = {**layout.columns, **{f"rule {column}": column for column in draft.rules.columns}}
+        others = {f"column {column}": column for column in (*draft.rules.columns, *layout.marks)}
+        self._columns = {**layout.columns, **others}
         self._zoned: dict[object, tuple[File, Moment]] = {}  # one time for each day and offset
         self._spill = Spill(3 + len(self._columns))
 
@@ -161,15 +163,14 @@ class Rows:
         slots = {field: slot for slot, field in enumerate(positions, 3)}
         decimal: Notation[Decimal] = Notation("decimal", self.draft.recipe.decimal)
         date_order: Notation[date] = Notation("date-order", self.draft.recipe.date_order)
-        file = File(len(self.files), table.name, table.header, slots, decimal, date_order)
+        file = File(len(self.files), table.name, table.hides_errors, slots, decimal, date_order)
         names = (table.header[positions[field]] for field in self.layout.money if field in positions)
         file.marks = {mark for name in names if (mark := mark_in_header(name))}
         self.files.append(file)
-        with self.draft.progress(f"Rows of {table.name}") as progress:
-            for batch in batches(self._wanted(file, table, list(positions.values()))):
-                self._observe(file, batch)
-                self._spill.add(batch)
-                progress.advance(len(batch))
+        wanted = self._wanted(file, table, list(positions.values()))
+        for batch in self.draft.counted(f"Rows of {table.name}", batches(wanted), len):
+            self._observe(file, batch)
+            self._spill.add(batch)
         self.draft.questions += file.decimal.settle() + file.date_order.settle()
         if len(file.date_styles) > 1:
             risk = "If a spreadsheet converted only some, it may have swapped their day and month."
