@@ -103,7 +103,7 @@ def as_workbook(source, path):
 
 def import_cost(source, out):
     """Give the CPU seconds and peak megabytes of `toolhost shop import`."""
-    command = [sys.executable, "-m", "toolhost", "shop", "import", source, "--out", out]
+    command = [sys.executable, "-m", "toolhost", "shop", "import", source, "--out", out, "--timezone", "UTC"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0

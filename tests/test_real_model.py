@@ -15,12 +15,21 @@ from toolhost_agent.loop import Agent
 pytestmark = pytest.mark.real_model
 MODEL = os.environ.get("TOOLHOST_TEST_MODEL", "smollm3")
 URL = os.environ.get("TOOLHOST_TEST_URL", "http://127.0.0.1:11434")
+QUESTION = "Узнай статус заказа DEMO-1001 и посчитай стоимость трёх таких заказов."
 
 
 @pytest.mark.parametrize(("provider", "path"), [("ollama", ""), ("openai", "/v1"), ("anthropic", "")])
 def test_the_order_question(make_host, provider, path):
-    question = "Узнай статус заказа DEMO-1001 и посчитай стоимость трёх таких заказов."
-    run = ask(question, connect(f"{provider}:{MODEL}", URL + path), host=make_host(plugin="order_lab"))
+    assert_answers_the_order_question(make_host(plugin="order_lab"), connect(f"{provider}:{MODEL}", URL + path))
+
+
+def test_the_order_question_among_all_tools():
+    with Host.from_plugins() as host:
+        assert_answers_the_order_question(host, connect(f"ollama:{MODEL}", URL))
+
+
+def assert_answers_the_order_question(host, model):
+    run = ask(QUESTION, model, host=host)
     assert {call["tool"] for call in run.calls if call["status"] == "ok"} == {"lookup_order", "calculate_order_total"}
     assert "7470" in re.sub(r"[\s,]", "", run.answer), json.dumps(run.messages, ensure_ascii=False)
 
@@ -38,6 +47,15 @@ def test_a_call_and_its_answer_are_streamed(make_host, provider, path):
     assert "2490" in re.sub(r"[\s,]", "", run.answer)
     assert run.warnings == []
     assert run.output_tokens > 0
+
+
+@pytest.mark.parametrize("allow", ["*", "order_lab:*"])
+def test_an_unknown_order_is_said_to_be_unknown(allow):
+    with Host.from_plugins(allow=[allow]) as host:
+        run = ask(QUESTION.replace("1001", "9999"), connect(f"ollama:{MODEL}", URL), host=host)
+    assert re.search(r"no (such )?order|not (be )?found|not exist|не найден|не существует|нет", run.answer, re.I), (
+        run.answer
+    )
 
 
 def test_the_shop_owners_questions():

@@ -110,3 +110,17 @@ def test_released_eval_and_script_files_open(cli):
     with Host.from_plugins() as host:
         assert len(read_cases([RELEASE / "evals.jsonl"], host)) == 6
     assert cli("ask", "--script", RELEASE / "script.jsonl").stdout.startswith("The weather call ran.")
+
+
+def test_a_released_run_resumes_without_repeating_its_write(cli, monkeypatch):
+    monkeypatch.setenv("TOOLHOST_RUN_KEY", "a-key-for-the-released-sample-run-only")
+    shutil.copytree(HERE / "aa76094/runs", "agent_runs")
+    [saved] = Path("agent_runs").iterdir()
+    saved.touch()  # An old file would be pruned.
+    Path("toolhost.toml").write_text("require = ['approvals']\napprover = 'approvals'\nauto_approve = ['send_email']")
+    send = {"name": "send_email", "arguments": {"to": "ann@example.com", "subject": "Hi", "body": "Hello"}}
+    turns = [{"tool_calls": [send]}, {"tool_calls": [send]}, {"content": "Sent."}]
+    Path("again.jsonl").write_text("\n".join(map(json.dumps, turns)))
+    run = json.loads(cli("ask", "--resume", saved.name.partition(".")[0], "--script", "again.jsonl", "--json").stdout)
+    assert run["answer"] == "Sent."
+    assert [call["status"] for call in run["calls"]] == ["approval_pending", "ok"]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolhost.formats import read_reply
-from toolhost_agent.models.streams import ChatJoiner
+from toolhost_agent.models.streams import ChatJoiner, OllamaJoiner
 
 CLAUDE = {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0}
 SUMMARY, SEALED = {"type": "reasoning.summary", "index": 0}, {"type": "reasoning.encrypted", "index": 0}
@@ -61,6 +61,13 @@ def thought(text):
         ),
         ("thinking_blocks", [[{"thinking": "a"}], [{"signature": "s"}]], [{"thinking": "a", "signature": "s"}]),
         ("reasoning_text", ["Let ", "me ", "see"], "Let me see"),
+        (
+            "reasoning_details",
+            [[{**SEALED, "data": "x"}], [{**SEALED, "data": "y"}]],
+            [{**SEALED, "data": "x"}, {**SEALED, "data": "y"}],
+        ),
+        ("notes", [[{"text": "a"}, {"text": "b"}]], [{"text": "a"}, {"text": "b"}]),
+        ("status", ["in_progress", "completed"], "completed"),
         ("channel", ["analysis", "analysis"], "analysis"),
         ("audio", [{"id": "a", "data": "AA"}, {"data": "BB"}], {"id": "a", "data": "AABB"}),
         ("annotations", [[LINK], [LINK]], [LINK, LINK]),
@@ -80,6 +87,22 @@ def test_content_may_come_as_parts_and_go_on_as_text():
 def test_arguments_may_come_as_an_object():
     pieces = [{"id": "c", "function": {"name": "f", "arguments": ""}}, {"function": {"arguments": {"n": 1}}}]
     assert stream([{"tool_calls": [{"index": 0, **piece}]} for piece in pieces]).calls[0].arguments == {"n": 1}
+
+
+words = st.sampled_from(["text", "summary", "index", "type", "content", "arguments", ""])
+values = st.recursive(
+    words | st.none() | st.integers(0, 1), lambda inner: st.lists(inner) | st.dictionaries(words, inner), max_leaves=8
+)
+
+
+@given(arguments=st.dictionaries(words, values, max_size=3))
+def test_a_calls_arguments_are_never_joined(arguments):
+    calls = [{"function": {"name": "f", "arguments": {**arguments, "items": [{"text": "milk"}, {"text": "eggs"}]}}}] * 2
+    joiner = OllamaJoiner(60)
+    for line in ({"message": {"tool_calls": calls}, "done": False}, {"done": True}):
+        list(joiner.feed(json.dumps(line).encode() + b"\n"))
+    assert joiner.finish()["message"]["tool_calls"] == calls
+    assert stream([{"tool_calls": calls[:1]}]).calls[0].arguments == calls[0]["function"]["arguments"]
 
 
 texts = st.lists(st.text("ab é", min_size=1, max_size=3), min_size=1, max_size=4)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from toolhost import Pending, Tool, tool
+from toolhost import Pending, Tool, ToolError, tool
 from toolhost.testing import audit_lines
 from toolhost_agent import Agent, AgentError, ApprovalPending, ask, connect, resume
 from toolhost_agent.ask_command import ask as ask_command
@@ -93,6 +93,27 @@ def test_a_write_is_not_made_again_beside_a_read_that_it_outdated(model, server,
     server.turns = [both, both, DONE]
     ask("q", model, host=host)
     assert calls(host) == [("search", "ok"), ("send", "ok")]
+
+
+def test_a_write_is_not_made_again_beside_a_mended_call(model, server, host):
+    send = ("c1", "send", {"to": "ann"})
+    server.turns = [{"calls": [send, ("c2", "search", given)]} for given in ({}, {"query": "tea"})] + [DONE]
+    run = ask("q", model, host=host)
+    assert calls(host) == [("send", "ok"), ("search", "invalid_arguments"), ("search", "ok")]
+    assert run.warnings == ["the model repeated a call of send, which did not run again"]
+
+
+@pytest.mark.parametrize(("unknown", "tries"), [(False, 2), (True, 1)])
+def test_a_failed_write_runs_again_after_another_unless_it_may_have_run(model, server, host, make_host, unknown, tries):
+    @tool
+    def save():
+        """Save."""
+        raise ToolError("there is no folder", outcome_unknown=unknown)
+
+    host = make_host([save, host.tools["send"]], auto_approve=["*"])
+    server.turns = [made("save"), SEND, made("save"), DONE]
+    ask("q", model, host=host)
+    assert calls(host).count(("save", "tool_error")) == tries
 
 
 def test_a_read_is_made_again_after_a_write(model, server, host):
@@ -182,7 +203,8 @@ def test_a_held_model_may_answer_in_place_of_inventing_an_argument(held_model, s
 def test_a_failed_read_must_be_made_again(held_model, server, host):
     server.turns = [made("search"), written("search", query="tea"), DONE]
     ask("q", held_model, host=host)
-    assert '"answer"' not in json.dumps(held_to(server.requests[1]))
+    names = [branch["properties"].get("name") for branch in held_to(server.requests[1])["anyOf"]]
+    assert names == [{"const": "search"}, {"const": "revenue"}]
 
 
 def test_text_is_not_run_when_the_server_refuses_to_hold_it(held_model, server, host):
@@ -207,6 +229,27 @@ def test_an_answer_after_a_call_that_never_ran_has_a_warning(model, server, host
     run = ask("q", model, host=host, max_steps=2)
     assert "did not run" in run.warnings[0]
     assert "did not run" in server.requests[1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [written("send", to="ann"), SEARCH],
+        [made("send")],
+        [{"text": written("send", to="bob")["text"] + written("send", to="ann")["text"]}, SEND],
+        [SEARCH, {"text": written("search", query="tea")["text"] + '{"arguments": {"to": "ann"}, "name": "send"}'}],
+        [SEARCH, {"text": written("search", query="tea")["text"] + '<function=send>{"to": "ann"}</function>'}],
+    ],
+)
+def test_a_write_that_was_never_made_is_named_beside_the_answer(model, server, host, turns):
+    server.turns = [*turns, {"text": "Sent."}]
+    [warning] = ask("q", model, host=host).warnings
+    assert "did not run" in warning
+
+
+def test_a_write_that_was_made_in_the_end_has_no_warning(model, server, host):
+    server.turns = [made("send"), made("send", too="ann"), SEND, DONE]
+    assert ask("q", model, host=host).warnings == []
 
 
 def test_a_written_call_is_not_streamed(model, server, host):

@@ -10,10 +10,11 @@ if TYPE_CHECKING:
 
     from toolhost_agent.errors import AgentError, ApprovalPending
     from toolhost_agent.event import Event
-    from toolhost_agent.loop import Agent, ask, resume
+    from toolhost_agent.loop import Agent
     from toolhost_agent.models import connect
     from toolhost_agent.models.base import Model
     from toolhost_agent.run import Run
+    from toolhost_agent.shortcuts import ask, resume
 
 __all__ = ["Agent", "AgentError", "ApprovalPending", "Event", "Model", "Run", "ask", "connect", "resume"]
 _MODULES = {
@@ -23,9 +24,9 @@ _MODULES = {
     "Event": "event",
     "Model": "models.base",
     "Run": "run",
-    "ask": "loop",
+    "ask": "shortcuts",
     "connect": "models",
-    "resume": "loop",
+    "resume": "shortcuts",
 }
 
 

@@ -82,7 +82,7 @@ def _saved_scores(files: tuple[Path, ...]) -> list[Score]:
 def _new_scores(
     host: Host, files: tuple[Path, ...], models: tuple[str, ...], run: bool, options: dict[str, Any]
 ) -> Iterator[Score]:
-    cases = read_cases(files, host)
+    cases = read_cases(files, host, run=run)
     agents = [Examined(host, model, **options) for model in models or [None]]
     for agent in agents:
         agent.announce_withheld()

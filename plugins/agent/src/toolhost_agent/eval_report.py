@@ -39,9 +39,7 @@ def _conversations_report(scores: list[Score], width: int) -> Iterator[str]:
                 yield ""
     yield f"{'MODEL':{width}}  ACCURACY  CORRECT  95% INTERVAL  RIGHT CALL  ANSWERED"
     for score in scores:
-        right_calls = sum(each.right_call for each in score.conversations)
-        answered = sum(each.answer is not None for each in score.conversations)
-        correct = sum(each.correct for each in score.conversations)
+        right_calls, answered, correct = score.conversation_counts.values()
         yield f"{score.model:{width}}  {_share(correct, score.total)}  {right_calls:<10}  {answered}"
 
 

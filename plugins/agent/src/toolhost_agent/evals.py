@@ -14,6 +14,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from toolhost import ConfigError, Host
 from toolhost.formats import Reply, ToolCall
 from toolhost_agent.answers import not_an_answer
+from toolhost_agent.calls import target
 from toolhost_agent.jsonl import read_records
 
 NO_TOOL = "no tool"
@@ -105,9 +106,18 @@ class Score:
         return [case.conversation for case in self.cases if case.conversation]
 
     @property
+    def conversation_counts(self) -> dict[str, int]:
+        """How many conversations made the `right_call`, how many `answered`, and how many did both."""
+        return {
+            "right_call": sum(each.right_call for each in self.conversations),
+            "answered": sum(each.answer is not None for each in self.conversations),
+            "correct": sum(each.correct for each in self.conversations),
+        }
+
+    @property
     def accuracy(self) -> float:
         """The share of conversations that were right if they were run, and otherwise of first replies."""
-        return (sum(each.correct for each in self.conversations) if self.conversations else self.correct) / self.total
+        return (self.conversation_counts["correct"] if self.conversations else self.correct) / self.total
 
     @property
     def confusions(self) -> Counter[tuple[str, str]]:
@@ -116,16 +126,16 @@ class Score:
         return Counter(pair for pair in pairs if pair[0] != pair[1])
 
 
-def read_cases(paths: Iterable[Path], host: Host) -> list[Case]:
+def read_cases(paths: Iterable[Path], host: Host, *, run: bool = False) -> list[Case]:
     """Read cases, and make sure that the gate would take each expected call: else no model could pass."""
     cases = []
     for place, case in (record for path in paths for record in read_records(path, Case)):
         if case.tool is not None and (error := host.check(case.tool, case.arguments).error):
             raise ConfigError(f"{place}: the expected call would be refused: {error.message}")
-        if case.tool is not None and case.tool not in host.offered_tools:
+        if case.tool is not None and case.tool not in host.offered_tools and not run:
             raise ConfigError(
                 f"{place}: another tool stands for {case.tool}, so no first reply can call it; "
-                "run eval with a configuration that does not defer it"
+                "pass --run, or run eval with a configuration that does not defer it"
             )
         cases.append(case)
     return cases
@@ -159,9 +169,9 @@ def _fault(case: Case, reply: Reply, host: Host) -> str | None:
 
 def call_fault(case: Case, call: ToolCall, host: Host) -> str | None:
     """Say why a call is not the one that a case expects, if it is not."""
-    if case.tool is None or call.name != case.tool:
+    if case.tool is None or target(call, host)[0] != case.tool:
         return "wrong tool"
-    checked = host.check(case.tool, call.arguments)
+    checked = host.check(call.name, call.arguments)
     if checked.error:
         return f"refused: {checked.error.message}"
     expected = host.check(case.tool, case.arguments).value
@@ -175,8 +185,8 @@ def call_fault(case: Case, call: ToolCall, host: Host) -> str | None:
 
 
 def _comparable(value: Any) -> Any:
-    """Make letter case, spacing and quote marks in a string count for nothing."""
+    """Make letter case, spacing, underscores and quote marks in a string count for nothing."""
     if isinstance(value, str):
-        return "".join(letter for letter in value.casefold() if not letter.isspace() and letter not in "\"'«»“”")
+        return "".join(letter for letter in value.casefold() if not letter.isspace() and letter not in "_\"'«»“”")
     # To Python, True equals 1, so a boolean gets a form that equals no number.
     return [json.dumps(value)] if isinstance(value, bool) else value

@@ -13,16 +13,18 @@ from toolhost_agent.amounts import amounts_warning
 from toolhost_agent.answers import call_as_text_warning, not_an_answer
 from toolhost_agent.errors import AgentError, ApprovalPending
 from toolhost_agent.event import Event
+from toolhost_agent.made_calls import is_invalid
 from toolhost_agent.models import configured_model
 from toolhost_agent.models.base import Json, Model, Prompt
 from toolhost_agent.modes import Awaiting, Blocking, Mode, iterate
-from toolhost_agent.recovery import REPEAT, Step, after_failed, after_text, is_invalid
+from toolhost_agent.recovery import Step, after_failed, after_text
 from toolhost_agent.run import Run
 from toolhost_agent.saving.checkpoints import Checkpoints
 from toolhost_agent.saving.record import Progress
+from toolhost_agent.saving.resuming import why_not_resumable
 from toolhost_agent.settings import AgentSettings
 from toolhost_agent.today import time_zone, with_today
-from toolhost_agent.turn import Turn
+from toolhost_agent.turn import REPEAT, Turn
 from toolhost_agent.written_calls import ProseFilter
 
 
@@ -201,14 +203,16 @@ class Agent:
                 progress.next_step = retry
             else:
                 self._accept(reply, progress)
-                run.warnings += step.warnings()
-        elif not reply.cut_off and made.are_repeats(reply.calls, self.host):
-            progress.messages += reply.with_results([REPEAT] * len(reply.calls))
+            return
+        calls = [] if reply.cut_off else reply.calls
+        repeats = made.repeated_writes(calls, self.host)
+        run.warnings += [f"the model repeated a call of {call.name}, which did not run again" for call in repeats]
+        if made.are_repeats(calls, self.host):
+            progress.messages += reply.with_results([REPEAT] * len(calls))
             progress.next_step = Step("repeated_call")
         elif not step.is_last:
-            if not reply.cut_off:
-                made.add(reply.calls, self.host)
-            progress.turn = Turn.of(reply, f"{run.id}:{run.steps}", self.host)
+            made.add([call for call in calls if call not in repeats], self.host)
+            progress.turn = Turn.of(reply, f"{run.id}:{run.steps}", self.host, repeats)
 
     async def _run_turn(
         self, progress: Progress, turn: Turn, mode: Mode, checkpoints: Checkpoints
@@ -242,6 +246,7 @@ class Agent:
         progress.messages += turn.messages()
         progress.turn = None
         if invalid := [call for call in turn.reply.calls if is_invalid(turn.result(call))]:
+            progress.made.note_failed(invalid, self.host)
             progress.next_step = after_failed("invalid_call", invalid, self.host)
         if turn.reply.cut_off:
             self._accept(turn.reply, progress)
@@ -256,19 +261,14 @@ class Agent:
         return Progress(run, messages, start, self.model.format, caller, approver, private, options=self._options)
 
     def _adopt(self, saved: Progress) -> None:
-        """Make a saved run this agent's, unless going on here would get round a guard or waste an approval."""
+        """Make a saved run this agent's, if it may go on here."""
         run = saved.run
-        problem: str | None
-        if saved.format != self.model.format:
-            problem = f"its conversation is in the {saved.format} format; use {run.model}, or a model of that provider"
-        elif saved.has_private and not self._private_allowed():
-            problem = "it may hold a private tool's result; use a local model, or pass --allow-private"
-        else:
-            problem = _why_not_on(self.host, saved)
-        if problem:
+        if problem := why_not_resumable(saved, self.host, self.model, self._private_allowed):
             raise AgentError(f"run {run.id} can't go on here, and is kept as it was: {problem}", "not_resumable")
         run.model, run.withheld, saved.options = self.model.label, self.withheld, self._options
         saved.has_private |= self._offers_private()
+        if saved.turn and not saved.made.calls:  # A saved run may lack its list of calls.
+            saved.made.add(saved.turn.waiting, self.host)
         self.messages = list(saved.messages)
 
     def _offers_private(self) -> bool:
@@ -291,9 +291,16 @@ class Agent:
 
     def _request(self, messages: list[Json], step: Step, today: date | None) -> tuple[Model, Prompt]:
         self._follow_reload()
-        model = self.model.held_to(self._tools, may_answer=step.may_answer) if step.wants_call else self.model
+        model = self._held(step) if step.wants_call else self.model
         system, tools = with_today(self._system, self._zone, today), [] if step.wants_answer else self._tools
         return model, (system, messages + step.aside(), tools)
+
+    def _held(self, step: Step) -> Model:
+        """A model that must make a call can make only a read."""
+        if step.may_answer:
+            return self.model.held_to(self._tools, may_answer=True)
+        reads = self.host.scoped(allow=[name for name, tool in self.host.tools.items() if tool.read_only])
+        return self.model.held_to(self.model.definitions(reads), may_answer=False)
 
     def _complete(self, model: Model, prompt: Prompt) -> Json:
         return model.complete(*prompt)
@@ -309,33 +316,6 @@ class Agent:
             raise error
         system, messages = with_today(self._system, self._zone, self._today), progress.messages
         warnings = [call_as_text_warning(reply), amounts_warning(reply.text, system, messages, progress.start)]
-        progress.run.warnings += filter(None, warnings)
+        progress.run.warnings += [*filter(None, warnings), *progress.made.warnings()]
         messages += reply.messages
         progress.run.answer = reply.text.strip()
-
-
-def _why_not_on(host: Host, saved: Progress) -> str | None:
-    waiting = saved.turn.waiting if saved.turn else []
-    if waiting and saved.approver and saved.approver != host.approver_plugin:
-        return f"it waits for the approver {saved.approver}, which this host does not ask; use the same --config"
-    for call in waiting:
-        error = host.check(call.name, call.arguments).error
-        if error and error.code in ("unknown_tool", "not_allowed"):
-            return f"it waits to call {call.name}, which is not offered; use the same --config, --load and --allow"
-    return None
-
-
-def ask(question: str, model: Model | str | None = None, *, host: Host | None = None, **options: Any) -> Run:
-    """Ask one question. Without `host`, the installed plugins' tools are used. `options` are `Agent`'s."""
-    if host is not None:
-        return Agent(host, model, **options).ask(question)
-    with Host.from_plugins() as own:
-        return Agent(own, model, **options).ask(question)
-
-
-def resume(run_id: str, model: Model | str | None = None, *, host: Host | None = None, **options: Any) -> Run:
-    """Go on with a saved run, as `ask` would have. The model and `Agent`'s `options` are the run's, unless given."""
-    if host is not None:
-        return Agent._for_saved_run(host, run_id, model, **options).resume(run_id)
-    with Host.from_plugins() as own:
-        return resume(run_id, model, host=own, **options)

@@ -1,18 +1,17 @@
 """What to ask of a model whose last reply led nowhere."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
-from toolhost import Host, Result
+from toolhost import Host
 from toolhost.formats import Reply, ToolCall
-from toolhost_agent.calls import meaning, target
+from toolhost_agent.calls import target
+from toolhost_agent.made_calls import MadeCalls
 from toolhost_agent.models.base import Json
 from toolhost_agent.written_calls import is_calls, is_data, read_calls
 
 Cause = Literal["repeated_call", "call_as_text", "invalid_call", "long_data"]
 
-REPEAT = Result("This call was made before, so it did not run again. Its result is above.")
-_INVALID = ("invalid_arguments", "unknown_tool")
 _AS_TEXT = "That call was written as text, so it did not run."
 _MAKE_IT = "If a tool is needed, make a real call, with arguments that fit its schema."
 _ANSWER = "No tool can be called now. Answer from the results above, and say what could not be done."
@@ -51,12 +50,8 @@ class Step:
         advice = _ANSWER if self.wants_answer else _MAKE_IT
         return [*self.written.messages, {"role": "user", "content": f"{_AS_TEXT} {advice}"}]
 
-    def warnings(self) -> list[str]:
-        """Warn of an answer that follows a call which never ran, since it may say that the work was done."""
-        return ["the model wrote a call as text, which did not run, and then answered"] if self.written else []
 
-
-def after_text(reply: Reply, step: Step, made: "MadeCalls", host: Host) -> Step | None:
+def after_text(reply: Reply, step: Step, made: MadeCalls, host: Host) -> Step | None:
     """Give the step that follows a reply with no calls. None if it is the answer, or a failure that stands."""
     if step.is_last or reply.ending not in ("complete", "length"):
         return None
@@ -64,8 +59,9 @@ def after_text(reply: Reply, step: Step, made: "MadeCalls", host: Host) -> Step 
         written = read_calls(reply.text)
         if made.are_repeats(written, host):
             return Step("repeated_call")
+        made.note_failed(written, host)
         return after_failed("call_as_text", written, host, reply)
-    if reply.cut_off and is_data(reply.text) and made.current and not step.wants_answer:
+    if reply.cut_off and is_data(reply.text) and made.calls and not step.wants_answer:
         return Step("long_data")
     return None
 
@@ -75,45 +71,3 @@ def after_failed(cause: Cause, calls: list[ToolCall], host: Host, written: Reply
     tools = [host.tools.get(target(call, host)[0]) for call in calls]
     only_reads = bool(tools) and all(tool and tool.read_only for tool in tools)
     return Step(cause, written, may_answer=not only_reads)
-
-
-def is_invalid(result: Result) -> bool:
-    """Say whether the gate refused a call for the way that it was written."""
-    return result.error is not None and result.error.code in _INVALID
-
-
-@dataclass
-class MadeCalls:
-    """The meanings of a run's calls that have results. A read's result is `outdated` once a write has followed it."""
-
-    current: list[Json] = field(default_factory=list)
-    outdated: list[Json] = field(default_factory=list)
-
-    def are_repeats(self, calls: list[ToolCall], host: Host) -> bool:
-        """Say whether making some calls could bring nothing new, or would only make a write again."""
-        if not (calls and (self.current or self.outdated)):
-            return False
-        meanings = [meaning(call, host) for call in calls]
-        known = self.current + self.outdated if _has_write(meanings, host) else self.current
-        return all(each in known for each in meanings)
-
-    def add(self, calls: list[ToolCall], host: Host) -> None:
-        """Note calls before they run, since one that is interrupted may have run."""
-        meanings = [meaning(call, host) for call in calls]
-        self.current += meanings
-        if _has_write(meanings, host):
-            self.outdated += [each for each in self.current if not _has_write([each], host)]
-            self.current = [each for each in self.current if _has_write([each], host)]
-
-    def note(self, call: ToolCall, result: Result, host: Host) -> None:
-        """Forget a call that never began, and may fare better another time."""
-        if is_invalid(result) or (result.error and result.error.code == "busy"):
-            forgotten = meaning(call, host)
-            for made in (self.current, self.outdated):
-                if forgotten in made:
-                    made.remove(forgotten)
-
-
-def _has_write(meanings: list[Json], host: Host) -> bool:
-    tools = host.tools
-    return any(each["tool"] in tools and not tools[each["tool"]].read_only for each in meanings)

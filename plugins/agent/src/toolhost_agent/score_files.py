@@ -53,11 +53,5 @@ def _as_data(score: Score) -> dict[str, Any]:
 
 
 def _conversations(score: Score) -> dict[str, Any]:
-    correct = sum(each.correct for each in score.conversations)
-    return {
-        "right_call": sum(each.right_call for each in score.conversations),
-        "answered": sum(each.answer is not None for each in score.conversations),
-        "correct": correct,
-        "accuracy": correct / score.total,
-        "interval": interval(correct, score.total),
-    }
+    counts = score.conversation_counts
+    return {**counts, "accuracy": score.accuracy, "interval": interval(counts["correct"], score.total)}

@@ -7,18 +7,23 @@ from toolhost.formats import Reply, ToolCall
 from toolhost_agent.models.base import Json
 
 _INTERRUPTED = "the run was interrupted, so this call may or may not have run"
+REPEAT = Result("This call was made before, so it did not run again. Its result is above.")
 
 
 @dataclass
 class Turn:
-    """`keys` has the idempotency key of each call's batch, and `results` how each ended. Both go by the call's id."""
+    """`keys` has the idempotency key of each call's batch, and `results` how each ended. Both go by the call's id.
+
+    `repeats` are the writes that were made before, and don't run.
+    """
 
     reply: Reply
     keys: dict[str, str]
     results: dict[str, Result] = field(default_factory=dict)
+    repeats: list[ToolCall] = field(default_factory=list)
 
     @classmethod
-    def of(cls, reply: Reply, key: str, host: Host) -> "Turn":
+    def of(cls, reply: Reply, key: str, host: Host, repeats: list[ToolCall]) -> "Turn":
         """Give a new reply's calls their keys.
 
         The gate tells equal calls apart by counting them within a batch. If the second of two waited, and was repeated
@@ -34,7 +39,7 @@ class Turn:
                     batch, called = batch + 1, set()
                 called.add(call.name)
             keys[call.id] = f"{key}:{batch}"
-        return cls(reply, keys)
+        return cls(reply, keys, repeats=repeats)
 
     def batches(self) -> list[list[ToolCall]]:
         """Group the calls to make now: all of a new reply's, and of a resumed one's only those that waited."""
@@ -42,7 +47,8 @@ class Turn:
             return [[call] for call in self.waiting]
         batches: dict[str, list[ToolCall]] = {}
         for call in self.reply.calls:
-            batches.setdefault(self.keys[call.id], []).append(call)
+            if call not in self.repeats:
+                batches.setdefault(self.keys[call.id], []).append(call)
         return list(batches.values())
 
     @property
@@ -63,6 +69,8 @@ class Turn:
 
     def result(self, call: ToolCall) -> Result:
         """Give a call's result. Even after Ctrl-C or a crash, each call in the history needs one."""
+        if call in self.repeats:
+            return REPEAT
         return self.results.get(call.id) or Result.failure("cancelled", _INTERRUPTED)
 
     def messages(self) -> list[Json]:

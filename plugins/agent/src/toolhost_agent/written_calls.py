@@ -5,10 +5,13 @@ import re
 
 from toolhost.formats import ToolCall
 
-_OPENINGS = ("{", "[", "<", "`")
+_OPENINGS = ("{", "[", "<", "``")
 _TAG = re.compile(r"<tool_call>|<function[=_]|\[TOOL_CALLS]")
-_OBJECT = re.compile(r"""["']name["']\s*:[^{}]{0,200}["'](arguments|parameters)["']\s*:""")
-_OBJECT_START = re.compile(r'\{\s*"name"\s*:')
+_OBJECT = re.compile(
+    r"""["']name["']\s*:[^{}]{0,200}["'](arguments|parameters)["']\s*:|\{\s*["']arguments["']\s*:\s*\{"""
+)
+_OBJECT_START = re.compile(r'\{\s*"(name|arguments)"\s*:')
+_UNREAD = re.compile(r'"name"|<function[=_]')
 
 
 class ProseFilter:
@@ -22,10 +25,10 @@ class ProseFilter:
         """Take the next piece, and give what may be shown now."""
         if self.has_passed:
             return piece
-        if self._beginning.strip():
+        if is_data(self._beginning):
             return ""
         self._beginning += piece
-        self.has_passed = bool(piece.strip()) and not is_data(piece)
+        self.has_passed = self._beginning.strip() not in ("", "`") and not is_data(self._beginning)
         return self._beginning if self.has_passed else ""
 
 
@@ -48,11 +51,12 @@ def read_calls(text: str) -> list[ToolCall]:
     """Read the calls in a text. It gives none unless it can read them all."""
     if '"' not in text:  # It is written as Python prints it.
         text = text.replace("'", '"')
-    calls, position = [], 0
+    calls, position, around = [], 0, []
     while found := _OBJECT_START.search(text, position):
+        around.append(text[position : found.start()])
         try:
             written, position = json.JSONDecoder().raw_decode(text, found.start())
         except (ValueError, RecursionError):
             return []
-        calls.append(ToolCall("", str(written["name"]), written.get("arguments", written.get("parameters"))))
-    return calls
+        calls.append(ToolCall("", str(written.get("name")), written.get("arguments", written.get("parameters"))))
+    return [] if any(map(_UNREAD.search, [*around, text[position:]])) else calls

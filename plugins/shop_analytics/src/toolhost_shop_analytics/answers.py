@@ -5,7 +5,6 @@ from datetime import datetime
 from pydantic import BaseModel, ConfigDict, Field
 
 from toolhost_shop_analytics.arguments import Direction, Grouping, Measure
-from toolhost_shop_analytics.periods import Period
 
 _NOTE = "Caveats: demo data, data that covers part of the period, and money that was left out"
 
@@ -15,7 +14,7 @@ class _Answer(BaseModel):
 
 
 class _ForPeriod(_Answer):
-    period: Period | None = Field(description="The period that was asked for; null for a run of days")
+    period: str | None = Field(description="The period that was asked for; null for first_day and last_day")
     date_from: datetime = Field(description="The start of the range that was used, included")
     date_to: datetime = Field(description="Its end, excluded")
 

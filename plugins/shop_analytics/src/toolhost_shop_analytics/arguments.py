@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from toolhost_shop_analytics.domain import MOST_ORDERS
 from toolhost_shop_analytics.period_names import FORMS, check_period
@@ -14,7 +14,8 @@ Direction = Literal["top", "bottom"]
 Grouping = Literal["day", "week", "month", "category", "weekday", "hour"]
 MAX_RANKED = 20
 
-_Period = Annotated[str, AfterValidator(check_period)]
+_YearAsText = BeforeValidator(lambda given: str(given) if isinstance(given, int) else given, str | int)
+_Period = Annotated[str, _YearAsText, AfterValidator(check_period)]
 _PERIOD = FORMS[0].upper() + FORMS[1:]
 _EXAMPLES = ["last_week"]
 

@@ -136,7 +136,7 @@ def _dated(name: str) -> Days | None:
         return _day(_date(found[1], found[2], found[3]))
     if found := re.fullmatch(r"([0-9]{4})-([0-9]{2})", name):
         return _months(_date(found[1], found[2], 1), 1)
-    if found := re.fullmatch(r"([0-9]{4})-q([1-4])", name):
+    if found := re.fullmatch(r"([0-9]{4})-?q([1-4])", name):
         return _months(_date(found[1], 3 * int(found[2]) - 2, 1), 3)
     if re.fullmatch(r"[0-9]{4}", name):
         return _months(_date(name, 1, 1), 12)
@@ -161,7 +161,7 @@ def _date(year: int | str, month: int | str, day: int | str) -> date:
     try:
         return date(int(year), int(month), int(day))
     except ValueError:
-        raise ValueError(f"the calendar has no such date; give {FORMS}") from None
+        raise ValueError(f"no such date, or not in every year; give {FORMS}") from None
 
 
 def _check_year(year: int) -> None:

@@ -11,14 +11,10 @@ from toolhost_shop_analytics.period_names import (
     days_of,
     first_of_month,
     is_all,
-    monday_of,
     rolling_unit,
     run_of_days,
 )
 from toolhost_shop_analytics.values import as_datetime, milliseconds
-
-__all__ = ["Period", "monday_of"]
-Period = str
 
 
 class Span(NamedTuple):

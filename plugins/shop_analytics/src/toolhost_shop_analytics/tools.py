@@ -69,7 +69,10 @@ def get_product_interest(
     first_day: date | None = None,
     last_day: date | None = None,
 ) -> Interest:
-    """Count one product's units sold, revenue, paid orders, views and cart adds. It names the busiest hour of the day."""
+    """Count one product's units sold, revenue, paid orders, views and cart adds.
+
+    It names the busiest hour of the day.
+    """
     from toolhost_shop_analytics.reports.interest import interest
 
     return interest(db, product, _window(db, now, period, first_day, last_day, with_views=True))

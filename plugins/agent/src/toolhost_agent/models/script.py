@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from toolhost_agent.errors import AgentError
 from toolhost_agent.jsonl import read_records
 from toolhost_agent.models.base import Json, Model
+from toolhost_agent.written_calls import is_calls
 
 
 class _Call(BaseModel):
@@ -52,12 +53,8 @@ class ScriptedModel(Model):
     def _already_played(self, messages: list[Json]) -> int:
         """Count the turns to skip. A resumed run may have begun with this script, or with another."""
         replies = [message for message in messages if message["role"] == "assistant"]
-        position = 0
-        # A turn that only wrote a call as text is not in the history.
-        written = [(turn.content, len(turn.tool_calls)) for turn in self._turns]
-        for reply in replies:
-            played = (reply.get("content"), len(reply.get("tool_calls", ())))
-            if played not in written[position:]:
-                return 0
-            position = written.index(played, position) + 1
-        return position
+        played = [(reply.get("content"), len(reply.get("tool_calls", ()))) for reply in replies]
+        # A turn that only writes calls as text is not kept in the history.
+        kept = [(n, turn) for n, turn in enumerate(self._turns, 1) if turn.tool_calls or not is_calls(turn.content)]
+        written = [(turn.content, len(turn.tool_calls)) for _, turn in kept]
+        return kept[len(played) - 1][0] if played and written[: len(played)] == played else 0

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 from toolhost import Attachment, CallError, Result
 from toolhost.formats import ToolCall, read_reply
+from toolhost_agent.made_calls import MadeCalls
 from toolhost_agent.models.base import Json
-from toolhost_agent.recovery import MadeCalls, Step
+from toolhost_agent.recovery import Step
 from toolhost_agent.run import Run
 from toolhost_agent.turn import Turn
 

@@ -11,7 +11,8 @@ from toolhost_shop_analytics.answers import Breakdown, BreakdownRow
 from toolhost_shop_analytics.arguments import Grouping
 from toolhost_shop_analytics.database import ShopDB
 from toolhost_shop_analytics.notes import Notes
-from toolhost_shop_analytics.periods import Span, Window, monday_of
+from toolhost_shop_analytics.period_names import monday_of
+from toolhost_shop_analytics.periods import Span, Window
 from toolhost_shop_analytics.reports.coverage import Extent, note_coverage, range_of
 from toolhost_shop_analytics.totals import summarise
 from toolhost_shop_analytics.totals.figures import Summary
