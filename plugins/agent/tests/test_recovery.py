@@ -182,6 +182,12 @@ def test_an_invalid_call_is_asked_for_again_with_the_reply_held(held_model, serv
     assert [status for _, status in calls(host)] == [code, "ok"]
 
 
+def test_a_tools_definition_is_no_answer(held_model, server, host):
+    definition = {"text": '<tools>\n{"function": {"name": "search", "description": "Search."}}\n</tools>'}
+    server.turns = [definition, written("search", query="tea"), DONE]
+    assert ask("q", held_model, host=host).answer == "Done."
+
+
 def test_a_held_reply_takes_the_gate(held_model, server, host):
     server.turns = [written("send", to="ann"), written("send", to="ann"), DONE]
     ask("q", held_model, host=host.scoped(approver=lambda call: False))

@@ -6,7 +6,7 @@ import re
 from toolhost.formats import ToolCall
 
 _OPENINGS = ("{", "[", "<", "``")
-_TAG = re.compile(r"<tool_call>|<function[=_]|\[TOOL_CALLS]")
+_TAG = re.compile(r"<tool_call>|<tools>|<function[=_]|\[TOOL_CALLS]")
 _OBJECT = re.compile(
     r"""["']name["']\s*:[^{}]{0,200}["'](arguments|parameters)["']\s*:|\{\s*["']arguments["']\s*:\s*\{"""
 )
