@@ -9,7 +9,8 @@ import pytest
 
 from toolhost import Host
 from toolhost_agent import ask, connect
-from toolhost_agent.evals import judge, read_cases
+from toolhost_agent.conversations import Examined
+from toolhost_agent.evals import read_cases
 from toolhost_agent.loop import Agent
 
 pytestmark = pytest.mark.real_model
@@ -60,6 +61,7 @@ def test_an_unknown_order_is_said_to_be_unknown(allow):
 
 def test_the_shop_owners_questions():
     with Host.from_plugins() as host:
-        agent = Agent(host, connect(f"ollama:{MODEL}", URL))
+        agent = Examined(host, f"ollama:{MODEL}", base_url=URL)
         for case in read_cases([Path(__file__).parent.parent / "plugins/shop_analytics/evals.jsonl"], host)[:4]:
-            assert judge(case, agent.reply_to([{"role": "user", "content": case.question}]), host) is None
+            _, conversation = agent.converse(case)
+            assert conversation.correct, conversation

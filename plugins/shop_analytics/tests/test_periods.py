@@ -53,7 +53,7 @@ def test_each_tool_reads_each_form(host, names, start, end):
 
 @pytest.mark.parametrize(
     "period",
-    ["", " ", "last_14_days", "Q3", "2026-Q5", "2026-13", "2026-02-30", "01.02.2026", "2026-11-10..", "..", "mayday",
+    [None, "", " ", "last_14_days", "Q3", "2026-Q5", "2026-13", "2026-02-30", "01.02.2026", "2026-11-10..", "..", "mayday",
      "today..yesterday", "February 29", "5 May 5",
      "2026..2026..2026", "26", "٢٠٢٦", "2026\n-- DROP", pytest.param("x" * 100_000, id="long")],
 )  # fmt: skip

@@ -57,8 +57,19 @@ class BreakdownArguments(PeriodArguments):
     by: Grouping = Field(description="What to split by")
 
 
-OnlyPeriod = Annotated[_Period, Field(description=_PERIOD, examples=_EXAMPLES)]
-OrderLimit = Annotated[int, Field(description="How many to list", ge=1, le=MOST_ORDERS)]
+class RecentArguments(_Arguments):
+    """How many orders, and of when."""
+
+    period: _Period | None = Field(default=None, description=_PERIOD, examples=_EXAMPLES)
+    limit: int = Field(default=10, description="How many to list", ge=1, le=MOST_ORDERS)
+
+    @model_validator(mode="after")
+    def _has_period(self) -> Self:
+        # The schema could require it, but its refusal would not name the forms that work.
+        check_choice(self.period, None, None)
+        return self
+
+
 OrderNumber = Annotated[int | Annotated[str, Field(pattern=r"\S")], Field(description="Its number")]
 
 

@@ -12,11 +12,10 @@ from toolhost_shop_analytics.arguments import (
     Grouping,
     InterestArguments,
     Measure,
-    OnlyPeriod,
-    OrderLimit,
     OrderNumber,
     PeriodArguments,
     RankingArguments,
+    RecentArguments,
     for_models,
 )
 from toolhost_shop_analytics.database import ShopDB
@@ -79,10 +78,8 @@ def get_product_interest(
 
 
 @_as_offered
-@tool(read_only=True)
-def get_recent_orders(
-    period: OnlyPeriod, limit: OrderLimit = 10, *, db: Inject[ShopDB], now: Inject[Now]
-) -> RecentOrders:
+@tool(args=RecentArguments, read_only=True)
+def get_recent_orders(period: str, limit: int = 10, *, db: Inject[ShopDB], now: Inject[Now]) -> RecentOrders:
     """List the shop's latest orders, newest first, with items and totals. To count or sum orders use get_sales."""
     from toolhost_shop_analytics.reports.orders import recent_orders
 
