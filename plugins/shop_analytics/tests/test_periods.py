@@ -53,10 +53,13 @@ def test_each_tool_reads_each_form(host, names, start, end):
 
 @pytest.mark.parametrize(
     "period",
-    [None, "", " ", "last_14_days", "Q3", "2026-Q5", "2026-13", "2026-02-30", "01.02.2026", "2026-11-10..", "..", "mayday",
-     "today..yesterday", "February 29", "5 May 5",
-     "2026..2026..2026", "26", "٢٠٢٦", "2026\n-- DROP", pytest.param("x" * 100_000, id="long")],
-)  # fmt: skip
+    [
+        *(None, "", " ", "last_14_days", "Q3", "2026-Q5", "2026-13", "2026-02-30", "01.02.2026", "mayday", "26"),
+        *("2026-11-10..", "..", "today..yesterday", "2026..2026..2026", "February 29", "5 May 5", "٢٠٢٦"),
+        "2026\n-- DROP",
+        pytest.param("x" * 100_000, id="long"),
+    ],
+)
 @pytest.mark.parametrize("tool", ["get_sales", "get_recent_orders"])
 def test_anything_else_is_refused_with_the_forms_that_work(host, tool, period):
     error = host.dispatch(tool, {"period": period}).error
