@@ -157,8 +157,8 @@ def test_a_clients_trace_goes_on_through_serve_and_into_what_it_calls(stack, wor
 
 
 def test_the_calls_of_ask_are_one_trace_though_the_collector_refuses_connections(cli, write):
-    turn = {"tool_calls": [{"name": "calculate", "arguments": {"expression": "1 + 1"}}]}
-    write("turns.jsonl", "\n".join(map(json.dumps, [turn, turn, {"content": "Two"}])))
+    turns = [{"tool_calls": [{"name": "calculate", "arguments": {"expression": text}}]} for text in ("1 + 1", "2 * 1")]
+    write("turns.jsonl", "\n".join(map(json.dumps, [*turns, {"content": "Two"}])))
     write("toolhost.toml", CONFIG)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
