@@ -53,11 +53,11 @@ class MadeCalls:
         """Take in how a call ended. One that never began is forgotten, and a write that failed may be mended."""
         code = result.error.code if result.error else None
         made = self._find(call, host) if code else None
-        if made and code in (*_INVALID, "busy"):
+        if made and (is_invalid(result) or code == "busy"):
             self.calls.remove(made)
         elif made and code == "tool_error" and not result.meta.get("outcome_unknown"):
             made["final"] = False
-        if code not in (*_INVALID, "approval_pending"):
+        if not is_invalid(result) and code != "approval_pending":
             tried = Counter([target(call, host)[0], _UNREADABLE])
             self.unmade = dict(Counter(self.unmade) - tried)
 

@@ -25,8 +25,10 @@ def reply_schema(tools: list[Json], *, may_answer: bool) -> Json:
 
 def unpack(message: Json) -> None:
     """Make a message that was held to `reply_schema` into the call or the answer that it stands for."""
+    if message.get("tool_calls"):  # The server has read the call itself.
+        return
     with suppress(ValueError, TypeError, RecursionError):
-        match None if message.get("tool_calls") else json.loads(message.get("content") or ""):
+        match json.loads(message.get("content") or ""):
             case {"name": str(name), "arguments": dict(arguments)}:
                 message.update(content="", tool_calls=[{"function": {"name": name, "arguments": arguments}}])
             case {"answer": str(answer)}:
