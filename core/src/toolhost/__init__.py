@@ -3,15 +3,16 @@
 from toolhost._audit.backwards import LogBlock, read_log_backwards
 from toolhost._audit.reader import read_log
 from toolhost._base.answers import Approved, Ask, Pending
-from toolhost._base.attachment import Attachment
 from toolhost._base.errors import ConfigError, ToolDefinitionError, ToolError, ToolhostError, ToolValidationError
-from toolhost._base.results import CallError, Result
+from toolhost._base.optional import install_command
 from toolhost._base.text import decode_text, read_text, safe_text
 from toolhost._cli.context import CommandContext
 from toolhost._config.settings import Settings
 from toolhost._hookspecs import hookimpl, nonblocking
 from toolhost._host import Host
 from toolhost._registry import ToolRegistry
+from toolhost._results.attachment import Attachment
+from toolhost._results.result import CallError, Result
 from toolhost._tools.call import Call
 from toolhost._tools.services import Now, Service
 from toolhost._tools.signature import Inject
@@ -43,6 +44,7 @@ __all__ = [
     "ToolhostError",
     "decode_text",
     "hookimpl",
+    "install_command",
     "nonblocking",
     "read_log",
     "read_log_backwards",

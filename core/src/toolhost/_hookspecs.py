@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     import click
 
     from toolhost._base.answers import Approved, Ask, Pending
-    from toolhost._base.results import Result
     from toolhost._config.settings import Settings
     from toolhost._host import Host
+    from toolhost._results.result import Result
     from toolhost._tools.call import Call
     from toolhost._tools.services import Service
     from toolhost._tools.tool import AnyTool

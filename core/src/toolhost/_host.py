@@ -15,8 +15,6 @@ from toolhost._audit.rotation import DEFAULT_KEEP
 from toolhost._audit.writer import OWN_FIELDS, AuditLog
 from toolhost._base.errors import ConfigError
 from toolhost._base.json_data import json_object
-from toolhost._base.results import Result, encode
-from toolhost._base.secrets import Secrets
 from toolhost._base.text import warn
 from toolhost._config.loading import checked_limits, plugins_relied_on
 from toolhost._config.settings import Settings
@@ -32,6 +30,8 @@ from toolhost._plugins.discovery import stray_names
 from toolhost._plugins.installation import Installation
 from toolhost._plugins.loading import Plugin
 from toolhost._registry import ToolRegistry
+from toolhost._results.result import Result, encode
+from toolhost._secrets.secrets import Secrets
 from toolhost._tools.call import Call, OnProgress, view_for
 from toolhost._tools.services import Service, as_services
 from toolhost._tools.signature import Inject

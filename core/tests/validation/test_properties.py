@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from toolhost import Host, Tool
 from toolhost._base.errors import Refusal
 from toolhost._base.limits import Limits
-from toolhost._base.secrets import Secrets
 from toolhost._schema.document import Document
+from toolhost._secrets.secrets import Secrets
 from toolhost._validation import budget, engine, repair
 from toolhost._validation.engine import Engine, check_schema
 from toolhost._validation.parsing import parse_json

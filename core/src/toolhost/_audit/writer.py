@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from toolhost._audit.file import LogFile
-from toolhost._base.encoding import compact_json
 from toolhost._base.text import safe_text
+from toolhost._results.encoding import compact_json
 
 FORMAT_VERSION = 1
 # What the host itself writes; a caller's `log_fields` can't take these names.

@@ -1,1 +1,1 @@
-"""The ground that every other room stands on: errors, text, limits, results and secrets."""
+"""What every other part builds on: errors, text and limits."""

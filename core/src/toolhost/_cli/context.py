@@ -8,7 +8,6 @@ from typing import Any, TextIO
 
 from toolhost._base.answers import Approved
 from toolhost._base.errors import EXIT_STATUS, ToolError
-from toolhost._base.results import Result
 from toolhost._base.text import warn
 from toolhost._cli.pairs import with_pairs
 from toolhost._cli.streams import divert_stdout, guarded_streams
@@ -18,6 +17,7 @@ from toolhost._gate.catalog import PATTERN_KEYS, Catalog
 from toolhost._host import Host, installed_host
 from toolhost._plugins.installation import Installation
 from toolhost._plugins.loading import Plugin
+from toolhost._results.result import Result
 from toolhost._tools.call import Call
 
 

@@ -14,11 +14,11 @@ import click
 
 from toolhost._audit.reader import Event, LogReader, moment
 from toolhost._audit.stats import ToolStats
-from toolhost._base.encoding import compact_json
 from toolhost._base.errors import EXIT_STATUS, ConfigError, ToolhostError
 from toolhost._base.text import safe_text
 from toolhost._cli.context import CoreContext
 from toolhost._cli.output import Output, note
+from toolhost._results.encoding import compact_json
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _WIDTHS = (19, 21, 17, 6)

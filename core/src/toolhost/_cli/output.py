@@ -8,8 +8,8 @@ from typing import Any, Protocol, TextIO
 
 import click
 
-from toolhost._base.results import Result
 from toolhost._base.text import clip, safe_text
+from toolhost._results.result import Result
 
 
 class HasStdout(Protocol):

@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from toolhost._base.encoding import compact_json
 from toolhost._base.errors import EXIT_STATUS, ToolhostError
 from toolhost._cli.context import CoreContext
 from toolhost._cli.output import Output, note
 from toolhost._cli.root import context_of
 from toolhost._gate.catalog import usable_tools
+from toolhost._results.encoding import compact_json
 from toolhost._schema.describe import describe
 from toolhost._schema.document import Document, branches, choices, own_types
 from toolhost._tools.tool import as_offered, validator_of

@@ -50,7 +50,7 @@ class Settings(dict[str, Any]):
 
     def parse(self, model: type[Model]) -> Model:
         """Check the table. An unknown key or a wrong type is a `ConfigError` that names the key and the nearest one."""
-        from toolhost._base.secrets import Secrets
+        from toolhost._secrets.secrets import Secrets
         from toolhost._validation.conversion import convert
         from toolhost._validation.parsing import plain_data
 

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from toolhost._base.errors import ToolError
-from toolhost._base.results import Result, encode
 from toolhost._execution.blocking import run_blocking
 from toolhost._execution.outcome import NotJSON, Outcome, failure
 from toolhost._execution.runner import Runner
 from toolhost._execution.scope import Scope
+from toolhost._results.result import Result, encode
 from toolhost._tools.call import CURRENT_CALL, Call
 from toolhost._tools.services import Services
 from toolhost._tools.tool import AnyTool, binding_of

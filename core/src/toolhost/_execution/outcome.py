@@ -5,9 +5,9 @@ import traceback
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from toolhost._base.allowance import OutOfTime
 from toolhost._base.errors import Refusal, ToolDefinitionError, ToolError
-from toolhost._base.results import Result
+from toolhost._results.allowance import OutOfTime
+from toolhost._results.result import Result
 
 
 @dataclass(slots=True)

@@ -21,7 +21,6 @@ from typing import Any
 import cloudpickle
 
 from toolhost._base.errors import ToolError
-from toolhost._base.secrets import Secrets
 from toolhost._execution.blocking import run_blocking
 from toolhost._execution.descendants import kill_descendants
 from toolhost._execution.invoke import aperform, perform
@@ -29,6 +28,7 @@ from toolhost._execution.messages import Finished, HostRequest, Progress, Reques
 from toolhost._execution.outcome import Outcome, failure
 from toolhost._execution.remote_host import RemoteHost
 from toolhost._execution.runner import Runner
+from toolhost._secrets.secrets import Secrets
 from toolhost._tools.call import Call, state_of
 from toolhost._tools.services import Services
 from toolhost._tools.tool import AnyTool, binding_of

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from toolhost._base.results import Result
-from toolhost._base.secrets import Secrets, cut_down
 from toolhost._base.text import clip
 from toolhost._execution.outcome import Outcome
+from toolhost._results.result import Result
+from toolhost._secrets.secrets import Secrets, cut_down
 from toolhost._tools.arguments import Received
 from toolhost._tools.call import Call, state_of
 from toolhost._validation.validator import Verdict

@@ -6,10 +6,10 @@ from contextlib import suppress
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from toolhost._base.results import Result
 from toolhost._execution.blocking import run_side_by_side
 from toolhost._execution.runner import GRACE_SECONDS
 from toolhost._gate.dispatch import Dispatch
+from toolhost._results.result import Result
 
 if TYPE_CHECKING:
     from toolhost.formats import Reply, ToolCall

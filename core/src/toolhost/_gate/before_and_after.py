@@ -5,10 +5,10 @@ from dataclasses import replace
 from toolhost._base.answers import Ask
 from toolhost._base.errors import Refusal, ToolError
 from toolhost._base.json_data import copied
-from toolhost._base.results import Result
 from toolhost._base.text import warn
 from toolhost._gate.hook_runner import HookRunner, NoAnswer
 from toolhost._plugins.hooks import Hook
+from toolhost._results.result import Result
 
 
 def call_arrived(hooks: list[Hook], runner: HookRunner) -> None:

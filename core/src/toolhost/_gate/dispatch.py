@@ -8,10 +8,8 @@ from contextvars import copy_context
 from typing import TYPE_CHECKING, Any
 
 from toolhost._base.answers import Ask
-from toolhost._base.encoding import capped
 from toolhost._base.errors import Refusal
 from toolhost._base.json_data import copied
-from toolhost._base.results import Result, encode
 from toolhost._base.text import clip
 from toolhost._execution.outcome import Outcome, failure, never_ran, refused
 from toolhost._execution.runner import GRACE_SECONDS
@@ -26,6 +24,8 @@ from toolhost._gate.reply_keys import ReplyKeys
 from toolhost._gate.results import result_of, with_edits_told
 from toolhost._gate.state import Gate, View
 from toolhost._gate.tool_run import ToolRun
+from toolhost._results.encoding import capped
+from toolhost._results.result import Result, encode
 from toolhost._tools.arguments import Accepted, Malformed
 from toolhost._tools.call import CURRENT_CALL, Call, OnProgress, state_of
 from toolhost._tools.tool import binding_of

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolhost._base.errors import Refusal
-from toolhost._base.secrets import MASK
+from toolhost._secrets.secrets import MASK
 from toolhost._tools.call import Call
 
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from toolhost._base.attachment import Attachment
-from toolhost._base.encoding import capped, compact_json
 from toolhost._base.json_data import json_object
-from toolhost._base.results import Result
 from toolhost._base.text import clip
 from toolhost._execution.outcome import Outcome
 from toolhost._gate.audit_line import Record
+from toolhost._results.attachment import Attachment
+from toolhost._results.encoding import capped, compact_json
+from toolhost._results.result import Result
 
 _MAX_MESSAGE_CHARS = 3000
 _CODE = re.compile(r"(?!ok$)\w{1,40}", re.ASCII)

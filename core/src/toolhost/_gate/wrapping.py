@@ -7,8 +7,6 @@ from contextvars import Context, copy_context
 from dataclasses import replace
 
 from toolhost._base.errors import Refusal, ToolError
-from toolhost._base.results import Result
-from toolhost._base.secrets import Secrets
 from toolhost._execution.invoke import must_propagate
 from toolhost._execution.job import Job
 from toolhost._execution.outcome import Outcome, failure, never_ran, refused, unsure
@@ -18,6 +16,8 @@ from toolhost._gate.results import BadResult, checked_copy, copy_of_value, outco
 from toolhost._gate.state import Gate, View
 from toolhost._gate.tool_run import ToolRun
 from toolhost._plugins.hooks import Hook
+from toolhost._results.result import Result
+from toolhost._secrets.secrets import Secrets
 from toolhost._tools.arguments import Accepted
 from toolhost._tools.call import copy_of, state_of
 from toolhost._tools.tool import binding_of

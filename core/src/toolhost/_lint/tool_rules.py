@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from toolhost._base.encoding import compact_json
 from toolhost._base.errors import ToolDefinitionError
 from toolhost._lint.language import stems, words
+from toolhost._results.encoding import compact_json
 from toolhost._schema.document import Schema, branches, choices
 from toolhost._tools.tool import AnyTool, as_offered, validator_of
 from toolhost.formats import _FORMATS

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from toolhost._base.encoding import compact_json
 from toolhost._base.errors import Refusal
 from toolhost._base.limits import Limits
-from toolhost._base.secrets import Secrets
+from toolhost._results.encoding import compact_json
 from toolhost._schema.document import json_type
+from toolhost._secrets.secrets import Secrets
 from toolhost._tools.aliases import with_real_names
 from toolhost._tools.binding import Binding
 from toolhost._validation.parsing import parse_json, plain_data

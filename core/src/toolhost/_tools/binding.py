@@ -10,9 +10,9 @@ from pydantic_core import from_json
 from toolhost._base.errors import ToolDefinitionError
 from toolhost._base.json_data import json_object
 from toolhost._base.pydantic_nodes import has_decimal
-from toolhost._base.secrets import Secrets
 from toolhost._base.text import warn
 from toolhost._schema.document import Document, Schema
+from toolhost._secrets.secrets import Secrets
 from toolhost._tools.aliases import aliases_of
 from toolhost._tools.callables import RECEIVER_NAMES, is_async, label_of, receiver_name
 from toolhost._tools.docstring import read_docstring

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import from_json
 
 from toolhost._audit.writer import CALL_FIELDS, OWN_FIELDS
-from toolhost._base.encoding import compact_json
 from toolhost._base.errors import ConfigError
 from toolhost._base.json_data import copied
-from toolhost._base.results import encode
-from toolhost._base.secrets import Secrets
 from toolhost._base.text import safe_text, warn
+from toolhost._results.encoding import compact_json
+from toolhost._results.result import encode
+from toolhost._secrets.secrets import Secrets
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop

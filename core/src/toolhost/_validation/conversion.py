@@ -9,8 +9,8 @@ from pydantic_core import SchemaValidator, ValidationError
 
 from toolhost._base.errors import Refusal
 from toolhost._base.pydantic_nodes import without_float_steps
-from toolhost._base.secrets import Secrets
 from toolhost._base.text import clip
+from toolhost._secrets.secrets import Secrets
 from toolhost._validation.explain import field_name, first_problems, shown
 
 if TYPE_CHECKING:

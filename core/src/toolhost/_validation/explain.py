@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from toolhost._base.encoding import compact_json
-from toolhost._base.secrets import MASK, Secrets
 from toolhost._base.text import clip, suggestion
+from toolhost._results.encoding import compact_json
 from toolhost._schema.describe import WORDED, describe, required_sets
 from toolhost._schema.document import Document, branches
+from toolhost._secrets.secrets import MASK, Secrets
 from toolhost._validation import patterns
 
 if TYPE_CHECKING:

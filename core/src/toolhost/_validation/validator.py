@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from toolhost._base.errors import ToolDefinitionError
 from toolhost._base.json_data import copied
 from toolhost._base.limits import Limits
-from toolhost._base.secrets import Secrets
 from toolhost._schema.dialects import meta_schemas, modernized
 from toolhost._schema.document import Document, Schema, once_per_node
+from toolhost._secrets.secrets import Secrets
 from toolhost._validation import patterns
 from toolhost._validation.budget import time_budget
 from toolhost._validation.explain import explain, first_problems, root_causes, unknown_field

@@ -3,8 +3,8 @@
 from base64 import b64encode
 from typing import Any
 
-from toolhost._base.results import Result
 from toolhost._base.text import warn
+from toolhost._results.result import Result
 from toolhost._schema.document import walk
 from toolhost._tools.tool import AnyTool
 from toolhost.formats._base import Format, as_object, count

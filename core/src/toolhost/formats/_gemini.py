@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from toolhost._base.results import Result
+from toolhost._results.result import Result
 from toolhost._tools.tool import AnyTool
 from toolhost.formats._base import Format, as_object, count
 from toolhost.formats._replay import replayed_name, replayed_object

@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from toolhost._base.attachment import Attachment
-from toolhost._base.encoding import compact_json
 from toolhost._base.errors import ToolDefinitionError
-from toolhost._base.results import Result
+from toolhost._results.attachment import Attachment
+from toolhost._results.encoding import compact_json
+from toolhost._results.result import Result
 from toolhost._schema.dialects import document_of
 from toolhost._schema.document import Schema
 from toolhost._tools.tool import AnyTool, validator_of

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
-from toolhost._base.attachment import Attachment
 from toolhost._base.errors import Refusal
 from toolhost._base.limits import Limits
-from toolhost._base.results import Result
+from toolhost._results.attachment import Attachment
+from toolhost._results.result import Result
 from toolhost._validation.parsing import parse_json, plain_data
 from toolhost.formats._reply import Json
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from toolhost._base.errors import Refusal, ToolhostError
-from toolhost._base.results import Result
 from toolhost._base.text import clip
+from toolhost._results.result import Result
 from toolhost._tools.arguments import CustomInput
 
 Json = dict[str, Any]

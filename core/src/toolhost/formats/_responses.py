@@ -3,7 +3,7 @@
 from base64 import b64encode
 from typing import Any
 
-from toolhost._base.results import Result
+from toolhost._results.result import Result
 from toolhost._tools.arguments import CustomInput
 from toolhost._tools.tool import AnyTool
 from toolhost.formats._base import Format, as_object, count, error_text

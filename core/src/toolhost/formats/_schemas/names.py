@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from toolhost._base.encoding import compact_json
+from toolhost._results.encoding import compact_json
 from toolhost._schema.document import map_children
 from toolhost.formats._schemas.notes import with_notes
 

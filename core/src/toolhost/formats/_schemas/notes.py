@@ -1,7 +1,7 @@
 """Sentences for a description, which say the rules that a provider would drop or refuse."""
 
-from toolhost._base.encoding import compact_json
 from toolhost._base.text import clip
+from toolhost._results.encoding import compact_json
 from toolhost._schema.describe import WORDED, describe, format_words, limits
 from toolhost._schema.document import Document, Schema
 

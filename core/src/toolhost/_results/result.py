@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json
 
-from toolhost._base.attachment import Attachment
-from toolhost._base.encoding import compact_json, to_plain
-from toolhost._base.ordinary import ordinary_json
+from toolhost._results.attachment import Attachment
+from toolhost._results.encoding import compact_json, to_plain
+from toolhost._results.ordinary import ordinary_json
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 

@@ -8,11 +8,11 @@ from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
-from toolhost._base.encoding import compact_json
-from toolhost._base.secret_copies import MIN_VALUE_CHARS, copies, quoted_ends
-from toolhost._base.secret_names import sounds_secret
-from toolhost._base.secret_spans import Span, has_hint, pair_values, secret_spans, takes_secret
 from toolhost._base.text import clip
+from toolhost._results.encoding import compact_json
+from toolhost._secrets.copies import MIN_VALUE_CHARS, copies, quoted_ends
+from toolhost._secrets.names import sounds_secret
+from toolhost._secrets.spans import Span, has_hint, pair_values, secret_spans, takes_secret
 
 MASK = "***"
 _MAX_SECRETS, _MIN_PART_CHARS = 200, 6

@@ -4,9 +4,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from toolhost._base.arrays import unpacked
-from toolhost._base.attachment import Attachment
 from toolhost._base.errors import ToolError
+from toolhost._results.arrays import unpacked
+from toolhost._results.attachment import Attachment
 
 _MAX_ITEMS = 1_000_000
 _MAX_MEGABYTES = 64

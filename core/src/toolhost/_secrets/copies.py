@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
-from toolhost._base.secret_spans import Span
+from toolhost._secrets.spans import Span
 
 MIN_VALUE_CHARS, _END_CHARS = 4, 8
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic_core import to_json, to_jsonable_python
 
-from toolhost._base import models
-from toolhost._base.allowance import Allowance
-from toolhost._base.arrays import is_missing, unpacked
-from toolhost._base.attachment import Attachment
+from toolhost._results import models
+from toolhost._results.allowance import Allowance
+from toolhost._results.arrays import is_missing, unpacked
+from toolhost._results.attachment import Attachment
 
 _MAX_BITS = 14_000  # This is just under Python's limit of 4,300 digits.
 

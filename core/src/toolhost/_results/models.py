@@ -10,8 +10,8 @@ from dataclasses import fields, is_dataclass
 from operator import is_
 from typing import Any
 
-from toolhost._base.allowance import Allowance
-from toolhost._base.arrays import is_missing
+from toolhost._results.allowance import Allowance
+from toolhost._results.arrays import is_missing
 
 _SCALARS = {str, int, float, bool, type(None)}
 

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, PlainSerializer, RootModel, computed_field
 
 from toolhost import Attachment, Result
-from toolhost._base.encoding import capped, compact_json, to_plain
-from toolhost._base.ordinary import ordinary_json
+from toolhost._results.encoding import capped, compact_json, to_plain
+from toolhost._results.ordinary import ordinary_json
 
 NAN = float("nan")
 

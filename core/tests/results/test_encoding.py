@@ -20,8 +20,8 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, HttpUrl, Plain
 from typing_extensions import TypedDict
 
 from toolhost import Attachment, Tool, ToolError
-from toolhost._base import allowance
-from toolhost._base.results import encode
+from toolhost._results import allowance
+from toolhost._results.result import encode
 
 
 class Model(BaseModel, extra="allow", frozen=True):
@@ -105,7 +105,7 @@ def test_a_table_with_a_repeated_column_loses_none_silently():
 def test_neither_pandas_nor_numpy_is_imported():
     program = """
 import array, sys
-from toolhost._base.results import encode
+from toolhost._results.result import encode
 print(encode(array.array("i", [1])).text, sys.modules.keys() & {"pandas", "numpy"})
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[1] set()\n"

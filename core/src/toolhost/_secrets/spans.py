@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pydantic_core import SchemaValidator, core_schema
 
-from toolhost._base.secret_names import STEMS, own_words, secret_words, sounds_secret
+from toolhost._secrets.names import STEMS, own_words, secret_words, sounds_secret
 
 _WORD = r"""[^\s"'`;&|<>\\]+"""
 _ARGUMENT = rf"""["']?((?<=")[^"\n]+(?=")|(?<=')[^'\n]+(?=')|(?![-$]){_WORD})"""

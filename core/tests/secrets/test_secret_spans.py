@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from toolhost import Tool
-from toolhost._base.secrets import Secrets
+from toolhost._secrets.secrets import Secrets
 from toolhost.testing import audit_lines
 
 SECRET = "Zq9Xw7Kp4"

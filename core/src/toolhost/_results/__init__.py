@@ -1,0 +1,1 @@
+"""What a call gives back, and how a value of a tool's becomes JSON."""

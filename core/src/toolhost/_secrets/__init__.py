@@ -1,0 +1,1 @@
+"""Finding secrets, and masking them in the log and in error texts."""

@@ -1,0 +1,1 @@
+"""Lint for toolhost's tools, and a scaffold for new plugins."""

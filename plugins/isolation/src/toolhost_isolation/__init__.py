@@ -1,0 +1,1 @@
+"""Worker processes for toolhost's isolated tools."""

@@ -1,0 +1,1 @@
+"""Each model provider's tool format, for toolhost."""
