@@ -1,5 +1,6 @@
 """What the core's, the plugins' and the bundle's tests all need."""
 
+import asyncio
 import gc
 import json
 import os
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -116,3 +118,29 @@ def cli(run_in_fork):
         return done
 
     return run
+
+
+@pytest.fixture(params=["sync", "async"])
+def send(request):
+    if request.param == "sync":
+        return lambda host, *call, **options: host.dispatch(*call, **options)
+    return lambda host, *call, **options: asyncio.run(host.adispatch(*call, **options))
+
+
+@pytest.fixture
+def release():
+    """An event for a hung tool to wait on. It is set when the test ends."""
+    event = threading.Event()
+    yield event
+    event.set()
+
+
+@pytest.fixture
+def eventually():
+    def wait(condition):
+        deadline = time.monotonic() + 20
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    return wait

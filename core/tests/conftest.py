@@ -1,12 +1,9 @@
 """The core's tests see only the plugins that they install themselves."""
 
-import asyncio
 import importlib
 import importlib.metadata
 import sys
 import textwrap
-import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -52,32 +49,6 @@ def install(write):
 def samples(install):
     """Install sample_plugin.py as the plugin `samples`."""
     install("samples", Path(__file__).with_name("sample_plugin.py").read_text(encoding="utf-8"))
-
-
-@pytest.fixture(params=["sync", "async"])
-def send(request):
-    if request.param == "sync":
-        return lambda host, *call, **options: host.dispatch(*call, **options)
-    return lambda host, *call, **options: asyncio.run(host.adispatch(*call, **options))
-
-
-@pytest.fixture
-def release():
-    """An event for a hung tool to wait on. It is set when the test ends."""
-    event = threading.Event()
-    yield event
-    event.set()
-
-
-@pytest.fixture
-def eventually():
-    def wait(condition):
-        deadline = time.monotonic() + 20
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-
-    return wait
 
 
 @pytest.fixture

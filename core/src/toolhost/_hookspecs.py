@@ -35,7 +35,7 @@ def nonblocking(hook: Function) -> Function:
 
 @hookspec
 def toolhost_configure(settings: "Settings") -> object:
-    """Check the settings, once for each host. Return an object whose hooks serve this host only, or None."""
+    """Check the settings, once for each host. Return None, or one or a list of objects with this host's hooks."""
 
 
 @hookspec

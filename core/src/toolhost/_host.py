@@ -1,38 +1,34 @@
 """The host: tools behind the gate."""
 
 import copy
-import inspect
 import os
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from toolhost._audit.file import DEFAULT_NAME, LogFile
+from toolhost._audit.file import DEFAULT_NAME
 from toolhost._audit.rotation import DEFAULT_KEEP
-from toolhost._audit.writer import OWN_FIELDS, AuditLog
+from toolhost._audit.writer import OWN_FIELDS
 from toolhost._base.errors import ConfigError
 from toolhost._base.json_data import json_object
-from toolhost._base.text import warn
-from toolhost._config.loading import checked_limits, plugins_relied_on
+from toolhost._config.loading import plugins_relied_on
 from toolhost._config.settings import Settings
-from toolhost._execution.blocking import run_blocking
-from toolhost._gate.assembly import Rules, assemble, checked_approver
+from toolhost._execution.waiting import run_blocking
 from toolhost._gate.batch import Batch, OnResult
-from toolhost._gate.catalog import PATTERN_KEYS, Filter, Patterns, as_patterns, usable_tools
-from toolhost._gate.dispatch import Dispatch
+from toolhost._gate.building import checked_approver, with_lists
+from toolhost._gate.catalog import Filter, Patterns, as_patterns, usable_tools
+from toolhost._gate.dispatch import check, dispatch
+from toolhost._gate.forwarding import follow_forwarder
+from toolhost._gate.gate import Approver, Gate, PluginApprover, View
+from toolhost._gate.record import Record
 from toolhost._gate.reloading import CurrentGate
-from toolhost._gate.reply_keys import ReplyKeys
-from toolhost._gate.state import Approver, Gate, PluginApprover, View
-from toolhost._plugins.discovery import stray_names
-from toolhost._plugins.installation import Installation
-from toolhost._plugins.loading import Plugin
 from toolhost._registry import ToolRegistry
 from toolhost._results.result import Result, encode
 from toolhost._secrets.secrets import Secrets
-from toolhost._tools.call import Call, OnProgress, view_for
+from toolhost._tools.call import Call, OnProgress, host_for
 from toolhost._tools.services import Service, as_services
 from toolhost._tools.signature import Inject
 from toolhost._tools.tool import AnyTool, binding_of
@@ -41,6 +37,7 @@ from toolhost._tools.tool_info import ToolInfo
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+    from toolhost._plugins.installation import Installation
     from toolhost._validation.repair import RepairMode
 
 _Arguments = Mapping[str, Any] | str | bytes | None
@@ -90,27 +87,20 @@ class Host:
         log_keep: int = DEFAULT_KEEP,
         **limits: float,
     ) -> None:
+        lists = {"allow": allow, "deny": deny, "auto_approve": auto_approve, "isolate": isolate}
+        checks = {"approver": approver, "repair": repair, "plugins": plugins, "require": require, "mask": mask}
+        logging = {"log": log, "log_max_bytes": log_max_bytes, "log_keep": log_keep}
+        self._open({"tools": tools, "services": services, **lists, **checks, **logging, **limits})
+
+    def _open(
+        self,
+        options: dict[str, Any],
+        installation: "Installation | None" = None,
+        defaults: dict[str, Any] | None = None,
+    ) -> None:
+        tools = options.get("tools", ())
         registry = tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)
-        patterns = dict(zip(PATTERN_KEYS, (allow, deny, auto_approve, isolate), strict=True))
-        rules = Rules(
-            patterns={key: as_patterns(listed) for key, listed in patterns.items() if listed is not None},
-            approver=approver,
-            repair=repair,
-            require=as_patterns(require, "require must list plugins"),
-            mask=as_patterns(mask, "mask must list words"),
-            limits=checked_limits(limits, _ARGUMENTS),
-            hooks_on_threads="hook_timeout" in limits,
-        )
-        if not isinstance(log, str | os.PathLike | LogFile):
-            raise ConfigError(f'log must be a path, or "-" for standard error, since every call is logged; got {log!r}')
-        audit_log = AuditLog((log if isinstance(log, LogFile) else LogFile.at(log)).limited(log_max_bytes, log_keep))
-        overrides = [*as_services(registry._given_services), *as_services(services)]
-
-        def gate_with(plugins: list[Plugin]) -> Gate:
-            return assemble(registry.list_tools(), plugins, [HOST_SERVICE], overrides, rules, audit_log)
-
-        relied_on = plugins_relied_on({"require": rules.require, "approver": approver})
-        self._current = CurrentGate.of(gate_with, _as_plugins(plugins, relied_on))
+        self._current = CurrentGate(options | {"tools": registry}, [HOST_SERVICE], installation, defaults)
         self._view = View()
         self._root: Host | None = None
         # This closes a host that is dropped, or is still open at exit.
@@ -126,8 +116,9 @@ class Host:
             options: Arguments of `Host`, in place of the file's keys. `allow` and `deny` only narrow the file's,
                 and `require` and `mask` add to them.
         """
-        if options.get("require") is not None:  # It may be an iterator, and is read twice.
-            options["require"] = as_patterns(options["require"])
+        from toolhost._plugins.installation import Installation
+
+        options = with_lists(options)
         return installed_host(cls, Installation(config, load, plugins_relied_on(options)), options)
 
     def __enter__(self) -> Self:
@@ -182,6 +173,11 @@ class Host:
         return self._view.caller
 
     @property
+    def session(self) -> str | None:
+        """The session that `scoped` gave this view, if any."""
+        return self._view.session
+
+    @property
     def has_approver(self) -> bool:
         """Whether the user has chosen an approver, be it a function or a plugin. A front end must not replace it."""
         return (self._view.approver or self._current.gate.approver) is not None
@@ -217,6 +213,7 @@ class Host:
         log_fields: Mapping[str, Any] | None = None,
         caller: str | None = None,
         attributes: Mapping[str, Any] | None = None,
+        session: str | None = None,
         services: Mapping[Any, Any] | None = None,
         before_run: Callable[[Call], object] | None = None,
     ) -> "Host":
@@ -227,9 +224,10 @@ class Host:
             private: False leaves out the private tools.
             approver: Whom to ask, for this caller.
             source: The log's `source`.
-            log_fields: More fields for each of its audit lines.
+            log_fields: More fields for each of its audit lines. They are masked and cut like arguments.
             caller: Who is calling, for hooks, tools and the log.
             attributes: JSON data about the caller, such as a role, for hooks and tools.
+            session: The conversation or run that its calls belong to, for hooks, tools and the log.
             services: Values for `Inject[...]` that only this view's calls get.
             before_run: Called with each call that is admitted and approved. It may be async, and the call waits for it
                 without limit. It refuses by raising `ToolError`.
@@ -237,8 +235,9 @@ class Host:
         view = self._view
         if log_fields and (taken := OWN_FIELDS & log_fields.keys()):
             raise ConfigError(f"log_fields can't set {min(taken)}, which the host writes itself; choose another name")
-        if caller is not None and not (isinstance(caller, str) and caller):
-            raise ConfigError(f"caller must be a string that is not empty, such as str(user.id); got {caller!r}")
+        for label, name in (("caller", caller), ("session", session)):
+            if name is not None and not (isinstance(name, str) and name):
+                raise ConfigError(f"{label} must be a string that is not empty, such as str(some_id); got {name!r}")
         narrowing = Filter(None if allow is None else as_patterns(allow), private)
         return self._with(
             replace(
@@ -248,6 +247,7 @@ class Host:
                 source=source or view.source,
                 log_fields={**view.log_fields, **encode(log_fields).value} if log_fields else view.log_fields,
                 caller=caller or view.caller,
+                session=session or view.session,
                 attributes={**view.attributes, **json_object(attributes, "attributes", ConfigError)},
                 services=(*view.services, *as_services(services)),
                 before_run=(*view.before_run, before_run) if before_run else view.before_run,
@@ -267,7 +267,7 @@ class Host:
         `on_progress(done, total, message)` is called from wherever the tool runs. `idempotency_key` names the request,
         so that a plugin or the tool can know a repeat of it.
         """
-        return run_blocking(self._dispatch(None, name, arguments, on_progress, idempotency_key).run())
+        return run_blocking(dispatch(self._record(None, name, arguments, idempotency_key, on_progress)))
 
     async def adispatch(
         self,
@@ -280,11 +280,14 @@ class Host:
         """Do what `dispatch` does, on asyncio. An async tool runs on the caller's loop."""
         import asyncio
 
-        return await self._dispatch(asyncio.get_running_loop(), name, arguments, on_progress, idempotency_key).run()
+        return await dispatch(self._record(asyncio.get_running_loop(), name, arguments, idempotency_key, on_progress))
 
     def check(self, name: str, arguments: _Arguments = None) -> Result:
-        """Try a call against the allowlist and the schema. Nothing runs or is logged; `value` is the arguments."""
-        return self._dispatch(None, name, arguments, None, None).check()
+        """Try a call against the allowlist and the schema. Nothing runs or is logged.
+
+        The `value` is what `call.arguments` would be, and `meta` has the call's `tool` and `fingerprint`.
+        """
+        return check(self._record(None, name, arguments))
 
     def masked(self, data: Mapping[str, Any], tool: AnyTool | None = None) -> dict[str, Any]:
         """Copy a JSON object with its secrets masked as in the log, but nothing cut. It may be a `tool`'s arguments."""
@@ -353,21 +356,18 @@ class Host:
         narrowed._root, narrowed._view = self._root or self, view
         return narrowed
 
-    def _for_tool(self, call: Call) -> "Host":
-        return self._with(replace(self._view, parent=call))
-
-    def _dispatch(
+    def _record(
         self,
         loop: "AbstractEventLoop | None",
         name: str,
         arguments: _Arguments,
-        on_progress: OnProgress | None,
-        key: str | None,
-    ) -> Dispatch:
+        key: str | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> Record:
         gate = self._current.gate
-        return Dispatch(
-            self, gate, self._view, loop, name, arguments, "all" if gate.repair else "none", on_progress, key
-        )
+        record = Record(self, gate, self._view, loop, name, arguments, "all" if gate.repair else "none", key)
+        record.call._on_progress = on_progress
+        return follow_forwarder(record)
 
     async def _respond(
         self,
@@ -378,59 +378,37 @@ class Host:
         on_result: OnResult | None,
         key: str | None,
     ) -> list[dict[str, Any]]:
-        from toolhost.formats import ToolCall, read_reply
+        from toolhost.formats import read_reply
 
         parsed, gate = read_reply(reply, format, history=history), self._current.gate
+        twins: Counter[str] | None = None if key is None else Counter()
         # Strict mode has the model send null for what it leaves out, so that much is read even with repair off.
         repair: RepairMode = "all" if gate.repair else "nulls"
-        keys = None if key is None else ReplyKeys()
-
-        def make(call: ToolCall) -> Dispatch:
-            return Dispatch(self, gate, self._view, loop, call.name, call.arguments, repair, None, key, keys)
-
-        return parsed.with_results(await Batch(parsed, make, on_result).run(blocking=loop is None))
+        records = []
+        for call in parsed.calls:
+            record = Record(self, gate, self._view, loop, call.name, call.arguments, repair, key)
+            record.twins = twins
+            records.append(follow_forwarder(record))
+        return parsed.with_results(await Batch(parsed, records, on_result).run(blocking=loop is None))
 
 
 def _callers_view(call: Inject[Call]) -> Host:
-    view: Host = view_for(call)
+    view: Host = host_for(call)
     return view
 
 
 HOST_SERVICE = Service(Host, _callers_view)
-_ARGUMENTS = [name for name in inspect.signature(Host).parameters if name != "limits"]
 
 
 def installed_host(
-    cls: type[Host], installation: Installation, options: Mapping[str, Any], approver: Approver | str | None = None
+    cls: type[Host], installation: "Installation", options: Mapping[str, Any], approver: Approver | str | None = None
 ) -> Host:
     """Do the work of `Host.from_plugins`. `approver` is asked if neither the file nor `options` name one."""
+    host = cls.__new__(cls)
     given = {key: value for key, value in options.items() if key != "approver" or value is not None}
-    # These may be iterators, and a reload needs them again.
-    tools = given.get("tools", ())
-    given["tools"] = tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)
-    relied_on = plugins_relied_on(installation.config.options) | plugins_relied_on(given)
-    given["plugins"] = _as_plugins(given.get("plugins", ()), relied_on)
-    given |= {key: as_patterns(given[key]) for key in (*PATTERN_KEYS, "require", "mask") if given.get(key) is not None}
-    host = cls(**{"approver": approver, **installation.host_arguments(given)})
-    host._view = host.scoped(allow=given.get("allow"))._view
-    idle = host._current.gate.catalog.idle_patterns({"allow": given.get("allow") or ()})
-    for problem in [*stray_names(installation.config, installation.plugins), *idle]:
-        warn(problem)
-
-    @contextmanager
-    def rebuild() -> Iterator[CurrentGate]:
-        with installation.reread() as fresh:
-            plugins = [plugin.reloaded() for plugin in given["plugins"]]
-            rebuilt = installed_host(cls, fresh, {**given, "plugins": plugins}, approver)
-            rebuilt._finalizer.detach()
-            yield rebuilt._current
-
-    host._current.rebuild = rebuild
+    host._open(given, installation, {"approver": approver})
+    host._view = host.scoped(allow=host._current.given.get("allow"))._view
     return host
-
-
-def _as_plugins(given: Iterable[object], relied_on: frozenset[str]) -> list[Plugin]:
-    return [plugin if isinstance(plugin, Plugin) else Plugin.of(plugin, None, relied_on) for plugin in given]
 
 
 def _close(current: CurrentGate) -> None:

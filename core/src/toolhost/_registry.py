@@ -1,15 +1,15 @@
 """The programmer's layer: strict validation that raises, with no policy, deadline or log."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Coroutine, Iterable, Mapping
 from typing import Any
 
 from toolhost._base.errors import Refusal, ToolDefinitionError, ToolValidationError
 from toolhost._base.limits import Limits
 from toolhost._base.text import suggestion
-from toolhost._execution.invoke import invoke
+from toolhost._execution.invoke import ainvoke, invoke
 from toolhost._execution.runner import Runner
-from toolhost._tools.arguments import accept, judge, read
+from toolhost._tools.arguments import accept, check_schema, read
 from toolhost._tools.call import Call
 from toolhost._tools.callables import label_of
 from toolhost._tools.services import Services, as_services
@@ -57,9 +57,27 @@ class ToolRegistry:
         binding, limits = binding_of(tool), Limits()
         try:
             received = read(arguments, binding, limits, "none")
-            given = accept(judge(received, binding, limits, "none"), binding)
+            valid = accept(check_schema(received, binding, limits, "none"), name, binding)
         except Refusal as refusal:
             raise ToolValidationError(name, refusal.problems) from None
         self._runner.notice_fork()
-        call = Call(os.urandom(8).hex(), name, read_only=tool.read_only, _arguments=given.with_defaults)
-        return invoke(tool, given.keywords, call, self._services, self._runner)
+        call = Call(os.urandom(8).hex(), name, read_only=tool.read_only, idempotent=tool.idempotent)
+        call._arguments = valid
+        run = (tool, valid.keywords(watched=bool(binding.injected)), call, self._services, self._runner, _unchanged)
+        return _run_to_end(ainvoke(*run)) if binding.is_async else invoke(*run)
+
+
+def _unchanged(value: object, call: Call) -> object:
+    return value
+
+
+def _run_to_end(work: Coroutine[Any, Any, Any]) -> Any:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    from toolhost._execution.background import running_loop
+
+    if running_loop() is None:
+        return asyncio.run(work)
+    with ThreadPoolExecutor(1) as thread:  # This thread's loop is taken, as in a notebook.
+        return thread.submit(asyncio.run, work).result()

@@ -17,6 +17,7 @@ from toolhost._config.settings import Settings
 from toolhost._gate.catalog import Catalog
 from toolhost._host import HOST_SERVICE, Host
 from toolhost._plugins.discovery import installed
+from toolhost._plugins.hooks import HookManager
 from toolhost._plugins.loading import Plugin
 from toolhost._tools.services import Now, Services
 from toolhost._tools.tool import AnyTool, binding_of
@@ -100,4 +101,4 @@ def _load(source: object, settings: Mapping[str, Any] | None, relied_on: frozens
         hint = suggestion(source, entries, "installed")
         raise ConfigError(f"no plugin named {source} is installed (toolhost plugins install --editable FOLDER); {hint}")
     table = Settings(settings, name=source, relied_on=source in relied_on)
-    return Plugin(source, table, entries[source]).load(entries[source].load).or_raise()
+    return Plugin(source, table, HookManager(), entries[source]).load(entries[source].load).or_raise()

@@ -2,32 +2,30 @@
 
 import asyncio
 import os
-import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
 from toolhost import Call, ToolError, tool
-from toolhost._execution import processes
-from toolhost._execution.blocking import run_blocking
 from toolhost._execution.job import Job
-from toolhost._execution.lanes import Lane
-from toolhost._execution.outcome import Outcome
+from toolhost._execution.quota import Quota
+from toolhost._execution.waiting import run_blocking
 from toolhost.testing import audit_lines
 
 
 @pytest.mark.parametrize(("usual_seconds", "gets_a_place"), [(1, True), (100, False)])
 def test_a_call_that_has_no_time_to_finish_never_starts(usual_seconds, gets_a_place):
-    lane, first = Lane(), Job(Call("1", "f"), None)
-    assert lane.take_place(first, 1)
-    waiting = lane.wait_for_place(Job(Call("2", "f", deadline=time.monotonic() + 60), None), 1)
+    quota = Quota(1)
+    first, second = (Job("thread", print, Call(id, "f", deadline=time.monotonic() + 60), None, quota) for id in "12")
+    assert quota.try_take(first)
+    waiting = quota.wait_for_slot(second, None)
     waiting.send(None)
-    lane.record(first, Outcome(), time.monotonic() - usual_seconds)
+    first.began = time.monotonic() - usual_seconds
+    quota.finish(first)
     assert run_blocking(waiting) is gets_a_place
-    assert lane.take_place(first, 1) is not gets_a_place
+    assert quota.try_take(first) is not gets_a_place
 
 
 def test_one_freak_run_does_not_close_the_queue(make_host):
@@ -38,7 +36,7 @@ def test_one_freak_run_does_not_close_the_queue(make_host):
         return await asyncio.gather(*(host.adispatch("nap") for _ in range(8)))
 
     host = make_host([tool(nap, read_only=True)], max_threads=2)
-    host._current.gate.runner.lanes["nap"].record(Job(Call("1", "nap"), None), Outcome(), time.monotonic() - 100)
+    host._current.gate.runner.quota("nap", 2).durations.append(100)
     assert all(result.ok for result in asyncio.run(main()))
 
 
@@ -130,51 +128,6 @@ def test_close_in_a_signal_handler_ends(write):
             assert process.wait(60) == 0
         finally:
             process.kill()
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-@pytest.mark.parametrize("seconds", [0, 600], ids=["idle", "busy"])
-def test_a_worker_and_its_children_end_with_a_killed_host(write, eventually, seconds):
-    source = f"""
-        import os, subprocess, time
-        from toolhost import Call, Host, Inject, tool
-        @tool(read_only=True, isolate=True, timeout=900)
-        def spawn(call: Inject[Call]):
-            children = [subprocess.Popen(["sleep", "600"], start_new_session=own).pid for own in (False, True)]
-            call.progress(0, None, " ".join(map(str, [os.getpid(), *children])))
-            time.sleep({seconds})
-        host = Host([spawn])
-        host.dispatch("spawn", on_progress=lambda done, total, pids: print(pids, flush=True))
-        time.sleep(600)
-        """
-    with python(write, source) as process:
-        pids = process.stdout.readline().split()
-        process.send_signal(signal.SIGKILL)
-    assert len(pids) == 3
-    eventually(lambda: not any(map(is_running, pids)))
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-def test_an_idle_worker_retires(make_host, monkeypatch, eventually):
-    monkeypatch.setattr(processes, "_IDLE_SECONDS", 0.1)
-    host = make_host([tool(lambda: os.getpid(), name="pid", read_only=True, isolate=True)])
-    pid = host.dispatch("pid").value
-    eventually(lambda: not is_running(pid))
-    assert host.dispatch("pid").ok
-
-
-def test_an_isolated_tool_says_that_it_needs_posix(make_host, monkeypatch):
-    host = make_host([tool(lambda: 1, name="f", read_only=True, isolate=True)])
-    assert host.check("f").ok
-    monkeypatch.setattr(processes, "_HAS_WORKERS", False)
-    assert "needs a POSIX system" in host.dispatch("f").error.message
 
 
 def test_a_write_that_may_have_taken_effect_says_so_to_plugins_too(make_host, release):

@@ -114,18 +114,53 @@ def test_a_shared_service_is_never_made_of_a_callers(make_host):
     assert own == ["a", "b"]
 
 
-def test_a_view_inherits_and_the_old_way_to_name_a_caller_works(make_host):
+def test_a_view_inherits_its_caller(make_host):
     host = make_host([tool(who, read_only=True)], services={User: User("nobody")})
     attributes = {"role": "support", "teams": ["x"]}
     view = host.scoped(caller="a", attributes=attributes).scoped(attributes={"role": "admin"})
     attributes["teams"].clear()
     assert view.dispatch("who").value[1:3] == ["a", {"role": "admin", "teams": ["x"]}]
-    assert host.scoped(log_fields={"caller": "old"}).dispatch("who").value[1:4] == [None, {}, None]
-    assert [line["caller"] for line in audit_lines(host)] == ["a", "old"]
+    assert [line["caller"] for line in audit_lines(host)] == ["a"]
+
+
+@pytest.mark.parametrize("name", ["caller", "session", "approved_by", "ticket", "status"])
+def test_log_fields_cannot_pass_for_the_hosts_own(make_host, name):
+    with pytest.raises(ConfigError, match=name):
+        make_host().scoped(log_fields={name: "someone"})
+
+
+def test_a_views_log_fields_are_masked(make_host):
+    host = make_host([tool(lambda: 1, name="f")], auto_approve="f", mask=["iban"])
+    host.scoped(log_fields={"api_key": "sk-one", "more": {"iban": "DE0012345"}, "run": "r1"}).dispatch("f")
+    for line in audit_lines(host, None):
+        assert (line["api_key"], line["more"], line["run"]) == ("***", {"iban": "***"}, "r1")
+
+
+@in_every_place(relay, relay_async)
+def test_a_session_reaches_nested_calls_in_the_log(make_host, send, func, isolate):
+    @tool(read_only=True)
+    def session(call: Inject[Call], host: Inject[Host]):
+        return [call.session, host.session]
+
+    host = make_host([tool(func, name="relay", read_only=True, isolate=isolate), session])
+    assert (
+        send(host.scoped(session="thread-7").scoped(caller="a"), "relay", {"name": "session"}).value == ["thread-7"] * 2
+    )
+    assert send(host, "session").value == [None, None]
+    assert [line.get("session") for line in audit_lines(host)] == ["thread-7", "thread-7", None]
+
+
+def test_a_call_says_whether_its_tool_is_idempotent(make_host):
+    def told(call: Inject[Call]):
+        return call.idempotent
+
+    safe = tool(told, name="safe", idempotent=True)
+    host = make_host([tool(told), safe, safe.replace(name="copy")], auto_approve="*")
+    assert [host.dispatch(name).value for name in host.tools] == [False, True, True]
 
 
 @pytest.mark.parametrize(
-    "options", [{"caller": 7}, {"caller": ""}, {"attributes": {"a": object()}}, {"attributes": [1]}]
+    "options", [{"session": 7}, {"caller": 7}, {"caller": ""}, {"attributes": {"a": object()}}, {"attributes": [1]}]
 )
 def test_a_wrong_caller_is_refused_by_name(make_host, options):
     with pytest.raises(ConfigError, match=next(iter(options))):

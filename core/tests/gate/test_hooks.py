@@ -2,8 +2,6 @@
 
 import asyncio
 import contextvars
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -195,19 +193,42 @@ def test_a_pattern_that_matches_no_tool_gets_a_warning(make_host, caplog):
     assert caplog.messages == ["deny pattern delete-user matches no tool; did you mean delete_user?"]
 
 
-def test_a_plugin_of_the_first_release_keeps_a_sync_callers_thread_until_a_limit_is_set(make_host):
+@pytest.mark.parametrize("limits", [{}, {"hook_timeout": 10}])
+def test_a_def_hook_runs_on_a_thread_of_the_hosts_whatever_the_limits(make_host, send, limits):
+    threads = []
+    hooks = plugin(before_call=lambda: threads.append(threading.current_thread()))
+    send(make_host([search], plugins=[hooks], **limits), "search")
+    assert threads[0].name == "toolhost-tool"
+
+
+def test_def_hooks_share_a_sync_tools_thread(make_host, send):
     threads = []
 
-    def before():
+    def note():
         threads.append(threading.current_thread())
 
-    make_host([search], plugins=[plugin(before_call=before)]).dispatch("search")
-    make_host([search], plugins=[plugin(before_call=before)], hook_timeout=10).dispatch("search")
-    make_host([search], plugins=[plugin(before_call=before, configure=lambda: None)]).dispatch("search")
-    assert [thread is threading.current_thread() for thread in threads] == [True, False, False]
+    send(make_host([tool(note, read_only=True)], plugins=[plugin(before_call=note, after_call=note)]), "note")
+    assert threads == [threads[0]] * 3
+
+
+def test_a_short_deadline_holds_after_a_hook_with_a_long_one(make_host, send, release):
+    hang = Tool("f", "", lambda: release.wait(), read_only=True, timeout=0.05)
+    host = make_host([hang], plugins=[plugin(before_call=lambda: time.sleep(0.1))], hook_timeout=600)
+    assert send(host, "f").error.code == "timeout"
+
+
+def test_the_hooks_after_a_hung_one_still_see_the_call(make_host, send, release):
+    seen = []
+    hooks = [
+        plugin("a", after_call=lambda: release.wait()),
+        plugin("b", after_call=lambda result: seen.append(result.ok)),
+    ]
+    assert send(make_host([search], plugins=hooks, hook_timeout=0.2), "search").ok
+    assert seen == [True]
 
 
 def test_a_late_answer_on_the_callers_thread_refuses_the_call(make_host):
+    @nonblocking
     def late(call):
         call.deadline = time.monotonic()
 
@@ -266,24 +287,32 @@ def test_a_nonblocking_hook_runs_where_its_caller_does(make_host, send):
     assert send(make_host([search], plugins=[plugin(before_call=before)], hook_timeout=10), "search").ok
 
 
-def test_a_hook_on_the_main_thread_is_interrupted_and_the_programs_alarm_is_kept(write):
-    source = """
-        import signal, time
-        from toolhost import Host, hookimpl, tool
-        from toolhost._base.limits import Limits
-        Limits.__init__.__defaults__ = (*Limits.__init__.__defaults__[:-1], 0.05)
-        class Hang:
-            @hookimpl
-            def toolhost_before_call(self):
-                time.sleep(600)
-        signal.signal(signal.SIGALRM, print)
-        signal.alarm(500)
-        result = Host([tool(lambda: 1, name="f", read_only=True)], plugins=[Hang()]).dispatch("f")
-        assert "did not answer within 0.05 s" in result.error.message
-        assert signal.getsignal(signal.SIGALRM) is print
-        assert 400 < signal.alarm(0) <= 500
-        """
-    subprocess.run([sys.executable, write("program.py", source)], check=True, timeout=60)
+@pytest.mark.parametrize("options", [{"wrapper": True}, {"hookwrapper": True}, {}])
+def test_a_hook_that_yields_is_refused_at_load(options):
+    class Closed:
+        @hookimpl(**options)
+        def toolhost_before_call(self):
+            yield
+            return "refunds are closed"
+
+    with pytest.raises(ConfigError, match="must return, not yield"):
+        Host(plugins=[Closed()])
+
+
+def test_configure_may_give_several_objects(make_host):
+    parts = [plugin(before_call=lambda: None), plugin(before_call=lambda: "the second refuses")]
+    host = make_host([search], plugins=[plugin(configure=lambda: parts)])
+    host.reload()
+    assert host.dispatch("search").error.message == "the second refuses"
+
+
+def test_a_hosts_plugins_share_one_pluggy_manager(samples, write):
+    mine = write("mine.py", "from toolhost import tool\nf = tool(lambda: 1, name='f')")
+    with Host.from_plugins(load=[mine], plugins=[plugin(before_call=lambda: None)]) as host:
+        for _ in range(2):
+            managers = [loaded.manager for loaded in host._current.gate.plugins]
+            assert managers == [managers[0]] * 3
+            host.reload()
 
 
 def test_a_class_in_place_of_its_instance_is_refused_at_once():

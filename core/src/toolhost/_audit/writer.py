@@ -8,15 +8,12 @@ from toolhost._base.text import safe_text
 from toolhost._results.encoding import compact_json
 
 FORMAT_VERSION = 1
-# What the host itself writes; a caller's `log_fields` can't take these names.
+# The host writes these itself, so no caller, tool or plugin can add a field of such a name.
 OWN_FIELDS = frozenset(
     {"v", "timestamp", "event", "call_id", "tool", "plugin", "source", "arguments", "status", "duration_ms"}
     | {"repairs", "approval", "result_chars", "truncated", "attachment_bytes", "error", "exception"}
-)
-# The host writes these where they apply. Programs have used some in `log_fields`, which may therefore still set them.
-CALL_FIELDS = frozenset(
-    {"caller", "idempotency_key", "parent_id", "approved_by", "approval_reason", "ticket", "original_arguments"}
-    | {"answered_by", "runs", "tool_status", "forwarded_by"}
+    | {"caller", "session", "idempotency_key", "parent_id", "approved_by", "approval_reason", "ticket"}
+    | {"original_arguments", "answered_by", "runs", "tool_status", "forwarded_by"}
 )
 
 

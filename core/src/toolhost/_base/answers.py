@@ -1,23 +1,33 @@
 """What a hook or an approver can answer, beside yes and no."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
 class Ask:
-    """From `toolhost_before_call`: this call needs approval, even if its tool does not. The approver sees `reason`."""
+    """From `toolhost_before_call`: this call needs approval, even if its tool does not.
+
+    The approver sees `reason`, and `details`, which is JSON data that no model sees. If `approvers` lists names or
+    `group:NAME`s, only a yes from one of them counts.
+    """
 
     reason: str = ""
+    details: Mapping[str, Any] | None = None
+    approvers: Collection[str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Approved:
-    """From an approver: yes. `by` names the person, and `arguments` replace the call's, to be admitted again."""
+    """From an approver: yes. `by` names the person, and `groups` are theirs.
+
+    `arguments` replace the call's, to be admitted again.
+    """
 
     by: str | None = None
     arguments: Mapping[str, Any] | None = None
+    groups: Collection[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

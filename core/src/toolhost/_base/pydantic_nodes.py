@@ -7,22 +7,22 @@ from typing import Any
 _DATA = ("default", "expected", "members", "metadata", "config", "definitions")
 
 
-def has_decimal(core_schema: Any) -> bool:
-    """Say whether the type holds a `Decimal` anywhere."""
-    return any(node["type"] == "decimal" for node in _nodes(core_schema, enter_models=True))
+def has_node(core_schema: Any, kind: str) -> bool:
+    """Say whether the type has a part of some kind anywhere, such as "decimal"."""
+    return any(node["type"] == kind for node in nodes(core_schema))
 
 
 def has_loose_serializer(core_schema: Any) -> bool:
     """Say whether the type has an alias or a serializer outside any model. A bare value doesn't carry those along."""
     return any(
         node.get("serialization_alias") or node.get("serialization_exclude") or _runs_own_code(node)
-        for node in _nodes(core_schema, enter_models=False)
+        for node in nodes(core_schema, enter_models=False)
     )
 
 
 def has_own_serializer(core_schema: Any) -> bool:
     """Say whether the type has a serializer or a computed field anywhere, whose output nobody can foresee."""
-    return any(map(_runs_own_code, _nodes(core_schema, enter_models=True)))
+    return any(map(_runs_own_code, nodes(core_schema)))
 
 
 def _runs_own_code(node: dict[str, Any]) -> bool:
@@ -44,7 +44,28 @@ def without_float_steps(part: Any) -> Any:
     return {key: held if key in data else without_float_steps(held) for key, held in part.items()}
 
 
-def _nodes(core_schema: Any, *, enter_models: bool) -> Iterator[dict[str, Any]]:
+def runs_own_validators(core_schema: Any) -> bool:
+    """Say whether making a value runs code that is not pydantic's, so that a second one might differ."""
+    return any(map(_has_own_validator, nodes(core_schema)))
+
+
+def _has_own_validator(node: dict[str, Any]) -> bool:
+    if node.get("post_init") or node.get("custom_init") or node.get("missing"):
+        return True
+    if node.get("default_factory") not in (None, list, dict, set):
+        return True
+    function = node["function"].get("function") if isinstance(node.get("function"), dict) else None
+    return function is not None and str(getattr(function, "__module__", "")).partition(".")[0] != "pydantic"
+
+
+def nodes_in_unions(core_schema: Any) -> Iterator[dict[str, Any]]:
+    """Walk all that stands inside any union."""
+    unions = [node for node in nodes(core_schema) if node["type"] in ("union", "tagged-union")]
+    return nodes({"type": "unions", "schema": unions, "definitions": core_schema.get("definitions", ())})
+
+
+def nodes(core_schema: Any, *, enter_models: bool = True) -> Iterator[dict[str, Any]]:
+    """Walk a core schema, each node before its parts."""
     definitions = {node["ref"]: node for node in core_schema.get("definitions", ())}
     pending = [core_schema]
     while pending:

@@ -1,1 +1,1 @@
-"""Running a tool under a deadline: on a thread, in a task, or in a worker process."""
+"""Where hooks and tools run, under a deadline and with their services: on threads, and in tasks."""

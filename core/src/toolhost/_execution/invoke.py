@@ -1,89 +1,36 @@
 """Calling a tool's function with its services open."""
 
 import inspect
-import signal
 import threading
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from toolhost._base.errors import ToolError
-from toolhost._execution.blocking import run_blocking
-from toolhost._execution.outcome import NotJSON, Outcome, failure
+from toolhost._base.limits import Limits
+from toolhost._execution.failure import NotJSON
+from toolhost._execution.job import Crashed, Job, NoAnswer, Place
 from toolhost._execution.runner import Runner
 from toolhost._execution.scope import Scope
+from toolhost._execution.supervisor import Supervisor
+from toolhost._execution.waiting import run_blocking
+from toolhost._results.allowance import OutOfTime
 from toolhost._results.result import Result, encode
-from toolhost._tools.call import CURRENT_CALL, Call
+from toolhost._tools.call import Call
 from toolhost._tools.services import Services
 from toolhost._tools.tool import AnyTool, binding_of
 
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
 Finish = Callable[[Any, Call], Any]  # It sees the function's value while the services are still open.
 _NOT_AWAITABLE = frozenset({dict, list, str, int, float, bool, type(None)})
+_POLL_SECONDS = 0.05
 
 
-def perform(tool: AnyTool, keywords: dict[str, Any], call: Call, services: Services, runner: Runner) -> Outcome:
-    """Run a sync tool on this thread. Encoding is part of the run: a lazy result needs its services, and a deadline."""
-    CURRENT_CALL.set(call)
-    try:
-        return Outcome(_call_blocking(tool, keywords, call, services, runner, _encode))
-    except BaseException as error:
-        return failure(call.tool, error)
-
-
-async def aperform(tool: AnyTool, keywords: dict[str, Any], call: Call, services: Services, runner: Runner) -> Outcome:
-    """Run an async tool in this task."""
-    CURRENT_CALL.set(call)
-    try:
-        return Outcome(await _call_in_task(tool, keywords, call, services, runner, _encode))
-    except BaseException as error:  # This takes sys.exit too, which would stop the caller's event loop.
-        if must_propagate(error):
-            raise
-        return failure(call.tool, error)
-
-
-def invoke(tool: AnyTool, keywords: dict[str, Any], call: Call, services: Services, runner: Runner) -> Any:
-    """Give the function's own value, or raise its own exception. An async one is run to its end."""
-    if binding_of(tool).is_async:
-        return _run_to_end(_call_in_task(tool, keywords, call, services, runner, _unchanged))
-    return _call_blocking(tool, keywords, call, services, runner, _unchanged)
-
-
-def must_propagate(error: BaseException) -> bool:
-    """Say whether an exception is the user's Ctrl-C. Under `asyncio.run` it never is; that cancels the main task."""
-    if not isinstance(error, KeyboardInterrupt) or threading.current_thread() is not threading.main_thread():
-        return False
-    return signal.getsignal(signal.SIGINT) is signal.default_int_handler
-
-
-def _call_blocking(
-    tool: AnyTool, keywords: dict[str, Any], call: Call, services: Services, runner: Runner, finish: Finish
-) -> Any:
-    injected = binding_of(tool).injected
-    if not injected:
-        return finish(_resolved(tool.func(**keywords)), call)
-    with Scope(runner, services, call, blocking=True) as scope:
-        return finish(_resolved(tool.func(**keywords, **run_blocking(scope.supply(injected)))), call)
-
-
-async def _call_in_task(
-    tool: AnyTool, keywords: dict[str, Any], call: Call, services: Services, runner: Runner, finish: Finish
-) -> Any:
-    injected = binding_of(tool).injected
-    if not injected:
-        return finish(await tool.func(**keywords), call)
-    async with Scope(runner, services, call, blocking=False) as scope:
-        return finish(await tool.func(**keywords, **await scope.supply(injected)), call)
-
-
-def _resolved(value: Any) -> Any:
-    """A plain function may return an awaitable, as a decorator around an async one does."""
-    return value if type(value) in _NOT_AWAITABLE or not inspect.isawaitable(value) else _run_to_end(value)
-
-
-def _unchanged(value: object, call: Call) -> object:
-    return value
-
-
-def _encode(value: object, call: Call) -> Result:
+def encoded(value: object, call: Call) -> Result:
+    """Encoding is part of the run, since a lazy result needs its services, and a deadline."""
     try:
         return encode(value, call.remaining)
     except (TypeError, ValueError, RecursionError) as error:
@@ -92,16 +39,57 @@ def _encode(value: object, call: Call) -> Result:
         raise NotJSON from error
 
 
-def _run_to_end(awaitable: Awaitable[Any]) -> Any:
+def invoke(
+    tool: AnyTool, keywords: dict[str, Any], call: Call, services: Services, runner: Runner, finish: Finish = encoded
+) -> Any:
+    """Run a sync tool on this thread."""
+    injected = binding_of(tool).injected
+    if not injected:
+        return finish(_resolved(tool.func(**keywords), call, runner), call)
+    with Scope(runner, services, call) as scope:
+        value = tool.func(**keywords, **run_blocking(scope.supply(injected)))
+        return finish(_resolved(value, call, runner), call)
+
+
+async def ainvoke(
+    tool: AnyTool, keywords: dict[str, Any], call: Call, services: Services, runner: Runner, finish: Finish = encoded
+) -> Any:
+    """Run an async tool in this task."""
+    binding = binding_of(tool)
+    func = partial(_through_decorator, tool.func, call, runner) if binding.has_plain_decorator else tool.func
+    if not binding.injected:
+        return finish(await func(**keywords), call)
+    async with Scope(runner, services, call) as scope:
+        return finish(await func(**keywords, **await scope.supply(binding.injected)), call)
+
+
+async def _through_decorator(func: Callable[..., Any], call: Call, runner: Runner, /, **keywords: Any) -> Any:
+    """A plain decorator may block, or run the coroutine itself, so its own code gets a thread."""
     import asyncio
-    from concurrent.futures import ThreadPoolExecutor
 
-    from toolhost._execution.background import running_loop
+    value = await _elsewhere("thread", partial(func, **keywords), call, runner, asyncio.get_running_loop())
+    return await value if inspect.isawaitable(value) else value
 
-    async def wait() -> Any:
-        return await awaitable
 
-    if running_loop() is None:
-        return asyncio.run(wait())
-    with ThreadPoolExecutor(1) as thread:  # This thread's loop is taken, as in a notebook.
-        return thread.submit(asyncio.run, wait()).result()
+def _resolved(value: Any, call: Call, runner: Runner) -> Any:
+    """What a plain function returns may be awaitable. It then runs where an async tool would."""
+    if type(value) in _NOT_AWAITABLE or not inspect.isawaitable(value):
+        return value
+    return run_blocking(_elsewhere("task", lambda: value, call, runner, None))
+
+
+async def _elsewhere(
+    place: Place, work: Callable[[], Any], call: Call, runner: Runner, loop: "AbstractEventLoop | None"
+) -> Any:
+    """Do a part of a tool's run in another place. It looks often at the call, which may be cancelled meanwhile."""
+
+    async def steps() -> Any:
+        return await Job(place, work, call, copy_context(), runner.quota((call.tool, place), Limits.max_threads))
+
+    try:
+        return await Supervisor(steps(), runner, loop, threading.RLock(), _POLL_SECONDS).run()
+    except Crashed as crash:
+        error = crash.error
+    except NoAnswer:
+        error = OutOfTime()
+    raise error

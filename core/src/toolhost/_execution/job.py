@@ -1,91 +1,79 @@
-"""One piece of work on a thread or in a task, and the wait for it."""
+"""One run of code that is not the gate's: a hook, an approver, the wrappers, or the tool."""
 
-import threading
-import time
 from collections.abc import Callable, Generator
-from contextlib import suppress
-from functools import partial
-from types import coroutine
-from typing import TYPE_CHECKING
+from contextvars import Context
+from typing import TYPE_CHECKING, Any, Literal
 
-from toolhost._execution.outcome import Outcome
 from toolhost._tools.call import Call
 
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop, Future
+    from toolhost._execution.quota import Quota
 
-# A job is quick if it takes less than this. An event loop may block this long for its result, since waiting properly
-# would cost more.
-QUICK_SECONDS = 0.0002
-_COLLECT_SECONDS = 0.005
-Deadline = Callable[[], float]
-Pause = tuple["Job", float]
+Place = Literal["caller", "thread", "task"]
+
+
+class NoAnswer(Exception):
+    """A job gave no answer. The message says why, in words that a model may read."""
+
+    error: BaseException | None = None
+
+
+class Crashed(NoAnswer):
+    """The job raised `error`."""
+
+    error: BaseException
+
+    def __init__(self, error: BaseException) -> None:
+        super().__init__("the log has the details")
+        self.error = error
+
+
+class Overdue(NoAnswer):
+    """Its deadline passed."""
+
+
+class Cancelled(NoAnswer):
+    """Something other than its deadline stopped it, as the end of its event loop does."""
+
+
+class Busy(NoAnswer):
+    """It never started, for want of a thread."""
 
 
 class Job:
-    """Work that any thread may finish. Its waiter runs on `loop` or, if that is None, under `run_blocking`.
+    """Awaiting it has the supervisor do `work()` in its `place`, and gives the answer or raises `NoAnswer`.
 
-    It is `submitted` once it is on its way to a thread or loop, and `started` once that has taken it up. `stop` is set
-    while the work can be interrupted.
+    The deadline is that of `call`, so the work can move it. `on_start` runs just before the work, and may raise.
+    While the work can be interrupted, `stop` does that. A job that only `watches` a call goes on until its deadline
+    even if the caller gives up.
     """
 
-    __slots__ = ("_latch", "call", "expected_soon", "loop", "outcome", "started", "stop", "submitted", "wake")
+    __slots__ = ("began", "call", "context", "on_start", "place", "quota", "stop", "watches", "work")
 
-    def __init__(self, call: Call, loop: "AbstractEventLoop | None") -> None:
+    def __init__(self, place: Place, work: Callable[[], Any], call: Call, context: Context, quota: "Quota") -> None:
+        self.place = place
+        self.work = work
         self.call = call
-        self.loop = loop
-        self.outcome: Outcome | None = None
-        self.submitted = self.started = self.expected_soon = False
+        self.context = context
+        self.quota = quota
+        self.on_start: Callable[[], object] | None = None
         self.stop: Callable[[], object] | None = None
-        self.wake: Callable[[], object] | None = None
-        self._latch = threading.Lock()
-        self._latch.acquire()
+        self.watches = False
+        self.began: float | None = None
 
-    def announce(self) -> None:
-        """Wake the waiter, once `outcome` is set."""
-        self._latch.release()
-        if self.wake:
-            with suppress(RuntimeError):  # The waiter's loop has closed.
-                self.wake()
+    def __await__(self) -> Generator["Job", Any, Any]:
+        return (yield self)
 
-    def collect(self) -> bool:
-        """For a sync caller, wait a moment for a job that should be quick, and say whether it ended."""
-        return self.loop is None and self.expected_soon and self._latch.acquire(timeout=_COLLECT_SECONDS)
+    @property
+    def deadline(self) -> float:
+        """When its time is up, on the monotonic clock."""
+        return 0 if self.call.cancelled else self.call.deadline
 
-    def block(self, until: float) -> None:
-        """Hold this thread until the job is announced, or until a time on the monotonic clock."""
-        self._latch.acquire(timeout=min(max(0, until - time.monotonic()), threading.TIMEOUT_MAX))
-
-    async def wait(self, deadline: Deadline | None = None) -> None:
-        """Wait for the outcome, or for the deadline, by default the call's. It may move, so it is read anew."""
-        if self.loop:
-            # A quick job is collected at once, which spares it a timer and a wake-up.
-            if self.expected_soon:
-                self._latch.acquire(timeout=QUICK_SECONDS)
-            await _pause(None)
-        while self.outcome is None:
-            until = deadline() if deadline else self.call.deadline
-            if until <= time.monotonic():
-                return
-            await (self._sleep(self.loop, until) if self.loop else _pause((self, until)))
-
-    async def _sleep(self, loop: "AbstractEventLoop", until: float) -> None:
-        woken = loop.create_future()
-        self.wake = partial(loop.call_soon_threadsafe, _resolve, woken)
-        timer = loop.call_later(until - time.monotonic(), _resolve, woken)
-        try:
-            if self.outcome is None:  # It may have ended before there was anyone to wake.
-                await woken
-        finally:
-            timer.cancel()
-
-
-@coroutine
-def _pause(pause: Pause | None) -> Generator[Pause | None, None, None]:
-    """Yield to whoever drives the coroutine. To asyncio, None means one turn of the loop."""
-    yield pause
-
-
-def _resolve(future: "Future[None]") -> None:
-    if not future.done():
-        future.set_result(None)
+    def give_up(self) -> bool:
+        """From any thread: see to it that the work never starts, or interrupt it. Say whether it was interrupted."""
+        self.call.cancelled = True
+        self.quota.abandon(self)
+        stop = self.stop
+        if stop:
+            stop()
+        return stop is not None

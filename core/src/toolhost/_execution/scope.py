@@ -1,11 +1,11 @@
 """The services of one call: opened as its tool needs them, and closed in the reverse order."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AsyncExitStack, ExitStack
 from contextvars import copy_context
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from toolhost._execution.blocking import run_blocking
 from toolhost._execution.opening import Async, Manager, exit_arguments, manager_for
 from toolhost._execution.runner import Runner
 from toolhost._tools.call import Call
@@ -16,60 +16,45 @@ if TYPE_CHECKING:
 
 
 class Scope:
-    """An async tool's services open in its own task. A `blocking` tool's async ones are held on a loop for it.
+    """A sync tool uses it by `with`, and its async services are held on a loop. An async tool's open in its task.
 
     Each service sees the tool's exception, and none can hide it.
     """
 
-    def __init__(self, runner: Runner, services: Services, call: Call, *, blocking: bool) -> None:
-        self._runner, self._shared, self._services = runner, runner.services, services
-        self._call, self._blocking = call, blocking
+    def __init__(self, runner: Runner, services: Services, call: Call) -> None:
+        self._runner, self._services, self._call = runner, services, call
         self._values: dict[Any, Any] = {Call: call}
-        self._entered: list[Manager | Async] = []
-        self._borrowed: tuple[AbstractEventLoop, set[object]] | None = None
-        runner.users[self] = services.host or services
+        self._borrowed: AbstractEventLoop | None = None
+
+    def __enter__(self) -> Self:
+        self._begin(ExitStack())
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        assert isinstance(self._stack, ExitStack)
+        self._stack.__exit__(*error)
+
+    async def __aenter__(self) -> Self:
+        self._begin(AsyncExitStack())
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        assert isinstance(self._stack, AsyncExitStack)
+        await self._stack.__aexit__(*error)
 
     async def supply(self, injected: Mapping[str, Any]) -> dict[str, Any]:
         """Open what `injected` names, each type once."""
         return {name: await self._get(kind) for name, kind in injected.items()}
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        run_blocking(self.__aexit__(kind, error, traceback))
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        """Close every service. If that fails, raise the last failure."""
-        self._shared.aborts.discard(self._abort)
-        raised = error
-        while self._entered:
-            entered = self._entered.pop()
-            try:
-                if isinstance(entered, Async):
-                    await entered.manager.__aexit__(*exit_arguments(raised))
-                else:
-                    entered.__exit__(*exit_arguments(raised))
-            except BaseException as failure:
-                raised = failure
-        self._runner.users.pop(self, None)
-        if self._borrowed:
-            _, users = self._borrowed
-            users.discard(self)
-        if raised is not error and raised is not None:
-            raise raised
+    def _begin(self, stack: ExitStack | AsyncExitStack) -> None:
+        self._stack, self._blocking = stack, isinstance(stack, ExitStack)
+        self._runner.users[self] = self._services.host or self._services
+        stack.callback(self._runner.users.pop, self, None)
 
     def _abort(self) -> None:
-        """Close what can be closed from outside, with an error, so that an unfinished transaction rolls back."""
-        self._shared.aborts.discard(self._abort)
-        for entered in self._entered[::-1]:
-            if not isinstance(entered, Async):
-                with suppress(ValueError):  # The tool has ended after all, and closed it.
-                    self._entered.remove(entered)
-                    entered.__exit__(*exit_arguments(InterruptedError("the host closed during the call")))
+        """Close the services from outside, with an error, so that an unfinished transaction rolls back."""
+        assert isinstance(self._stack, ExitStack)
+        self._stack.pop_all().__exit__(*exit_arguments(InterruptedError("the host closed during the call")))
 
     async def _get(self, kind: Any) -> Any:
         if kind not in self._values:
@@ -77,7 +62,7 @@ class Scope:
             if isinstance(service.open, Constant):
                 value = service.open.value
             elif service.per == "host":
-                value = await self._shared.get(service, table, self._loop, blocking=self._blocking)
+                value = await self._runner.services.get(service, table, self._loop, blocking=self._blocking)
             else:
                 value = await self._open(service)
             self._values[kind] = value
@@ -89,9 +74,16 @@ class Scope:
             from toolhost._execution.held_service import HeldService
 
             manager = HeldService(manager.manager, self._loop(), copy_context(), shared=False)
-        value = await manager.manager.__aenter__() if isinstance(manager, Async) else manager.__enter__()
-        self._entered.append(manager)
-        self._shared.aborts.add(self._abort)
+        if isinstance(manager, Async):
+            assert isinstance(self._stack, AsyncExitStack)
+            value = await manager.manager.__aenter__()
+            self._stack.push_async_exit(partial(_close_async, manager))
+        else:
+            value = manager.__enter__()
+            self._stack.push(partial(_close, manager))
+        if self._blocking:  # Nothing can interrupt a thread, so the host may have to close these in its place.
+            self._runner.services.aborts.add(self._abort)
+            self._stack.callback(self._runner.services.aborts.discard, self._abort)
         return value
 
     def _loop(self) -> "AbstractEventLoop":
@@ -99,6 +91,16 @@ class Scope:
 
         if not self._blocking:
             return asyncio.get_running_loop()
-        self._borrowed = self._borrowed or self._runner.tasks.borrow_loop(self._call, self)
-        loop, _ = self._borrowed
-        return loop
+        if self._borrowed is None:
+            self._borrowed, users = self._runner.tasks.borrow_loop(self._call, self)
+            self._stack.callback(users.discard, self)
+        return self._borrowed
+
+
+def _close(manager: Manager, *error: Any) -> None:
+    """Its answer is dropped, since a true one would swallow the tool's exception."""
+    manager.__exit__(*error)
+
+
+async def _close_async(manager: Async, *error: Any) -> None:
+    await manager.manager.__aexit__(*error)

@@ -2,15 +2,14 @@
 
 import asyncio
 import threading
-import time
 from collections.abc import Awaitable, Callable
 from contextvars import Context
+from functools import partial
 
 from toolhost._execution.background import BackgroundLoop, call_on, running_loop
-from toolhost._execution.job import Job
-from toolhost._execution.lanes import Lane
-from toolhost._execution.outcome import Outcome
-from toolhost._tools.call import Call, state_of
+from toolhost._tools.call import Call
+
+Work = Callable[[Callable[[], object]], Awaitable[object]]  # It is given a function that cancels it from any thread.
 
 
 class Tasks:
@@ -22,11 +21,11 @@ class Tasks:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._background: dict[int, BackgroundLoop] = {}
-        self._running: dict[Job, asyncio.Task[None]] = {}  # A loop keeps only weak references to its tasks.
+        self._running: dict[Work, asyncio.Task[None]] = {}  # A loop keeps only weak references to its tasks.
 
     def borrow_loop(self, call: Call, user: object) -> tuple[asyncio.AbstractEventLoop, set[object]]:
         """Give the loop for async work that this thread will wait for. It lasts until `user` leaves the set."""
-        callers = state_of(call).loop
+        callers = call._loop
         if callers and callers.is_running():
             return callers, set()
         while True:
@@ -47,37 +46,28 @@ class Tasks:
                 background = self._background[number] = BackgroundLoop()
             return background
 
-    def start(self, job: Job, lane: Lane, work: Callable[[], Awaitable[Outcome]], context: Context) -> None:
-        """Start `work`, unless its call is cancelled before the loop gets to it."""
-        loop, users = (job.loop, None) if job.loop else self.borrow_loop(job.call, job)
-        began = time.monotonic()
-
-        async def run() -> None:
-            outcome = None
-            try:
-                job.started = True
-                if not job.call.cancelled:
-                    job.stop = stop
-                    outcome = await work()
-            finally:
-                self._running.pop(job, None)
-                job.stop = None  # This spares the garbage collector a cycle.
-                if users:
-                    users.discard(job)
-                lane.record(job, outcome or Outcome(code="cancelled", message=f"{job.call.tool} was cancelled"), began)
-                job.announce()
-
-        def spawn() -> None:
-            self._running[job] = asyncio.Task(run(), loop=loop, context=context)
-
-        def stop() -> None:
-            if task := self._running.get(job):
-                call_on(loop, task.cancel)
-
-        if job.loop:
-            spawn()
+    def start(self, work: Work, context: Context, own_loop: asyncio.AbstractEventLoop | None, call: Call) -> None:
+        """Start `work`, from code that runs on `own_loop` or on none."""
+        if own_loop:
+            self._spawn(work, context, own_loop, None)
         else:
-            call_on(loop, spawn)
+            loop, users = self.borrow_loop(call, work)
+            call_on(loop, partial(self._spawn, work, context, loop, users))
+
+    def _spawn(self, work: Work, context: Context, loop: asyncio.AbstractEventLoop, users: set[object] | None) -> None:
+        self._running[work] = asyncio.Task(self._run(work, users), loop=loop, context=context)
+
+    async def _run(self, work: Work, users: set[object] | None) -> None:
+        try:
+            await work(partial(self._cancel, work))
+        finally:
+            self._running.pop(work, None)
+            if users:
+                users.discard(work)
+
+    def _cancel(self, work: Work) -> None:
+        if task := self._running.get(work):
+            call_on(task.get_loop(), task.cancel)
 
     def probe(self) -> None:
         """Find out whether some task blocks a background loop."""

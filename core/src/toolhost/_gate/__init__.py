@@ -1,1 +1,1 @@
-"""The path of every call: admit, approve, run, settle."""
+"""The path of every call. `dispatch.py` has it whole, and each of its steps has a file."""

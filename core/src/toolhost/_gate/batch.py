@@ -6,9 +6,11 @@ from contextlib import suppress
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from toolhost._execution.blocking import run_side_by_side
-from toolhost._execution.runner import GRACE_SECONDS
-from toolhost._gate.dispatch import Dispatch
+from toolhost._execution.supervisor import GRACE_SECONDS
+from toolhost._execution.waiting import run_side_by_side
+from toolhost._gate.admit import never_ran
+from toolhost._gate.dispatch import dispatch
+from toolhost._gate.record import Record
 from toolhost._results.result import Result
 
 if TYPE_CHECKING:
@@ -20,13 +22,8 @@ OnResult = Callable[["ToolCall", Result], object]
 class Batch:
     """However `run` ends, each call has a result and an audit line."""
 
-    def __init__(
-        self,
-        reply: "Reply",
-        make: Callable[["ToolCall"], Dispatch],
-        on_result: OnResult | None,
-    ) -> None:
-        self._calls = {make(call): call for call in reply.calls}
+    def __init__(self, reply: "Reply", records: list[Record], on_result: OnResult | None) -> None:
+        self._calls = dict(zip(records, reply.calls, strict=True))
         self._refusal = reply._refusal
         self._on_result = on_result
         self._listener_error: Exception | None = None
@@ -38,57 +35,56 @@ class Batch:
                 if len(group) == 1:
                     await self._run_one(group[0])
                 elif blocking:
-                    run_side_by_side([self._run_one(dispatch) for dispatch in group])
+                    run_side_by_side([self._run_one(record) for record in group])
                 else:
                     await self._run_as_tasks(group)
         except BaseException as interruption:
-            await self._cancel_the_rest(tell_hooks=not isinstance(interruption, GeneratorExit))
+            await self._cancel_the_rest(can_wait=not isinstance(interruption, GeneratorExit))
             raise
         if self._listener_error:
             raise self._listener_error
-        return [dispatch.result for dispatch in self._calls if dispatch.result]
+        return [record.result for record in self._calls if record.result]
 
-    def _groups(self) -> Iterator[list[Dispatch]]:
+    def _groups(self) -> Iterator[list[Record]]:
         for together, neighbours in groupby(self._calls, _changes_nothing):
             if together and not self._refusal():
                 yield list(neighbours)
             else:
-                yield from ([dispatch] for dispatch in neighbours)
+                yield from ([record] for record in neighbours)
 
-    async def _run_as_tasks(self, group: list[Dispatch]) -> None:
+    async def _run_as_tasks(self, group: list[Record]) -> None:
         import asyncio
 
         async with asyncio.TaskGroup() as tasks:
-            for dispatch in group:
-                tasks.create_task(self._run_one(dispatch))
+            for record in group:
+                tasks.create_task(self._run_one(record))
 
-    async def _run_one(self, dispatch: Dispatch) -> None:
+    async def _run_one(self, record: Record) -> None:
         try:
-            await dispatch.run(self._refusal(self._calls[dispatch]))
+            await dispatch(record, self._refusal(self._calls[record]))
         finally:
-            self._report(dispatch)
+            self._report(record)
 
-    async def _cancel_the_rest(self, *, tell_hooks: bool) -> None:
-        left_over = [dispatch for dispatch in self._calls if dispatch.result is None]
-        for dispatch in left_over:
-            dispatch.cancel()
-        for dispatch in left_over:
-            self._report(dispatch)
-        if not tell_hooks:
-            return
-        wait_until = time.monotonic() + GRACE_SECONDS
-        for dispatch in left_over:
+    async def _cancel_the_rest(self, *, can_wait: bool) -> None:
+        leave_at = time.monotonic() + GRACE_SECONDS
+        for record in [record for record in self._calls if record.result is None]:
+            ending = dispatch(record, never_ran(record.call.tool), leave_at)
             with suppress(BaseException):  # The first interruption is about to be raised again.
-                await dispatch.tell_hooks(wait_until)
+                if can_wait:
+                    await ending
+                else:  # The line is written before the first wait.
+                    ending.send(None)
+                    ending.close()
+            self._report(record)
 
-    def _report(self, dispatch: Dispatch) -> None:
+    def _report(self, record: Record) -> None:
         try:
-            if self._on_result and dispatch.result:
-                self._on_result(self._calls[dispatch], dispatch.result)
+            if self._on_result and record.result:
+                self._on_result(self._calls[record], record.result)
         except Exception as error:  # It is raised at the end, once every call has its result and its line.
             self._listener_error = self._listener_error or error
 
 
-def _changes_nothing(dispatch: Dispatch) -> bool:
-    info = dispatch.gate.catalog.allowed.get(dispatch.call.tool)
+def _changes_nothing(record: Record) -> bool:
+    info = record.gate.catalog.allowed.get(record.call.tool)
     return info is None or info.tool.read_only

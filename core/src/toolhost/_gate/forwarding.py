@@ -6,13 +6,28 @@ from typing import Any
 
 from toolhost._base.errors import Refusal, ToolDefinitionError
 from toolhost._base.text import clip
-from toolhost._gate.state import Gate, View
-from toolhost._tools.arguments import read_object
+from toolhost._gate.gate import Gate, View
+from toolhost._gate.record import Record
+from toolhost._tools.arguments import Malformed, read_object
 from toolhost._tools.tool import binding_of
 from toolhost._validation.repair import RepairMode
 
 
-def named_call(given: object, gate: Gate, view: View, repair: RepairMode) -> tuple[str, Any]:
+def follow_forwarder(record: Record) -> Record:
+    """Turn a forwarder's call into the one that it names. It comes first, so that a batch knows which calls read."""
+    call, gate = record.call, record.gate
+    info = gate.catalog.allowed.get(call.tool)
+    if info and info.tool.forwards and record.view.may(info, gate.catalog):
+        try:
+            name, record.given = _named_call(record.given, gate, record.view, record.repair)
+        except Exception as error:  # It is raised again at admission, where it gets its result and its line.
+            record.given = Malformed(error)
+        else:
+            record.facts["forwarded_by"], call.tool = call.tool, clip(name, 100)
+    return record
+
+
+def _named_call(given: object, gate: Gate, view: View, repair: RepairMode) -> tuple[str, Any]:
     """Give the name and the arguments that a forwarder was sent, or raise a `Refusal` that quotes no value."""
     # The arguments stand one level down.
     limits = replace(gate.limits, max_argument_depth=gate.limits.max_argument_depth + 1)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from toolhost._base.text import nearest, suggestion, warn
 from toolhost._config.loading import Config
 from toolhost._plugins.files import load_file
+from toolhost._plugins.hooks import HookManager
 from toolhost._plugins.loading import Plugin
 from toolhost._tools.services import Service, type_name
 
@@ -26,12 +27,14 @@ def installed() -> list["EntryPoint"]:
 
 def discover(config: Config, files: Iterable[Path] = (), earlier: Sequence[Plugin] = ()) -> list[Plugin]:
     """Load the installed plugins that are not disabled, then `files`. At a reload, `earlier` are the last ones."""
-    plugins, by_name = [], {plugin.name: plugin for plugin in earlier if plugin.entry_point}
+    manager, plugins = HookManager(), []
+    by_name = {plugin.name: plugin for plugin in earlier if plugin.entry_point}
     loaded = [plugin for plugin in earlier if not plugin.entry_point]
     for entry in installed():
-        plugin = Plugin(entry.name, config.settings(entry.name), entry, entry.name in config.options.get("disable", ()))
+        disabled = entry.name in config.options.get("disable", ())
+        plugin = Plugin(entry.name, config.settings(entry.name), manager, entry, disabled)
         plugins.append(plugin if plugin.disabled else plugin.load(entry.load, by_name.get(entry.name)))
-    return plugins + [load_file(path, config, last) for path, last in zip_longest(files, loaded)]
+    return plugins + [load_file(path, config, manager, last) for path, last in zip_longest(files, loaded)]
 
 
 def stray_names(config: Config, plugins: list[Plugin]) -> list[str]:

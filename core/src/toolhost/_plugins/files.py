@@ -10,11 +10,12 @@ from pathlib import Path
 
 from toolhost._base.errors import ConfigError
 from toolhost._config.loading import Config
+from toolhost._plugins.hooks import HookManager
 from toolhost._plugins.loading import Plugin
 from toolhost._tools.tool import Tool, binding_of, check_options
 
 
-def load_file(path: Path, config: Config, earlier: Plugin | None = None) -> Plugin:
+def load_file(path: Path, config: Config, manager: HookManager, earlier: Plugin | None = None) -> Plugin:
     """Load a Python file as a plugin. Without a hook that registers tools, it offers each one that it defines.
 
     At a reload, a file whose text is the same is not run again, and so keeps its state.
@@ -22,7 +23,8 @@ def load_file(path: Path, config: Config, earlier: Plugin | None = None) -> Plug
     if not path.is_file() or path.suffix != ".py":
         raise ConfigError(f"can't load {path}: it is not a .py file")
     name = module_name(path)
-    plugin = Plugin(path.stem, config.settings(path.stem)).load(partial(_import_file, name, path, earlier), earlier)
+    plugin = Plugin(path.stem, config.settings(path.stem), manager)
+    plugin.load(partial(_import_file, name, path, earlier), earlier)
     if plugin.error:
         raise ConfigError(f"can't load {path}: {plugin.error}")
     if plugin.settings_error:

@@ -12,7 +12,7 @@ from toolhost._base.errors import ConfigError, ToolhostError
 from toolhost._base.json_data import copied
 from toolhost._base.text import clip
 from toolhost._config.settings import Settings
-from toolhost._plugins.hooks import Hook, hooks_of, in_order, marked_if_old
+from toolhost._plugins.hooks import Hook, HookManager, in_order
 from toolhost._tools.callables import label_of
 from toolhost._tools.services import Service
 from toolhost._tools.tool import AnyTool, Tool
@@ -23,10 +23,11 @@ if TYPE_CHECKING:
 
 @dataclass
 class Plugin:
-    """A plugin, and what came of loading it."""
+    """A plugin, and what came of loading it. `manager` is that of the host that it is loaded for."""
 
     name: str
     settings: Settings
+    manager: HookManager
     entry_point: "EntryPoint | None" = None
     disabled: bool = False
     error: str | None = None
@@ -36,19 +37,27 @@ class Plugin:
     services: list[Service] = field(default_factory=list)
     hooks: list[Hook] = field(default_factory=list)
     source: object = None
+    _configured: list[object] = field(default_factory=list)  # These are what `toolhost_configure` returned.
     _table: dict[str, Any] = field(default_factory=dict)  # These are the settings before any hook changed them.
     _configure_warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, source: object, table: Mapping[str, Any] | None = None, relied_on: Collection[str] = ()) -> "Plugin":
+    def of(
+        cls,
+        source: object,
+        table: Mapping[str, Any] | None = None,
+        relied_on: Collection[str] = (),
+        manager: HookManager | None = None,
+    ) -> "Plugin":
         """Load a module or object that a program handed over. A fault is the program's, so it raises."""
         name = getattr(source, "__name__", type(source).__name__)
-        return cls(name, Settings(table, name=name, relied_on=name in relied_on)).load(lambda: source).or_raise()
+        settings = Settings(table, name=name, relied_on=name in relied_on)
+        return cls(name, settings, manager or HookManager()).load(lambda: source).or_raise()
 
-    def reloaded(self) -> "Plugin":
+    def reloaded(self, manager: HookManager) -> "Plugin":
         """Ask a plugin that a program handed over for its tools and services again."""
         settings = Settings(self._table, name=self.name, relied_on=self.settings.relied_on)
-        return Plugin(self.name, settings).load(lambda: self.source, self).or_raise()
+        return Plugin(self.name, settings, manager).load(lambda: self.source, self).or_raise()
 
     def or_raise(self) -> "Plugin":
         """Raise a `ConfigError` if loading failed."""
@@ -65,7 +74,8 @@ class Plugin:
         try:
             self.source, self._table = find(), copied(self.settings)
             if earlier and earlier.hooks and self._is_like(earlier):
-                self.settings, self.hooks = earlier.settings, earlier.hooks
+                self.settings, self._configured = earlier.settings, earlier._configured
+                self.hooks = [hook for each in (self.source, *self._configured) for hook in self._hooks_of(each)]
                 # The register hooks run again, and what they warned of last time may have been mended.
                 self.settings._warnings = list(earlier._configure_warnings)
             else:
@@ -89,7 +99,7 @@ class Plugin:
         """Call a `register` hook, and check what it returns."""
         items: list[Any] = []
         for hook in in_order(self.hooks, name):
-            if (answer := hook()) is not None:
+            if (answer := hook.given()()) is not None:
                 items += answer if isinstance(answer, Iterable) else [answer]
         for item in items:
             if not isinstance(item, kind):
@@ -101,26 +111,45 @@ class Plugin:
         return other.source is self.source and same_settings
 
     def _configure(self) -> None:
-        self.hooks = marked_if_old(hooks_of(self.source, self.name, self.settings))
+        self.hooks = self._hooks_of(self.source)
         if self.settings and not any(map(_may_read_settings, self.hooks)):
             raise self.settings.error(
                 f"this plugin has no settings; remove {next(iter(self.settings))}, or move it above the first table"
             )
         for hook in in_order(self.hooks, "toolhost_configure"):
-            configured = hook()
-            if configured is None or configured is self.source:
-                continue
-            its_hooks = hooks_of(configured, self.name, self.settings)
+            answer = hook.given()()
+            self._configured += answer if isinstance(answer, list) else [answer]
+        self._configured = [each for each in self._configured if each is not None and each is not self.source]
+        for configured in self._configured:
+            its_hooks = self._hooks_of(configured)
             if not its_hooks:
                 raise ToolhostError(
                     f"toolhost_configure must return None or an object with hooks, not a {type(configured).__name__}"
                 )
             self.hooks += its_hooks
 
+    def _hooks_of(self, source: object) -> list[Hook]:
+        return self.manager.hooks_of(source, self.name, self.settings)
+
+
+def load_given(
+    given: Iterable[object], installed: list[Plugin], relied_on: Collection[str], *, again: bool
+) -> list[Plugin]:
+    """Load the plugins that a program hands to a host, beside the `installed` ones. A reload loads them `again`."""
+    listed = list(given)
+    if not listed:
+        return []
+    loaded = [*installed, *(each for each in listed if isinstance(each, Plugin) and not again)]
+    manager = loaded[0].manager if loaded else HookManager()
+    if again:
+        return [each.reloaded(manager) for each in listed if isinstance(each, Plugin)]
+    return [each if isinstance(each, Plugin) else Plugin.of(each, None, relied_on, manager) for each in listed]
+
 
 def _may_read_settings(hook: Hook) -> bool:
     """A hook can ask for them. Commands and the hooks on a call's path can also reach them through the host."""
-    return hook.takes_settings or hook.name not in ("toolhost_register_tools", "toolhost_register_services")
+    takes_them = "settings" in (*hook.required, *hook.optional)
+    return takes_them or hook.name not in ("toolhost_register_tools", "toolhost_register_services")
 
 
 def describe_failure(error: BaseException) -> str:

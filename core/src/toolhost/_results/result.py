@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json
 
+from toolhost._base.json_data import copied
 from toolhost._results.attachment import Attachment
 from toolhost._results.encoding import compact_json, to_plain
 from toolhost._results.ordinary import ordinary_json
@@ -84,10 +85,35 @@ def encode(value: object, remaining: Callable[[], float] | None = None) -> Resul
     `remaining` gives the seconds that the call has left.
     """
     if type(value) not in _SCALARS and (text := ordinary_json(value)):
-        result = Result(text)
-        result._json = text  # type: ignore[misc]  # mypy overlooks the base's slot.
-        del result.value
-        return result
+        return result_from_text(text)
     attachments: list[Attachment] = []
     plain = to_plain(value, attachments, remaining)
     return Result(compact_json(plain), plain, None, tuple(attachments))
+
+
+def result_from_text(text: str, attachments: tuple[Attachment, ...] = ()) -> Result:
+    """Make a success whose value is read from its JSON text at the first use."""
+    result = Result(text, None, None, attachments)
+    result._json = text  # type: ignore[misc]  # mypy overlooks the base's slot.
+    del result.value
+    return result
+
+
+def unread_json(result: Result) -> str | None:
+    """Give the JSON of a result's value, if nothing has read or set that value yet."""
+    try:
+        object.__getattribute__(result, "value")
+    except AttributeError:
+        return result._json
+    return None
+
+
+def copy_of_result(result: Result) -> Result:
+    """Copy a result, so that nothing that is done to the copy changes it."""
+    if text := unread_json(result):
+        copy = result_from_text(text, result.attachments)
+        copy.text = result.text
+    else:
+        copy = Result(result.text, copied(result.value), result.error, result.attachments)
+    copy.call_id, copy.meta = result.call_id, copied(result.meta)
+    return copy

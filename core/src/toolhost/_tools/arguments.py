@@ -1,7 +1,9 @@
-"""One call's arguments, from what the caller sent to what the function receives: read, judge, accept."""
+"""One call's arguments, from what the caller sent to what the function receives: read, check, convert."""
 
 from dataclasses import dataclass
 from typing import Any
+
+from pydantic_core import from_json
 
 from toolhost._base.errors import Refusal
 from toolhost._base.limits import Limits
@@ -32,20 +34,74 @@ class CustomInput(str):
 
 @dataclass(slots=True)
 class Received:
-    """Arguments as a JSON object that is within the limits, and has not been judged."""
+    """Arguments as a JSON object that is within the limits, and has not been checked."""
 
     data: dict[str, Any]
     secrets: Secrets
     repairs: tuple[str, ...] = ()
 
 
-@dataclass(slots=True)
-class Accepted:
-    """Valid arguments. `text` is the JSON that `keywords` were made of; hooks and approvers see `with_defaults`."""
+class Arguments:
+    """One call's valid arguments: what was `sent`, and the values that the function gets.
 
-    text: str
-    with_defaults: str
-    keywords: dict[str, Any]
+    Their JSON form and their fingerprint are worked out when first read, since most calls need neither.
+    """
+
+    __slots__ = ("_binding", "_fingerprint", "_json", "_tool", "_values", "sent", "text")
+
+    def __init__(self, tool: str, binding: Binding, sent: dict[str, Any], secrets: Secrets) -> None:
+        self._tool, self._binding, self.sent = tool, binding, sent
+        self.text = compact_json(binding.validator.with_defaults(sent) if binding.fills_defaults else sent)
+        values = binding.convert(self.text, secrets)
+        self._values = None if binding.is_lazy else values
+        self._json: str | None = None
+        self._fingerprint: str | None = None
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        self._work_out()
+        return None, {name: getattr(self, name) for name in ("_json", "_fingerprint", "sent", "text")}
+
+    def as_json(self) -> dict[str, Any]:
+        """Give a new copy of the function's values, as JSON data."""
+        if self._json is None:
+            from toolhost._tools.values import JsonValues
+
+            binding = self._binding
+            written = JsonValues(binding.records, binding.secret_names).of_parameters(self._untouched(), self.sent)
+            # What a tool forwards without defaults gets them at the other end, so a guard must see them.
+            self._json = compact_json(binding.validator.with_defaults(written) if binding.hand_written else written)
+        copy: dict[str, Any] = from_json(self._json)
+        return copy
+
+    def fingerprint(self) -> str:
+        """Give the digest of the tool and the function's values."""
+        if self._fingerprint is None:
+            from toolhost._tools.fingerprint import fingerprint
+
+            self._fingerprint = fingerprint(self._tool, self._binding.records, self._untouched(), self.sent)
+        return self._fingerprint
+
+    def keywords(self, *, watched: bool) -> dict[str, Any]:
+        """Hand the values to the function, which may change them, so a second run gets new ones.
+
+        `watched` says that something may read the call after that.
+        """
+        if watched and self._binding.runs_own_validators:
+            self._work_out()
+        values, self._values = self._untouched(), None
+        return self._binding.as_keywords(values)
+
+    def for_another_process(self) -> object:
+        """Give the JSON text, from which the same values can be made there, or else the keywords themselves."""
+        return self.keywords(watched=True) if self._binding.runs_own_validators else self.text
+
+    def _work_out(self) -> None:
+        self.as_json()
+        self.fingerprint()
+
+    def _untouched(self) -> Any:
+        values = self._values
+        return self._binding.convert(self.text, Secrets()) if values is None else values
 
 
 def read(
@@ -87,7 +143,7 @@ def _read_text(text: str | bytes, limits: Limits, *, exact: bool, lenient: bool)
     return data, ()
 
 
-def judge(received: Received, binding: Binding, limits: Limits, repair: RepairMode) -> Verdict:
+def check_schema(received: Received, binding: Binding, limits: Limits, repair: RepairMode) -> Verdict:
     """Repair the arguments, and check them against the schema."""
     verdict = binding.validator.judge(received.data, received.secrets, limits, repair)
     if not received.repairs:
@@ -95,11 +151,8 @@ def judge(received: Received, binding: Binding, limits: Limits, repair: RepairMo
     return Verdict(verdict.data, verdict.secrets, [*received.repairs, *verdict.repairs], verdict.problems)
 
 
-def accept(verdict: Verdict, binding: Binding) -> Accepted:
-    """Fill in the defaults and make the Python values, or raise a `Refusal` with every problem."""
+def accept(verdict: Verdict, tool: str, binding: Binding) -> Arguments:
+    """Make the Python values, or raise a `Refusal` with every problem."""
     if verdict.problems:
         raise Refusal("invalid_arguments", *verdict.problems)
-    filled = binding.validator.with_defaults(verdict.data)
-    with_defaults = compact_json(filled)
-    text = with_defaults if binding.fills_defaults or filled is verdict.data else compact_json(verdict.data)
-    return Accepted(text, with_defaults, binding.to_python(text, verdict.secrets))
+    return Arguments(tool, binding, verdict.data, verdict.secrets)

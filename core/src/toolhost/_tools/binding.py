@@ -9,12 +9,12 @@ from pydantic_core import from_json
 
 from toolhost._base.errors import ToolDefinitionError
 from toolhost._base.json_data import json_object
-from toolhost._base.pydantic_nodes import has_decimal
+from toolhost._base.pydantic_nodes import has_node, runs_own_validators
 from toolhost._base.text import warn
 from toolhost._schema.document import Document, Schema
 from toolhost._secrets.secrets import Secrets
 from toolhost._tools.aliases import aliases_of
-from toolhost._tools.callables import RECEIVER_NAMES, is_async, label_of, receiver_name
+from toolhost._tools.callables import RECEIVER_NAMES, is_async, label_of, layers, receiver_name
 from toolhost._tools.docstring import read_docstring
 from toolhost._tools.everyday_hints import is_surely_usable
 from toolhost._tools.signature import EMPTY, holds_injected, read_signature, resolve_hint
@@ -23,6 +23,8 @@ from toolhost._validation.validator import Validator
 
 if TYPE_CHECKING:
     from pydantic import BaseModel, TypeAdapter
+
+    from toolhost._tools.records import Records
 
 _MAX_BOUND_ENTRIES = 50
 
@@ -46,7 +48,8 @@ class Binding:
             raise ToolDefinitionError("its args model holds an Inject[T]; make that a parameter of the function")
         self._signature = read_signature(func, local_names, gives_schema=schema is None and model is None)
         self.injected = self._signature.injected
-        self.is_async = is_async(func)
+        self.is_async = any(map(is_async, layers(func)))
+        self.has_plain_decorator = self.is_async and not is_async(func)
         self.hand_written = schema is not None
         # Defaults that came from Python are left for Python to apply: their JSON form may have lost something.
         self.fills_defaults = self.hand_written and fill_defaults
@@ -118,6 +121,11 @@ class Binding:
                 secret |= Document(schema_of(self._adapter)).secret_names()
         return secret, document.field_names().union(self._bound_text)
 
+    @property
+    def secret_names(self) -> frozenset[str]:
+        """The fields that are secret by their type or schema."""
+        return self._field_names[0]
+
     @cached_property
     def has_aliases(self) -> bool:
         """Whether some field's name is exported as an alias."""
@@ -126,14 +134,47 @@ class Binding:
     @cached_property
     def takes_decimals(self) -> bool:
         """Whether some parameter holds a `Decimal`, which must get every digit that was sent."""
-        return self._adapter is not None and has_decimal(self._adapter.core_schema)
+        return self._adapter is not None and has_node(self._adapter.core_schema, "decimal")
 
-    def to_python(self, text: str, secrets: Secrets) -> dict[str, Any]:
-        """Make the function's keyword arguments. They share nothing with the caller's."""
-        value = from_json(text) if self._adapter is None else convert(self._adapter, text, secrets)
+    @cached_property
+    def runs_own_validators(self) -> bool:
+        """Whether converting the same JSON twice could give different values, or have an effect."""
+        return self._adapter is not None and runs_own_validators(self._adapter.core_schema)
+
+    @cached_property
+    def is_lazy(self) -> bool:
+        """Whether some parameter holds an `Iterable[T]`, whose value can be read only once."""
+        return self._adapter is not None and has_node(self._adapter.core_schema, "generator")
+
+    @cached_property
+    def records(self) -> "Records":
+        """The fields of the parameters, and of the records inside them."""
+        from toolhost._tools.records import Records
+
+        properties, parameters = self.validator.properties, self._signature.parameters
+        defaults = {name: each.default for name, each in parameters.items() if _is_pythons_default(each.default)}
+        if self.hand_written:  # A parameter that the schema does not name is no caller's concern.
+            defaults = {name: default for name, default in defaults.items() if name in properties}
+        filled = {
+            name: self.validator.document.merged(node)["default"]
+            for name, node in properties.items()
+            if self.fills_defaults and self.validator.has_usable_default(node)
+        }
+        return Records(self._adapter.core_schema if self._adapter else {"type": "any"}, defaults, filled)
+
+    def convert(self, text: str, secrets: Secrets) -> Any:
+        """Make the Python values: the function's keywords, or its `args` model. They share nothing with the caller."""
+        return from_json(text) if self._adapter is None else convert(self._adapter, text, secrets)
+
+    def as_keywords(self, converted: Any) -> dict[str, Any]:
+        """Give what `convert` made in the form that the function takes."""
         if self._model_parameter:
-            return {self._model_parameter: value}
-        return dict(value) if self._model else value
+            return {self._model_parameter: converted}
+        return dict(converted) if self._model else converted
+
+    def keywords(self, text: str, secrets: Secrets) -> dict[str, Any]:
+        """Make a new set of the function's keyword arguments."""
+        return self.as_keywords(self.convert(text, secrets))
 
     @cached_property
     def output_schema(self) -> Schema | None:
@@ -198,6 +239,11 @@ class Binding:
             raise ToolDefinitionError(
                 f"the function needs {min(needed)}, but the schema neither requires it nor gives a valid default"
             )
+
+
+def _is_pythons_default(default: Any) -> bool:
+    """pydantic applies the default of a `Field` itself."""
+    return default is not EMPTY and type(default).__name__ != "FieldInfo"
 
 
 def _text_among(bound: dict[str, Any]) -> dict[str, Any]:

@@ -1,17 +1,13 @@
-"""One validated call, as hooks, approvers and the tool itself see it."""
+"""One call, as hooks, approvers and the tool itself see it."""
 
 import math
 import time
 from collections.abc import Callable
-from contextvars import ContextVar
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import from_json
-
-from toolhost._audit.writer import CALL_FIELDS, OWN_FIELDS
+from toolhost._audit.writer import OWN_FIELDS
 from toolhost._base.errors import ConfigError
 from toolhost._base.json_data import copied
 from toolhost._base.text import safe_text, warn
@@ -22,61 +18,35 @@ from toolhost._secrets.secrets import Secrets
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+    from toolhost._tools.arguments import Arguments
+
 OnProgress = Callable[[float, float | None, str | None], object]
 
 
-class CallState:
-    """What the gate knows of a call beyond its fields. All copies of the call share it.
+class _GateParts:
+    """What the gate gives a call beside its fields. It stays out of the constructor, and of `dataclasses.asdict`."""
 
-    `loop` is that of the nearest async caller, and `make_view` gives the `Inject[Host]` of one of the copies. `outer`
-    is the running call that made this one; a call `wrote` once one that it made began to change things. While the
-    approver is asked, `handed_out` collects the copies of the arguments that it takes.
-    """
+    _arrived: float
+    _log_fields: dict[str, Any]  # All copies of a call share it.
+    _arguments: "Arguments | None" = None
+    _secrets: Secrets | None = None
+    _on_progress: OnProgress | None = None
+    _loop: "AbstractEventLoop | None" = None  # This is the loop of the nearest async caller.
+    _host_for: "Callable[[Call], Any] | None" = None  # It makes a tool's `Inject[Host]`.
+    _copies_read: list[dict[str, Any]] | None = None  # An approver may have changed one of them in vain.
 
-    __slots__ = (
-        "arrived",
-        "depth",
-        "ended",
-        "handed_out",
-        "log_fields",
-        "loop",
-        "make_view",
-        "outer",
-        "secrets",
-        "wrote",
-    )
-
-    def __init__(self) -> None:
-        self.arrived = time.time()
-        self.depth = 0
-        self.ended = self.wrote = False
-        self.outer: CallState | None = None
-        self.handed_out: list[dict[str, Any]] | None = None
-        self.log_fields: dict[str, Any] = {}
-        self.secrets: Secrets | None = None
-        self.loop: AbstractEventLoop | None = None
-        self.make_view: Callable[[Call], Any] | None = None
-
-    def __getstate__(self) -> tuple[None, dict[str, Any]]:
-        # A call is pickled for a worker, or for an approver's queue. Its host and loop stay behind.
-        return None, {name: getattr(self, name) for name in self.__slots__} | dict.fromkeys(
-            ["loop", "make_view", "outer"]
-        )
+    def __getstate__(self) -> dict[str, Any]:
+        # A call is pickled for a worker, or for an approver's queue. Its caller and its host stay behind.
+        return {**vars(self), "_on_progress": None, "_loop": None, "_host_for": None, "_copies_read": None}
 
 
-class _HasState:
-    """Keeps the state out of a call's fields, and so out of `dataclasses.asdict`."""
-
-    __slots__ = ("_state",)
-    _state: CallState
-
-
-@dataclass(slots=True)
-class Call(_HasState):
+@dataclass
+class Call(_GateParts):
     """A call on its way through the gate. A tool gets its own by `Inject[Call]`.
 
     `deadline` is on the `time.monotonic()` clock: the tool's in a tool, and the hook's own in a hook. `cancelled` turns
-    true once nobody waits. `caller` and `attributes` come from `Host.scoped`, and `approval_reason` from an `Ask`.
+    true once nobody waits. `caller`, `attributes` and `session` come from `Host.scoped`, and `read_only` and
+    `idempotent` from the tool. `approval_reason`, `approval_details` and `approvers` come from the hooks' `Ask`s.
     `parent_id` is the id of the call whose tool or hook made this one.
     """
 
@@ -87,41 +57,55 @@ class Call(_HasState):
     read_only: bool = False
     deadline: float = math.inf
     cancelled: bool = False
-    _arguments: str = field(default="{}", repr=False)
-    _on_progress: OnProgress | None = field(default=None, repr=False)
     caller: str | None = None
     attributes: dict[str, Any] = field(default_factory=dict, repr=False)
     idempotency_key: str | None = None
     approval_reason: str | None = None
     parent_id: str | None = None
+    session: str | None = None
+    idempotent: bool = False
+    approval_details: dict[str, Any] = field(default_factory=dict, repr=False)
+    approvers: list[str] | None = None
 
     def __post_init__(self) -> None:
-        self._state = CallState()  # type: ignore[misc]  # mypy overlooks the base's slot.
+        self._arrived = time.time()
+        self._log_fields = {}
 
     @property
     def started(self) -> datetime:
         """When the call arrived, in UTC."""
-        return datetime.fromtimestamp(self._state.arrived, UTC)
+        return datetime.fromtimestamp(self._arrived, UTC)
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """A new copy of the valid arguments, with defaults and with secrets unmasked. Empty if they were refused."""
-        arguments: dict[str, Any] = from_json(self._arguments)
-        if self._state.handed_out is not None:
-            self._state.handed_out.append(arguments)
+        """A new copy of what the function gets, as JSON data, with secrets unmasked. Empty if they were refused."""
+        arguments = self._arguments.as_json() if self._arguments else {}
+        if self._copies_read is not None:
+            self._copies_read.append(arguments)
         return arguments
+
+    @property
+    def sent_arguments(self) -> dict[str, Any]:
+        """A new copy of what the caller sent, after repair, with no default or conversion. Repeat a call with this."""
+        sent: dict[str, Any] = copied(self._arguments.sent) if self._arguments else {}
+        return sent
+
+    @property
+    def fingerprint(self) -> str | None:
+        """A digest that calls of one tool share when its function gets equal values. None if they were refused."""
+        return self._arguments.fingerprint() if self._arguments else None
 
     @property
     def masked_arguments(self) -> dict[str, Any]:
         """A copy of `arguments`, masked as in the log, but with nothing cut."""
-        arguments, known = self.arguments, self._state.secrets
-        secrets = known.including(arguments) if known else Secrets(arguments)
+        arguments = self.arguments
+        secrets = self._secrets.including(arguments) if self._secrets else Secrets(arguments)
         masked: dict[str, Any] = secrets.masked_whole(arguments)
         return masked
 
     def scrub(self, text: str) -> str:
         """Mask the secrets in a text about this call, as the gate does in an error's message."""
-        return (self._state.secrets or Secrets(self.arguments)).scrub(text)
+        return (self._secrets or Secrets(self.arguments)).scrub(text)
 
     def remaining(self) -> float:
         """Give the seconds left until the deadline; 0 once the call is cancelled."""
@@ -139,41 +123,38 @@ class Call(_HasState):
     def add_log_fields(self, **fields: Any) -> None:
         """Add fields to the audit lines that this call has yet to write. They are masked and cut like arguments."""
         # The host knows a ticket only while it is pending, so an approver adds it to the lines that follow.
-        if taken := (OWN_FIELDS | CALL_FIELDS) & (fields.keys() - {"ticket"}):
+        if taken := OWN_FIELDS & (fields.keys() - {"ticket"}):
             raise ConfigError(f"the host writes the log's {min(taken)} itself; choose another name")
-        self._state.log_fields.update(encode(fields).value)
+        self._log_fields.update(encode(fields).value)
 
     def approval_prompt(self) -> str:
         """Word the question for a person: each argument in full, on a line that its value can't break out of."""
-        lines = [f"  {compact_json(name)}: {compact_json(value)}" for name, value in self.arguments.items()]
+        lines = _listed(self.arguments)
         owner = f" ({self.plugin})" if self.plugin else ""
         title = f"{self.tool}{owner} is about to run with {'these' if lines else 'no'} arguments{':' if lines else '.'}"
         if self.approval_reason:
             lines.append(f"Reason for asking: {self.approval_reason}")
+        if self.approval_details:
+            lines += ["Details:", *_listed(self.approval_details)]
         return "\n".join(safe_text(line, blanks=True) for line in [title, *lines])
 
 
-def copy_of(call: Call, seconds: float = math.inf) -> Call:
+def _listed(fields: dict[str, Any]) -> list[str]:
+    return [f"  {compact_json(name)}: {compact_json(value)}" for name, value in fields.items()]
+
+
+def copy_of(call: Call, seconds: float) -> Call:
     """Copy a call for a hook or a run, so that what it changes stays with it. Its deadline is `seconds` from now."""
-    copy = Call(*_field_values(call))  # This is several times as quick as `dataclasses.replace`.
-    copy._state = call._state  # type: ignore[misc]
-    copy.deadline, copy.cancelled = time.monotonic() + seconds, False
-    copy.attributes = copied(call.attributes)
+    copy = Call.__new__(Call)  # This is several times as quick as `copy.copy`.
+    copy.__dict__ = vars(call).copy()
+    copy.deadline = time.monotonic() + seconds
+    copy.attributes = copied(call.attributes) if call.attributes else {}
+    copy.approval_details = copied(call.approval_details) if call.approval_details else {}
+    copy.approvers = call.approvers and list(call.approvers)
     return copy
 
 
-def state_of(call: Call) -> CallState:
-    """Give the rest of the core a call's state."""
-    return call._state
-
-
-def view_for(call: Call) -> Any:
-    """Give the caller's view of the host, for a tool's `Inject[Host]`."""
-    make_view = call._state.make_view
-    assert make_view is not None
-    return make_view(call)
-
-
-_field_values = attrgetter(*(declared.name for declared in fields(Call)))
-CURRENT_CALL: ContextVar[Call | None] = ContextVar("toolhost_call", default=None)
-"""The call whose tool or hook is running, by which a nested call finds its parent."""
+def host_for(call: Call) -> Any:
+    """Give the caller's view of the host, for the calls that a tool makes."""
+    assert call._host_for is not None
+    return call._host_for(call)

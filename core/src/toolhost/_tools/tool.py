@@ -28,6 +28,7 @@ P = ParamSpec("P")
 Rest = ParamSpec("Rest")
 R = TypeVar("R")
 SchemaSource = dict[str, Any] | Callable[[], dict[str, Any]]
+_FLAGS = ("read_only", "idempotent", "private", "isolate", "fill_defaults")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
@@ -42,6 +43,7 @@ class Tool(Generic[P, R]):
             returns the schema is called at the tool's first use.
         args: A pydantic model of the arguments. The function takes the model, or its fields by name.
         read_only: It changes nothing, so it needs no approval.
+        idempotent: It is safe to repeat, or honours `call.idempotency_key` itself.
         timeout: Its deadline in seconds, in place of the host's.
         private: Its results must not reach a remote model unless the user says so.
         isolate: Run it in a worker process, which is killed at the deadline.
@@ -62,6 +64,7 @@ class Tool(Generic[P, R]):
         *,
         args: "type[BaseModel] | None" = None,
         read_only: bool = False,
+        idempotent: bool = False,
         timeout: float | None = None,
         private: bool = False,
         isolate: bool = False,
@@ -76,6 +79,7 @@ class Tool(Generic[P, R]):
         self.description = description
         self.func: Callable[P, R] = func.func if isinstance(func, Tool) else func
         self.read_only = read_only
+        self.idempotent = idempotent
         self.timeout = timeout
         self.private = private
         self.isolate = isolate
@@ -162,7 +166,7 @@ class Tool(Generic[P, R]):
         public = ("name", "description", "func", "read_only", "timeout", "private", "isolate", "lint_ignore", "meta")
         given = {"schema": self._schema, "args": self._args, "output_schema": self._output_schema}
         given["offered_schema"] = self._offered_schema
-        return {name: getattr(self, name) for name in (*public, "fill_defaults", "stands_for")} | given
+        return {name: getattr(self, name) for name in (*public, "idempotent", "fill_defaults", "stands_for")} | given
 
     @cached_property
     def _offered(self) -> "Tool[P, R]":
@@ -221,8 +225,8 @@ def check_options(tool: AnyTool) -> None:
         problem = "its description must be a string"
     elif tool.timeout is not None and not is_positive(tool.timeout):
         problem = f"its timeout must be a positive number of seconds, not {tool.timeout!r}"
-    elif not all(isinstance(flag, bool) for flag in (tool.read_only, tool.private, tool.isolate, tool.fill_defaults)):
-        problem = "read_only, private, isolate and fill_defaults must be True or False"
+    elif wrong := [flag for flag in _FLAGS if not isinstance(getattr(tool, flag), bool)]:
+        problem = f"{wrong[0]} must be True or False"
     elif not all(isinstance(pattern, str) for pattern in tool.stands_for):
         problem = "stands_for must list tool names or globs, as strings"
     elif tool.stands_for and tool.read_only == tool.forwards:
@@ -266,6 +270,7 @@ class _Options(TypedDict, total=False):
     schema: SchemaSource
     args: "type[BaseModel]"
     read_only: bool
+    idempotent: bool
     timeout: float | None
     private: bool
     isolate: bool

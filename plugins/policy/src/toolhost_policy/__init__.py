@@ -17,7 +17,8 @@ def toolhost_configure(settings: Settings) -> object:
         return None
     from toolhost_policy.policy import Policy
 
-    return Policy(settings).hooks()
+    policy = Policy(settings)
+    return [policy, *policy.parts]
 
 
 @hookimpl

@@ -1,10 +1,9 @@
 """The settings, checked and made into rules, limits and redactions, and the hooks that enforce them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from toolhost import ConfigError, Settings, ToolInfo, hookimpl
 from toolhost_policy.settings import Entry, PolicySettings, matches
@@ -21,7 +20,7 @@ class Policy:
         self._settings = settings
         self.table = table = settings.parse(PolicySettings)
         self._entries: list[Entry] = [*table.rules, *table.limits, *table.redact]
-        self._hooks: list[Callable[..., Any]] = []
+        self.parts: list[object] = []  # Only these have hooks on a call's path, since each one costs time.
         self.rulebook: Rulebook | None = None
         _name("rule", table.rules)
         _name("limit", table.limits)
@@ -31,13 +30,8 @@ class Policy:
         except ConfigError as error:
             raise settings.error(str(error)) from None
 
-    def hooks(self) -> object:
-        """Give an object with just the hooks that are needed, since each one on a call's path costs time."""
-        hooks = [self.check_setup, *self._hooks]
-        return SimpleNamespace(**{f"toolhost_{number}": hook for number, hook in enumerate(hooks)})
-
-    @hookimpl(specname="toolhost_check_setup")
-    def check_setup(self, tools: list[ToolInfo], required: bool) -> list[str]:
+    @hookimpl
+    def toolhost_check_setup(self, tools: list[ToolInfo], required: bool) -> list[str]:
         """Refuse a policy that could lapse unnoticed or can't fit its tools, and warn of patterns that do nothing."""
         if self._entries and not required:
             raise self._settings.error(
@@ -66,17 +60,17 @@ class Policy:
             from toolhost_policy.rules.rulebook import Rulebook
 
             self.rulebook = Rulebook(table.rules)
-            self._hooks.append(RuleGuard(self.rulebook).judge)
+            self.parts.append(RuleGuard(self.rulebook))
         if table.limits:
             from toolhost_policy.limit_store import open_store
             from toolhost_policy.rate_limits import RateLimits
 
             store = open_store(table.store, explicit=self._settings.explicit)
-            self._hooks += RateLimits(table.limits, store).hooks()
+            self.parts.append(RateLimits(table.limits, store))
         if table.redact:
             from toolhost_policy.redaction import Redaction
 
-            self._hooks += Redaction(table.redact).hooks()
+            self.parts.append(Redaction(table.redact))
 
 
 def _name(kind: str, entries: Sequence[Entry]) -> None:

@@ -5,7 +5,6 @@ import hashlib
 import json
 import math
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
 
 from limits import RateLimitItem, parse_many
 
@@ -22,10 +21,6 @@ class RateLimits:
     def __init__(self, entries: Sequence[LimitSettings], store: Store) -> None:
         self._limits = [(entry, _rates(entry)) for entry in entries]
         self._store = store
-
-    def hooks(self) -> list[Callable[..., Any]]:
-        """Give the two hooks."""
-        return [self.look_ahead, self.count]
 
     @hookimpl(specname="toolhost_before_call")
     async def look_ahead(self, call: Call) -> str | None:

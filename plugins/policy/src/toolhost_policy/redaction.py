@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
-from typing import Any
 
 from toolhost import Call, ConfigError, Result, hookimpl
 from toolhost_policy.masking import Masker
@@ -20,10 +19,6 @@ class Redaction:
 
     def __init__(self, entries: Sequence[RedactSettings]) -> None:
         self._entries = [(entry, _finders(entry)) for entry in entries]
-
-    def hooks(self) -> list[Callable[..., Any]]:
-        """Give the two hooks."""
-        return [self.outermost, self.innermost]
 
     @hookimpl(specname="toolhost_wrap_call", tryfirst=True)
     async def outermost(self, call: Call, proceed: Callable[[], Awaitable[Result]]) -> Result:

@@ -2,11 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from toolhost._audit.writer import AuditLog
 from toolhost._base.answers import Approved, Pending
 from toolhost._base.limits import Limits
+from toolhost._execution.quota import Quota
 from toolhost._execution.runner import Runner
 from toolhost._gate.catalog import Catalog, Filter
 from toolhost._plugins.hooks import Hook
@@ -15,6 +16,10 @@ from toolhost._tools.call import Call
 from toolhost._tools.services import Service, Services
 from toolhost._tools.tool_info import ToolInfo
 
+if TYPE_CHECKING:
+    from toolhost._gate.record import Record
+
+_MAX_PROCESSES = 8
 Answer = bool | Approved | Pending | Literal["pending"]
 Approver = Callable[[Call], Answer | Awaitable[Answer]]
 
@@ -32,8 +37,7 @@ class PluginApprover:
 class Gate:
     """A host's tools and rules. A reload makes a new one, and each call keeps the one that it began with.
 
-    While a required plugin is out of order, `missing_plugins` says so. With `hooks_on_threads`, no hook runs on its
-    caller's thread.
+    While a required plugin is out of order, `missing_plugins` says so.
     """
 
     catalog: Catalog
@@ -44,7 +48,6 @@ class Gate:
     approver: Approver | PluginApprover | None
     plugins: list[Plugin]
     missing_plugins: list[str]
-    hooks_on_threads: bool
     arrival_hooks: list[Hook]
     before_hooks: list[Hook]
     wrappers: list[Hook]
@@ -52,19 +55,34 @@ class Gate:
     runner: Runner
     log: AuditLog
 
+    @property
+    def has_hooks(self) -> bool:
+        """Whether some hook may look at a call after its tool has started."""
+        return bool(self.arrival_hooks or self.wrappers or self.after_hooks)
+
+    def quota_of(self, info: ToolInfo) -> Quota:
+        """Give a tool's share of the threads, or of the worker processes."""
+        threads = self.limits.max_threads
+        return self.runner.quota(info.tool.name, min(threads, _MAX_PROCESSES) if info.isolated else threads)
+
 
 @dataclass(slots=True)
 class View:
-    """Who is calling, what they may do, and how it is logged. `parent` is the call that a tool's own view is for."""
+    """Who is calling, what they may do, and how it is logged.
+
+    A tool's own view has that tool's call: the `parent` record, and the `parent_call` that its run was given.
+    """
 
     filters: tuple[Filter, ...] = ()
     approver: Approver | None = None
     source: str = "python"
-    log_fields: Mapping[str, Any] = field(default_factory=dict)
+    log_fields: dict[str, Any] = field(default_factory=dict)
     caller: str | None = None
+    session: str | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
     services: tuple[Service, ...] = ()
-    parent: Call | None = None
+    parent: "Record | None" = None
+    parent_call: Call | None = None
     before_run: tuple[Callable[[Call], object], ...] = ()
 
     def allowed(self, catalog: Catalog) -> Mapping[str, ToolInfo]:

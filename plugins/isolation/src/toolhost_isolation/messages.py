@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from toolhost._execution.outcome import Outcome
-from toolhost._tools.call import Call
+from toolhost import Result
+from toolhost.remote import Failure
 
 
 @dataclass(frozen=True)
@@ -22,20 +22,19 @@ class Start:
 
 @dataclass(frozen=True)
 class Request:
-    """One call. `services` are the caller's own, pickled."""
+    """One call, which has so many `seconds`. `parts` are the pickled `Call`, its arguments and its own services."""
 
-    call: Call
-    arguments: str
+    parts: bytes
     seconds: float
-    services: bytes
 
 
 @dataclass(frozen=True)
 class Finished:
     """The end of a call, with the fields that the tool added to its audit line."""
 
-    outcome: Outcome
+    outcome: Result | Failure
     log_fields: dict[str, Any]
+    out_of_memory: bool
 
 
 @dataclass(frozen=True)

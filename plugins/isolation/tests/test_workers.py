@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -11,6 +12,7 @@ import pytest
 
 from toolhost import Attachment, Call, Inject, Now, Tool, ToolError, tool
 from toolhost.testing import audit_lines
+from toolhost_isolation import pool
 
 
 def quick(func, **options):
@@ -113,3 +115,41 @@ def test_a_loaded_file_can_be_isolated(cli, write):
         """,
     )
     assert cli("--load", "mine.py", "call", "weigh", 'box={"kg":1}').stdout == "true\n"
+
+
+@linux
+@pytest.mark.parametrize("seconds", [0, 600], ids=["idle", "busy"])
+def test_a_worker_and_its_children_end_with_a_killed_host(write, eventually, seconds):
+    source = f"""
+        import os, subprocess, time
+        from toolhost import Call, Host, Inject, tool
+        @tool(read_only=True, isolate=True, timeout=900)
+        def spawn(call: Inject[Call]):
+            children = [subprocess.Popen(["sleep", "600"], start_new_session=own).pid for own in (False, True)]
+            call.progress(0, None, " ".join(map(str, [os.getpid(), *children])))
+            time.sleep({seconds})
+        host = Host([spawn])
+        host.dispatch("spawn", on_progress=lambda done, total, pids: print(pids, flush=True))
+        time.sleep(600)
+        """
+    with subprocess.Popen([sys.executable, write("program.py", source)], stdout=subprocess.PIPE, text=True) as process:
+        pids = process.stdout.readline().split()
+        process.send_signal(signal.SIGKILL)
+    assert len(pids) == 3
+    eventually(lambda: not any(map(running, pids)))
+
+
+@linux
+def test_an_idle_worker_retires(make_host, monkeypatch, eventually):
+    monkeypatch.setattr(pool, "_IDLE_SECONDS", 0.1)
+    host = make_host([tool(lambda: os.getpid(), name="pid", read_only=True, isolate=True)])
+    pid = host.dispatch("pid").value
+    eventually(lambda: not running(pid))
+    assert host.dispatch("pid").ok
+
+
+def test_an_isolated_tool_says_that_it_needs_posix(make_host, monkeypatch):
+    host = make_host([tool(lambda: 1, name="f", read_only=True, isolate=True)])
+    assert host.check("f").ok
+    monkeypatch.setattr(pool, "_HAS_WORKERS", False)
+    assert "needs a POSIX system" in host.dispatch("f").error.message

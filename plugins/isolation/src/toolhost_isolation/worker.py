@@ -1,6 +1,5 @@
 """The main program of a worker process."""
 
-import asyncio
 import atexit
 import importlib.machinery
 import importlib.util
@@ -11,27 +10,21 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
+import psutil
 
-from toolhost._base.errors import ToolError
-from toolhost._execution.blocking import run_blocking
-from toolhost._execution.descendants import kill_descendants
-from toolhost._execution.invoke import aperform, perform
-from toolhost._execution.messages import Finished, HostRequest, Progress, Request, Start
-from toolhost._execution.outcome import Outcome, failure
-from toolhost._execution.remote_host import RemoteHost
-from toolhost._execution.runner import Runner
-from toolhost._secrets.secrets import Secrets
-from toolhost._tools.call import Call, state_of
-from toolhost._tools.services import Services
-from toolhost._tools.tool import AnyTool, binding_of
+from toolhost import Call, Host, Service, ToolError
+from toolhost.remote import Failure, RemoteTool
+from toolhost_isolation.messages import Finished, HostRequest, Progress, Request, Start
+from toolhost_isolation.process import kill_descendants
+from toolhost_isolation.remote_host import RemoteHost
 
 _WATCH_SECONDS = 0.5
 
@@ -70,8 +63,8 @@ class _Channel:
             if not call.cancelled:
                 self._connection.send(Progress(done, total, message))
 
-    def host_for(self, call: Call) -> RemoteHost:
-        return RemoteHost(partial(self._ask, call))
+    def host_for(self, call: Call) -> Iterator[RemoteHost]:
+        yield RemoteHost(partial(self._ask, call))
 
     def _ask(self, call: Call, request: HostRequest) -> Any:
         with self._lock:
@@ -83,10 +76,10 @@ class _Channel:
             raise error
         return value
 
-    def finish(self, call: Call, outcome: Outcome) -> None:
+    def finish(self, call: Call, finished: Finished) -> None:
         with self._lock:
             call.cancelled = True
-            self._connection.send(Finished(outcome, state_of(call).log_fields))
+            self._connection.send(finished)
 
 
 def main(descriptor: int, host: int) -> None:
@@ -99,48 +92,48 @@ def main(descriptor: int, host: int) -> None:
         start: Start = connection.recv()
         sys.meta_path.append(_HostModules(start))
         try:
-            tool, provided = pickle.loads(start.definition)
-            binding_of(tool).prepare()  # It is built now, outside the deadline.
+            tool = RemoteTool(*pickle.loads(start.definition))
         except BaseException as error:
-            connection.send(failure("the worker process", error))
+            connection.send(Failure.of("the worker process", error))
             return
         _limit_resources(start.memory_limit_mb)
         connection.send(None)
-        runner = Runner()
-        with asyncio.Runner() as loop:
-            try:
-                _serve(connection, tool, Services(provided), runner, loop)
-            finally:
-                run_blocking(runner.close(None))
+        try:
+            _serve(connection, tool)
+        finally:
+            tool.close()
 
 
-def _serve(connection: Connection, tool: AnyTool, services: Services, runner: Runner, loop: asyncio.Runner) -> None:
-    line = _Channel(connection)
+def _serve(connection: Connection, tool: RemoteTool) -> None:
+    channel = _Channel(connection)
     while True:
         request: Request = connection.recv()
-        call = request.call
-        call.deadline = time.monotonic() + request.seconds
-        call._on_progress = partial(line.report, call)
-        state_of(call).make_view = line.host_for
         # The alarm ends a tool that holds the interpreter's lock after the host has died.
         signal.alarm(min(int(request.seconds), 10**8) + 5)
-        keywords = binding_of(tool).to_python(request.arguments, Secrets())
-        table = Services(pickle.loads(request.services), services)
-        if binding_of(tool).is_async:
-            outcome = loop.run(aperform(tool, keywords, call, table, runner))
-        else:
-            outcome = perform(tool, keywords, call, table, runner)
+        call, arguments, services = pickle.loads(request.parts)
+        call.deadline = time.monotonic() + request.seconds
+        services.append(Service(Host, partial(channel.host_for, call)))
+        outcome, log_fields = tool.run(call, arguments, services, partial(channel.report, call))
         signal.alarm(0)
         sys.stdout.flush()
-        line.finish(call, outcome)
+        if isinstance(outcome, BaseException):
+            channel.finish(call, Finished(Failure.of(call.tool, outcome), log_fields, _ran_out_of_memory(outcome)))
+        else:
+            channel.finish(call, Finished(outcome, log_fields, out_of_memory=False))
+
+
+def _ran_out_of_memory(error: BaseException | None) -> bool:
+    seen = set()
+    while error is not None and id(error) not in seen and not isinstance(error, MemoryError):
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return isinstance(error, MemoryError)
 
 
 def _limit_resources(megabytes: int) -> None:
     """Count the memory limit from now: a free-threaded Python reserves more than the default just to start."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    used = 0
-    with suppress(OSError):
-        used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+    used = getattr(psutil.Process().memory_info(), "data", 0)  # Only Linux tells it, and only Linux applies the limit.
     with suppress(ValueError):  # A lower limit is already in force.
         resource.setrlimit(resource.RLIMIT_DATA, (used + (megabytes << 20),) * 2)
 

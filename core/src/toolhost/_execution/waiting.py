@@ -1,0 +1,123 @@
+"""Waiting for another thread, on an event loop or with none.
+
+The gate is written once, as coroutines. For a sync caller they pause only in `Signal.wait`, and `run_blocking` drives
+them. That takes a quarter of the time that a loop would.
+"""
+
+import heapq
+import threading
+import time
+from collections.abc import Callable, Coroutine, Generator
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from types import coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop, Future
+
+T = TypeVar("T")
+
+
+class Signal:
+    """An event that any thread may set, once. Its one waiter runs on `loop` or, without one, under `run_blocking`."""
+
+    __slots__ = ("_latch", "_loop", "is_set", "wake")
+
+    def __init__(self, loop: "AbstractEventLoop | None") -> None:
+        self.is_set = False
+        self.wake: Callable[[], object] | None = None
+        self._loop = loop
+        self._latch = threading.Lock()
+        self._latch.acquire()
+
+    def set(self) -> None:
+        """Wake the waiter."""
+        self.is_set = True
+        self._latch.release()
+        if self.wake:
+            with suppress(RuntimeError):  # The waiter's loop has closed.
+                self.wake()
+
+    def block(self, seconds: float) -> None:
+        """Hold this thread until the signal is set, but for no longer than `seconds`."""
+        if seconds > 0:
+            self._latch.acquire(True, min(seconds, threading.TIMEOUT_MAX))
+
+    async def wait(self, until: float) -> None:
+        """Wait until the signal is set, or until a time on the monotonic clock."""
+        while not self.is_set and (seconds := until - time.monotonic()) > 0:
+            await (self._sleep(self._loop, seconds) if self._loop else pause((self, seconds)))
+
+    async def _sleep(self, loop: "AbstractEventLoop", seconds: float) -> None:
+        woken = loop.create_future()
+        self.wake = partial(loop.call_soon_threadsafe, _resolve, woken)
+        timer = loop.call_later(seconds, _resolve, woken)
+        try:
+            if not self.is_set:  # It may have been set before there was anyone to wake.
+                await woken
+        finally:
+            timer.cancel()
+
+
+@coroutine
+def pause(reason: object = None) -> Generator[object, None, None]:
+    """Yield to whoever drives the coroutine. To asyncio, None means one turn of the loop."""
+    yield reason
+
+
+def _resolve(future: "Future[None]") -> None:
+    if not future.done():
+        future.set_result(None)
+
+
+def run_blocking(steps: Coroutine[Any, None, T], error: BaseException | None = None) -> T:
+    """Run a coroutine to its end on this thread. Ctrl-C, or an `error` that is given, is raised where it paused."""
+    while True:
+        try:
+            signal, seconds = steps.send(None) if error is None else steps.throw(error)
+        except StopIteration as end:
+            value: T = end.value
+            return value
+        try:
+            error = None
+            signal.block(seconds)
+        except BaseException as interruption:
+            error = interruption
+
+
+def run_side_by_side(coroutines: list[Coroutine[Any, None, None]]) -> None:
+    """Run coroutines on this thread, each going on as soon as its signal is set or its time is up."""
+    unfinished = dict(enumerate(coroutines))
+    ready: SimpleQueue[int] = SimpleQueue()
+    timers: list[tuple[float, int]] = []
+    for number in unfinished:
+        ready.put(number)
+    try:
+        while unfinished:
+            number = _next_to_resume(ready, timers)
+            if number not in unfinished:
+                continue
+            try:
+                signal, seconds = unfinished[number].send(None)
+            except StopIteration:
+                del unfinished[number]
+                continue
+            signal.wake = partial(ready.put, number)
+            if signal.is_set:
+                ready.put(number)
+            heapq.heappush(timers, (time.monotonic() + seconds, number))
+    except BaseException as interruption:
+        for steps in unfinished.values():
+            with suppress(BaseException):  # Each raises the interruption again, once it has logged its call.
+                run_blocking(steps, interruption)
+        raise
+
+
+def _next_to_resume(ready: SimpleQueue[int], timers: list[tuple[float, int]]) -> int:
+    seconds = max(0, timers[0][0] - time.monotonic()) if timers else 0
+    try:
+        return ready.get(timeout=min(seconds, threading.TIMEOUT_MAX))
+    except Empty:
+        return heapq.heappop(timers)[1]

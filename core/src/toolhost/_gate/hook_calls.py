@@ -1,0 +1,81 @@
+"""Calling a hook or an approver as a job, and the two hooks that only watch a call come and go."""
+
+import inspect
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from toolhost._base.text import warn
+from toolhost._execution.job import Crashed, Job, NoAnswer, Overdue, Place
+from toolhost._gate.record import MAX_NESTING, Record
+from toolhost._plugins.hooks import Hook
+from toolhost._results.result import Result, copy_of_result
+from toolhost._tools.call import Call
+
+_MAX_OPEN_QUESTIONS = 256
+
+
+async def call_hook(record: Record, hook: Hook, result: Result | None = None) -> Any:
+    """Give a hook's answer within `hook_timeout`, or raise `NoAnswer`. One that is shown a `result` only watches."""
+    limits = record.gate.limits
+    call = record.call_for(limits.hook_timeout)
+    # A nested call has quotas of its own, since the hooks that wait for it may hold all of its parent's threads.
+    quota = record.gate.runner.quota((hook.plugin, hook.name, record.depth), limits.max_threads)
+    job = Job(hook.place, hook.given(call=call, host=record.host, result=result), call, record.context, quota)
+    job.watches = result is not None
+    try:
+        return await _answer(record, job)
+    except Overdue:
+        if call.remaining():  # The caller has left a watcher to finish by itself.
+            return None
+        raise NoAnswer(f"it did not answer within {limits.hook_timeout:g} s") from None
+
+
+async def call_function(record: Record, function: Callable[[Call], object]) -> Any:
+    """Give the answer of a program's own approver or `before_run`, or raise `NoAnswer`. It may wait for a person."""
+    place: Place = "task" if inspect.iscoroutinefunction(function) else "thread" if record.loop else "caller"
+    call = record.call_for(math.inf)
+    quota = record.gate.runner.quota("the approver", _MAX_OPEN_QUESTIONS)
+    return await _answer(record, Job(place, partial(function, call), call, record.context, quota))
+
+
+async def _answer(record: Record, job: Job) -> Any:
+    try:
+        answer = await job
+    except BaseException as error:
+        if job.place == "thread" and not isinstance(error, Crashed):
+            record.context = record.context.copy()  # The job's thread may still be inside the old one.
+        raise
+    if answer is None or not inspect.isawaitable(answer):
+        return answer
+    # A plain function may return an awaitable, as a decorator around an async one does.
+    rest = Job("task", lambda: answer, job.call, record.context, job.quota)
+    rest.watches = job.watches
+    return await _answer(record, rest)
+
+
+def call_arrived(record: Record) -> None:
+    """Tell the hooks of a call that nothing has checked yet. They never wait, so they run here."""
+    for hook in record.gate.arrival_hooks:
+        try:
+            record.context.run(hook.given(call=record.call_for(record.gate.limits.hook_timeout), host=record.host))
+        except (Exception, SystemExit) as error:
+            _warn_of(hook, Crashed(error))
+
+
+async def after_call(record: Record, result: Result) -> None:
+    """Show each hook a copy of the result. The line is written first, so that they can't lose it."""
+    # A hook that makes a call about each failure would otherwise answer the nesting limit with one more.
+    if record.depth > MAX_NESTING:
+        return
+    for hook in record.gate.after_hooks:
+        try:
+            await call_hook(record, hook, copy_of_result(result))
+        except NoAnswer as silence:
+            _warn_of(hook, silence)
+
+
+def _warn_of(hook: Hook, silence: NoAnswer) -> None:
+    problem = f"raised {type(silence.error).__name__}" if silence.error else f"was given up, since {silence}"
+    warn(f"plugin {hook.plugin}: {hook.name} {problem}")

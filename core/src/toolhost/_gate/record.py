@@ -1,0 +1,138 @@
+"""Everything that the gate knows of one call."""
+
+import os
+import threading
+import time
+from collections import Counter
+from contextvars import ContextVar, copy_context
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from toolhost._base.text import clip
+from toolhost._execution.failure import Failure
+from toolhost._gate.gate import Gate, View
+from toolhost._results.result import Result
+from toolhost._secrets.secrets import Secrets
+from toolhost._tools.arguments import Received
+from toolhost._tools.call import Call, copy_of
+from toolhost._tools.tool_info import ToolInfo
+from toolhost._validation.repair import RepairMode
+from toolhost._validation.validator import Verdict
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+MAX_NESTING = 32
+_MAX_MESSAGE_CHARS = 3000
+CURRENT: "ContextVar[Record | None]" = ContextVar("toolhost_call", default=None)
+"""The call whose tool or hook is running, by which a nested call finds its parent."""
+
+
+class Record:
+    """The steps of the gate read and fill it. Code that is not the gate's gets only copies of its `call`.
+
+    Attributes:
+        host: The caller's view of the host, which hooks are given.
+        loop: The caller's event loop, if the caller is async.
+        info: The tool, once the call is admitted.
+        given: The arguments as they came, from the caller or, after an edit, from the approver.
+        received: Those arguments as far as they could be read, since a refusal is logged too.
+        original: What an approver's edit replaced.
+        twins: For the calls of a reply that has a key, how many have had each fingerprint.
+        outer: The running call that made this one.
+        context: The context variables of the `def` hooks. The tool gets a copy.
+        facts: The host's own fields for the audit lines.
+        tries: How often the tool was to run. `runs` counts the times that it did start.
+        tool_status: How its last run ended.
+        wrote: Whether this call, or one that it made, has begun to change things.
+        trace: A traceback for the log.
+        result: The call's end, once its line is written.
+    """
+
+    info: ToolInfo
+
+    def __init__(
+        self,
+        host: Any,
+        gate: Gate,
+        view: View,
+        loop: "AbstractEventLoop | None",
+        name: object,
+        given: object,
+        repair: RepairMode,
+        key: str | None = None,
+    ) -> None:
+        self.host, self.gate, self.view, self.loop = host, gate, view, loop
+        self.began = time.monotonic()
+        self.lock = threading.RLock()
+        self.context = copy_context()
+
+        name = clip(name, 100) if isinstance(name, str) else f"({type(name).__name__})"
+        self.call = Call(os.urandom(8).hex(), name, None, view.source, attributes=view.attributes)
+        self.call.caller, self.call.session, self.call.idempotency_key = view.caller, view.session, key
+        self.call._loop = loop
+        self.facts: dict[str, Any] = {}
+        for name, fact in (("caller", view.caller), ("session", view.session), ("idempotency_key", key)):
+            if isinstance(fact, str):
+                self.facts[name] = fact
+
+        self.given, self.repair = given, repair
+        self.received: Received | Verdict | None = None
+        self.original: Received | Verdict | None = None
+        self.twins: Counter[str] | None = None
+
+        self.outer: Record | None = None
+        self.depth = self.tries = self.runs = 0
+        self.wrote = self.ended = False
+        self.tool_status: str | None = None
+        self.trace: str | None = None
+        self.result: Result | None = None
+        if parent := view.parent or CURRENT.get():
+            self._nest_in(parent)
+
+    @property
+    def secrets(self) -> Secrets:
+        """The secrets among the arguments, and among those that they replaced."""
+        received, original = self.received, self.original
+        if received and original:
+            return received.secrets.including(original.data)
+        known = received or original
+        return known.secrets if known else Secrets(mask=self.gate.mask)
+
+    def call_for(self, seconds: float) -> Call:
+        """Copy the call for a job that has so many seconds."""
+        call = copy_of(self.call, seconds)
+        call._host_for = self._host_for
+        return call
+
+    def failed(self, failure: Failure, *, scrub: bool = True) -> Result:
+        """Make a failure's result, with the secrets masked, and keep its traceback for the log."""
+        message = self.secrets.scrub(failure.message) if scrub else failure.message
+        if failure.outcome_unknown:
+            message += "; outcome unknown: it may have taken effect, so check before repeating it"
+        result = Result.failure(failure.code, clip(message, _MAX_MESSAGE_CHARS))
+        result.call_id, result.meta = self.call.id, {"outcome_unknown": True} if failure.outcome_unknown else {}
+        self.trace = failure.trace or self.trace
+        return result
+
+    def cut_short(self, code: str, message: str) -> Result:
+        """Make the result of a call that ends without its tool's own, and say what is known of the tool's effect."""
+        if self.call.read_only or not self.runs:
+            return self.failed(Failure(code, message))
+        if self.tool_status == "ok":
+            return self.failed(Failure(code, f"{message}; the call has taken effect, so do not repeat it"))
+        return self.failed(Failure(code, message, outcome_unknown=True))
+
+    def _nest_in(self, parent: "Record") -> None:
+        self.call.parent_id = self.facts["parent_id"] = parent.call.id
+        if not parent.ended:  # A task that a tool left behind starts a new count.
+            self.outer, self.depth = parent, parent.depth + 1
+        # If an async caller called a sync tool, the async work of that tool's own calls belongs on the caller's loop.
+        if self.view.parent and not self.loop and parent.call._loop:
+            from toolhost._execution.background import running_loop
+
+            # Async code that calls `dispatch` blocks its own loop, which is then of no use to anyone further down.
+            self.call._loop = None if running_loop() else parent.call._loop
+
+    def _host_for(self, call: Call) -> Any:
+        return self.host._with(replace(self.view, parent=self, parent_call=call))

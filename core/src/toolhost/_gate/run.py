@@ -1,0 +1,84 @@
+"""The step in which an approved call's tool runs, under its deadline."""
+
+from collections.abc import Callable
+from contextvars import Context
+from functools import partial
+
+from toolhost._base.errors import Refusal
+from toolhost._execution.failure import Failure
+from toolhost._execution.invoke import ainvoke, invoke
+from toolhost._execution.job import Busy, Cancelled, Crashed, Job, NoAnswer
+from toolhost._gate.admit import never_ran
+from toolhost._gate.record import Record
+from toolhost._gate.settle import write_start
+from toolhost._results.result import Result
+from toolhost._tools.arguments import Arguments
+from toolhost._tools.services import Services
+from toolhost._tools.tool import binding_of
+
+
+async def run(record: Record, arguments: Arguments) -> Result:
+    """Run the tool once, with no wrapper around it."""
+    return await run_tool(record, tool_job(record, arguments, record.context.copy()))
+
+
+def tool_job(record: Record, arguments: Arguments, context: Context) -> Job:
+    """Make one run of the tool: in a worker process, in a task or on a thread."""
+    gate, info, call = record.gate, record.info, record.call_for(record.info.timeout)
+    tool, binding = info.tool, binding_of(info.tool)
+    services = Services(record.view.services, gate.services) if record.view.services else gate.services
+    work: Callable[[], object]
+    if info.isolated:
+        from toolhost.remote import invoke_remotely
+
+        def work() -> Result:
+            return invoke_remotely(tool, arguments, job, services, gate.runner, gate.limits.memory_limit_mb)
+    else:
+        keywords = arguments.keywords(watched=bool(binding.injected) or gate.has_hooks)
+        work = partial(ainvoke if binding.is_async else invoke, tool, keywords, call, services, gate.runner)
+    job = Job("task" if binding.is_async and not info.isolated else "thread", work, call, context, gate.quota_of(info))
+    job.on_start = partial(_note_start, record)
+    return job
+
+
+async def run_tool(record: Record, job: Job) -> Result:
+    """Give the result of one run, however it ends. A call that would have no time to finish never starts."""
+    record.tries += 1
+    record.tool_status = None
+    try:
+        result: Result = await job
+        result.call_id = record.call.id
+    except NoAnswer as silence:
+        result = _failed(record, silence)
+    record.tool_status = result.error.code if result.error else "ok"
+    return result
+
+
+def _note_start(record: Record) -> None:
+    """A tool that changes things is logged before it starts, in case the process dies."""
+    call, parent = record.call, record.view.parent_call
+    if record.result or (parent and parent.cancelled):
+        raise never_ran(call.tool)
+    if not call.read_only:
+        if not write_start(record):
+            raise Refusal("log_unavailable", f"the audit log can't be written, so {call.tool} did not run")
+        each: Record | None = record
+        while each:  # Whatever the calls around it say of themselves, no wrapper may repeat them now.
+            each.wrote, each = True, each.outer
+    record.runs += 1
+
+
+def _failed(record: Record, silence: NoAnswer) -> Result:
+    name = record.call.tool
+    if isinstance(silence, Busy):
+        return record.failed(Failure("busy", f"{name} is busy with other calls and did not run; try again later"))
+    if isinstance(silence, Cancelled) or isinstance(silence.error, Cancelled):
+        return record.cut_short("cancelled", f"{name} was cancelled")
+    if isinstance(silence, Crashed) and (failure := Failure.of(name, silence.error)).code != "timeout":
+        return record.failed(failure)
+    return timed_out(record)
+
+
+def timed_out(record: Record) -> Result:
+    """Make the result of a tool whose deadline passed."""
+    return record.cut_short("timeout", f"{record.call.tool} timed out after {record.info.timeout:g} s")

@@ -1,0 +1,117 @@
+"""The last step: the result as the caller gets it, and the call's audit line."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from toolhost._base.errors import Refusal
+from toolhost._base.text import clip
+from toolhost._execution.failure import Failure
+from toolhost._gate.record import Record
+from toolhost._results.encoding import capped, compact_json
+from toolhost._results.result import Result
+from toolhost._secrets.secrets import Secrets, cut_down
+
+_MAX_MESSAGE_CHARS, _MAX_TRACEBACK_CHARS, _MAX_REPAIRS = 500, 3000, 20
+_MAX_UNCUT_CHARS, _MAX_NAME_CHARS = 500, 300
+
+
+def result_of(record: Record, error: BaseException) -> Result:
+    """Make the result of a call whose steps ended in an exception."""
+    name = record.call.tool
+    if not isinstance(error, Exception):
+        return record.cut_short("cancelled", f"{name} was cancelled{'' if record.tries else ' before it ran'}")
+    # Validation has masked the values that it quotes, and must stay readable.
+    is_masked = isinstance(error, Refusal) and error.code == "invalid_arguments"
+    result = record.failed(Failure.of(name, error), scrub=not is_masked)
+    if ticket := record.facts.get("ticket"):
+        result.meta["approval"] = ticket
+    return result
+
+
+def settle(record: Record, result: Result) -> Result:
+    """Write the call's line, and give its result with the text capped."""
+    try:
+        return _settle(record, result)
+    except KeyboardInterrupt:
+        if record.result is None:  # It came while the line was being made.
+            _settle(record, result)
+        raise
+
+
+def write_start(record: Record) -> bool:
+    """Write the line that precedes a tool that changes things, and say whether it is in the log."""
+    return record.gate.log.write("tool_started", _call_fields(record))
+
+
+def _settle(record: Record, result: Result) -> Result:
+    max_chars = record.gate.limits.max_result_chars
+    fields = _call_fields(record)
+    fields["status"] = result.error.code if result.error else "ok"
+    fields["duration_ms"] = int((time.monotonic() - record.began) * 1e6) / 1000
+    if result.error:
+        fields["error"] = clip(result.error.message, _MAX_MESSAGE_CHARS)
+        if record.trace:
+            fields["exception"] = _both_ends(record.secrets.scrub(record.trace), _MAX_TRACEBACK_CHARS)
+    else:
+        fields["result_chars"] = len(result.text)  # A result's content is never logged.
+        if len(result.text) > max_chars:
+            fields["truncated"] = True
+            result.text = capped(result.text, max_chars)
+        if result.attachments:
+            fields["attachment_bytes"] = sum(len(attachment.data) for attachment in result.attachments)
+    if record.original and (record.tries or "answered_by" in record.facts):
+        result = _with_edits_told(result, record, record.original.data, max_chars)
+    record.gate.log.write("tool_call", fields)
+    record.result = result
+    return result
+
+
+def _call_fields(record: Record) -> dict[str, Any]:
+    """Give what both of a call's lines say: which call it is, who made it, and with what."""
+    received = record.received  # It is read first, since a thread may still be checking a cancelled call.
+    call, secrets = record.call, record.secrets
+    fields: dict[str, Any] = {"call_id": call.id, "tool": call.tool, "plugin": call.plugin, "source": call.source}
+    if record.view.log_fields or call._log_fields:
+        added = record.view.log_fields | call._log_fields
+        fields |= secrets.beside(added).masked(added)
+    for name, fact in record.facts.items():
+        fields[name] = clip(fact, _MAX_NAME_CHARS) if type(fact) is str else fact
+    if call.approval_reason:
+        fields["approval_reason"] = clip(secrets.scrub(call.approval_reason), _MAX_MESSAGE_CHARS)
+    if received is None:  # Unreadable arguments are only measured, since their secrets can't be told apart.
+        size = f" of length {len(record.given)}" if isinstance(record.given, str | bytes) else ""
+        fields["arguments"] = f"(unreadable {type(record.given).__name__[:40]}{size})"
+    else:
+        fields["arguments"] = _for_log(received.data, secrets, record)
+        if received.repairs:
+            fields["repairs"] = [secrets.scrub(note) for note in received.repairs[:_MAX_REPAIRS]]
+    if record.original:
+        fields["original_arguments"] = secrets.masked(record.original.data)
+    return fields
+
+
+def _for_log(data: dict[str, Any], secrets: Secrets, record: Record) -> Any:
+    if secrets.found:
+        return secrets.masked(data)
+    valid = record.call._arguments
+    return data if valid and len(valid.text) <= _MAX_UNCUT_CHARS else cut_down(data)
+
+
+def _with_edits_told(result: Result, record: Record, before: dict[str, Any], max_chars: int) -> Result:
+    """Tell the caller what the approver changed, or a model would report what it asked for. The value stays."""
+    after, values = record.call.sent_arguments, record.call.arguments
+    names = [name for name in before | after if name not in after or name not in before or before[name] != after[name]]
+    edits = record.secrets.including(values).masked({name: values.get(name) for name in names})
+    if result.error:
+        message = f"{result.error.message} (the approver had changed the arguments: {compact_json(edits)})"
+        told = Result.failure(result.error.code, message)
+    else:
+        text = f'{{"arguments_changed_by_approver":{compact_json(edits)},"result":{result.text}}}'
+        told = replace(result, text=capped(text, max_chars))
+    told.call_id, told.meta = result.call_id, {**result.meta, "edits": edits}
+    return told
+
+
+def _both_ends(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit // 2]}…{text[-limit // 2 :]}"
