@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, create_model
 from typing_extensions import TypeAliasType
 
 from toolhost import Host, Tool
-from toolhost._schema.document import map_children
+from toolhost.schema.document import map_children
 
 
 class Colour(enum.Enum):

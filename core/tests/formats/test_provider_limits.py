@@ -10,8 +10,8 @@ import pytest
 from pydantic import BaseModel, Field, SecretStr
 
 from toolhost import Tool, ToolRegistry, tool
-from toolhost._schema.document import walk
 from toolhost.formats import FORMATS
+from toolhost.schema.document import walk
 from toolhost.testing import audit_lines
 
 STRICT_FORMATS = ["openai", "openai-responses", "deepseek", "anthropic"]

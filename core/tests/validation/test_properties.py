@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from toolhost import Host, Tool
 from toolhost._base.errors import Refusal
 from toolhost._base.limits import Limits
-from toolhost._schema.document import Document
 from toolhost._secrets.secrets import Secrets
 from toolhost._validation import budget, engine, repair
 from toolhost._validation.engine import Engine, check_schema
@@ -19,6 +18,7 @@ from toolhost._validation.parsing import parse_json
 from toolhost._validation.shortcut import compile_shortcut, is_surely_schema
 from toolhost._validation.string_formats import FORMATS
 from toolhost._validation.validator import Validator
+from toolhost.schema.document import Document
 from toolhost.testing import audit_lines
 
 # Small alphabets, so that values often come close to what a schema wants.

@@ -12,10 +12,10 @@ from toolhost._cli.output import Output, note
 from toolhost._cli.root import context_of
 from toolhost._gate.catalog import usable_tools
 from toolhost._results.encoding import compact_json
-from toolhost._schema.describe import describe
-from toolhost._schema.document import Document, branches, choices, own_types
 from toolhost._tools.tool import as_offered, validator_of
 from toolhost._tools.tool_info import ToolInfo
+from toolhost.schema.describe import describe
+from toolhost.schema.document import Document, branches, choices, own_types
 
 _SAMPLES = {
     "date": "2026-01-31",

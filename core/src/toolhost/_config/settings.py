@@ -82,8 +82,8 @@ class Settings(dict[str, Any]):
 def _checkers(model: "type[BaseModel]") -> "tuple[TypeAdapter[Any], Validator]":
     from pydantic import TypeAdapter
 
-    from toolhost._schema.generate import schema_of
     from toolhost._validation.validator import Validator
+    from toolhost.schema.generate import schema_of
 
     model.model_rebuild()
     adapter: TypeAdapter[Any] = TypeAdapter(model)

@@ -8,10 +8,10 @@ from typing import Any
 from toolhost._base.errors import ToolDefinitionError
 from toolhost._lint.language import stems, words
 from toolhost._results.encoding import compact_json
-from toolhost._schema.document import Schema, branches, choices
 from toolhost._tools.tool import AnyTool, as_offered, validator_of
 from toolhost.formats import _FORMATS
 from toolhost.formats._schemas.translate import Translation
+from toolhost.schema.document import Schema, branches, choices
 
 Faults = Iterator[tuple[str, str]]
 _MAX_REQUIRED, _MAX_DEPTH, _MAX_CHARACTERS = 6, 2, 2500

@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from toolhost._base.errors import Refusal
-from toolhost._schema.document import Document, Schema, children
+from toolhost.schema.document import Document, Schema, children
 
 _PLAIN = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _OF_ITEMS = {"items", "prefixItems", "unevaluatedItems"}

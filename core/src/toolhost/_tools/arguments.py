@@ -6,13 +6,13 @@ from typing import Any
 from toolhost._base.errors import Refusal
 from toolhost._base.limits import Limits
 from toolhost._results.encoding import compact_json
-from toolhost._schema.document import json_type
 from toolhost._secrets.secrets import Secrets
 from toolhost._tools.aliases import with_real_names
 from toolhost._tools.binding import Binding
 from toolhost._validation.parsing import parse_json, plain_data
 from toolhost._validation.repair import RepairMode
 from toolhost._validation.validator import Verdict
+from toolhost.schema.document import json_type
 
 _TEXT = (str, bytes)
 

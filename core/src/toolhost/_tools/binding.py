@@ -11,7 +11,6 @@ from toolhost._base.errors import ToolDefinitionError
 from toolhost._base.json_data import json_object
 from toolhost._base.pydantic_nodes import has_decimal
 from toolhost._base.text import warn
-from toolhost._schema.document import Document, Schema
 from toolhost._secrets.secrets import Secrets
 from toolhost._tools.aliases import aliases_of
 from toolhost._tools.callables import RECEIVER_NAMES, is_async, label_of, receiver_name
@@ -20,6 +19,7 @@ from toolhost._tools.everyday_hints import is_surely_usable
 from toolhost._tools.signature import EMPTY, holds_injected, read_signature, resolve_hint
 from toolhost._validation.conversion import convert
 from toolhost._validation.validator import Validator
+from toolhost.schema.document import Document, Schema
 
 if TYPE_CHECKING:
     from pydantic import BaseModel, TypeAdapter
@@ -112,7 +112,7 @@ class Binding:
         document = self.validator.document
         secret = document.secret_names()
         if self.hand_written and self._adapter:
-            from toolhost._schema.generate import schema_of
+            from toolhost.schema.generate import schema_of
 
             with suppress(Exception):  # Some hint has no schema.
                 secret |= Document(schema_of(self._adapter)).secret_names()
@@ -138,7 +138,7 @@ class Binding:
     @cached_property
     def output_schema(self) -> Schema | None:
         """The schema of the return annotation, where it has a JSON form."""
-        from toolhost._schema.generate import result_schema
+        from toolhost.schema.generate import result_schema
 
         try:
             hint = resolve_hint(self._signature.returns, self._func, self._local_names)
@@ -161,7 +161,7 @@ class Binding:
             return None, {}
         from pydantic import PydanticUserError, TypeAdapter
 
-        from toolhost._schema.generate import blame, parameters_adapter, schema_of
+        from toolhost.schema.generate import blame, parameters_adapter, schema_of
 
         try:
             if self._model:

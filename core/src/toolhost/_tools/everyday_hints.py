@@ -56,7 +56,7 @@ def _only_describes_or_limits(hint: Any, mark: Any) -> bool:
 @lru_cache(maxsize=1024)
 def _is_usable_class(hint: type) -> bool:
     """Try a class once, for all the tools that share it."""
-    from toolhost._schema.generate import parameters_adapter, schema_of
+    from toolhost.schema.generate import parameters_adapter, schema_of
 
     left_out: list[str] = []
     parameter = Parameter("value", Parameter.KEYWORD_ONLY, annotation=hint)

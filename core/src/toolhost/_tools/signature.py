@@ -123,7 +123,7 @@ def _add_variadic(
     elif holds_injected(hint):
         raise ToolDefinitionError(f"**{parameter.name} can't be injected; give each service a parameter")
     else:
-        from toolhost._schema.generate import has_schema
+        from toolhost.schema.generate import has_schema
 
         if has_schema(hint):
             signature.extra_hint = hint

@@ -11,11 +11,11 @@ from jsonschema import Draft202012Validator, ValidationError
 
 from toolhost._base.errors import Refusal, ToolDefinitionError
 from toolhost._base.text import clip
-from toolhost._schema.document import Document, Schema
 from toolhost._validation.budget import check_budget
 from toolhost._validation.keywords import KEYWORDS, MAX_ERRORS, additional_properties, items, unevaluated_properties
 from toolhost._validation.shortcut import Check, Shortcuts
 from toolhost._validation.string_formats import FORMATS
+from toolhost.schema.document import Document, Schema
 
 Keyword = Callable[[Any, Any, Any, Any], Any]
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from toolhost._base.text import clip, suggestion
 from toolhost._results.encoding import compact_json
-from toolhost._schema.describe import WORDED, describe, required_sets
-from toolhost._schema.document import Document, branches
 from toolhost._secrets.secrets import MASK, Secrets
 from toolhost._validation import patterns
+from toolhost.schema.describe import WORDED, describe, required_sets
+from toolhost.schema.document import Document, branches
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

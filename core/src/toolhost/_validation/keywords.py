@@ -8,9 +8,9 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 
-from toolhost._schema.document import Document, Schema
 from toolhost._validation import patterns
 from toolhost._validation.shortcut import Shortcuts
+from toolhost.schema.document import Document, Schema
 
 MAX_ERRORS = 1000
 Errors = Iterator[ValidationError]

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal
 from toolhost._base.errors import Refusal
 from toolhost._base.json_data import copied
 from toolhost._base.limits import Limits
-from toolhost._schema.document import Document, Schema, branches, choices, json_type, once_per_node
 from toolhost._validation.budget import check_budget
 from toolhost._validation.explain import field_name, root_causes
 from toolhost._validation.parsing import loses_digits, parse_json
 from toolhost._validation.shortcut import Shortcuts
+from toolhost.schema.document import Document, Schema, branches, choices, json_type, once_per_node
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

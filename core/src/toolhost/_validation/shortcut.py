@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
-from toolhost._schema.document import Document, Schema, choices, map_children
 from toolhost._validation.patterns import linear_matcher
+from toolhost.schema.document import Document, Schema, choices, map_children
 
 Check = Callable[[Any], bool]
 Shortcuts = Callable[[Any], Check | None]  # It gives the shortcut of a subschema, where that has one.

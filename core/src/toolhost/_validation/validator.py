@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 from toolhost._base.errors import ToolDefinitionError
 from toolhost._base.json_data import copied
 from toolhost._base.limits import Limits
-from toolhost._schema.dialects import meta_schemas, modernized
-from toolhost._schema.document import Document, Schema, once_per_node
 from toolhost._secrets.secrets import Secrets
 from toolhost._validation import patterns
 from toolhost._validation.budget import time_budget
@@ -18,6 +16,8 @@ from toolhost._validation.explain import explain, first_problems, root_causes, u
 from toolhost._validation.repair import Repair, RepairMode
 from toolhost._validation.shortcut import compile_shortcut, is_surely_schema
 from toolhost._validation.string_formats import FORMATS, TYPED_FORMATS
+from toolhost.schema.dialects import meta_schemas, modernized
+from toolhost.schema.document import Document, Schema, once_per_node
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

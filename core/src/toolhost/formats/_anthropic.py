@@ -5,11 +5,11 @@ from typing import Any
 
 from toolhost._base.text import warn
 from toolhost._results.result import Result
-from toolhost._schema.document import walk
 from toolhost._tools.tool import AnyTool
 from toolhost.formats._base import Format, as_object, count
 from toolhost.formats._replay import images, replayed_name, replayed_object
 from toolhost.formats._reply import Answered, Ending, Json, Reply
+from toolhost.schema.document import walk
 
 _ENDINGS: dict[str, Ending] = {
     "end_turn": "complete",

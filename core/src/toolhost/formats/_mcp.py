@@ -10,12 +10,12 @@ from toolhost._base.errors import ToolDefinitionError
 from toolhost._results.attachment import Attachment
 from toolhost._results.encoding import compact_json
 from toolhost._results.result import Result
-from toolhost._schema.dialects import document_of
-from toolhost._schema.document import Schema
 from toolhost._tools.tool import AnyTool, validator_of
 from toolhost.formats._base import Format
 from toolhost.formats._reply import Answered, Json, Reply, ToolCall
 from toolhost.formats._schemas.arrays import with_items
+from toolhost.schema.dialects import document_of
+from toolhost.schema.document import Schema
 
 
 class MCP(Format):

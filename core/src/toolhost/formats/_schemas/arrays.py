@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolhost._schema.document import Schema, map_children, own_types
+from toolhost.schema.document import Schema, map_children, own_types
 
 _MAY_EVALUATE_ITEMS = {"$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if", "contains"}
 

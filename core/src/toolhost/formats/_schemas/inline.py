@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from toolhost._base.errors import ToolDefinitionError
-from toolhost._schema.document import Schema, children, combine, map_children
 from toolhost._validation.validator import Validator
+from toolhost.schema.document import Schema, children, combine, map_children
 
 _BOOKKEEPING = {
     *("$schema", "$id", "$anchor", "$dynamicAnchor", "$comment", "$defs", "definitions", "$ref", "$dynamicRef"),

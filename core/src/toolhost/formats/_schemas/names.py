@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolhost._results.encoding import compact_json
-from toolhost._schema.document import map_children
 from toolhost.formats._schemas.notes import with_notes
+from toolhost.schema.document import map_children
 
 
 def with_aliases(node: Any, aliases: Mapping[str, str]) -> Any:

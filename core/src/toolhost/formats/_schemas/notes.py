@@ -2,8 +2,8 @@
 
 from toolhost._base.text import clip
 from toolhost._results.encoding import compact_json
-from toolhost._schema.describe import WORDED, describe, format_words, limits
-from toolhost._schema.document import Document, Schema
+from toolhost.schema.describe import WORDED, describe, format_words, limits
+from toolhost.schema.document import Document, Schema
 
 # These rules have no short wording, so their JSON is quoted.
 QUOTED = {

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from toolhost._schema.document import Schema, combine, map_children
 from toolhost.formats._schemas.notes import with_notes
+from toolhost.schema.document import Schema, combine, map_children
 
 _MAX_LEVELS = 3  # Each level can multiply the size of the schema.
 _NESTS = "It can nest further, in the same way as the value that holds it."

@@ -1,8 +1,8 @@
 """What strict mode demands of a schema: closed objects, typed values and, for some providers, no optional field."""
 
 from toolhost._base.errors import ToolDefinitionError
-from toolhost._schema.document import Schema, own_types, walk
 from toolhost.formats._schemas.dialects import Dialect
+from toolhost.schema.document import Schema, own_types, walk
 
 
 def close(node: Schema, path: tuple[str, ...], dialect: Dialect) -> None:

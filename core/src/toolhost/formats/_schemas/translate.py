@@ -5,8 +5,6 @@ import math
 from functools import cached_property
 from typing import Any
 
-from toolhost._schema.describe import describe, required_sets
-from toolhost._schema.document import Document, Schema, branches, children, combine, map_children, own_types, walk
 from toolhost._tools.aliases import aliases_of
 from toolhost._tools.tool import AnyTool, validator_of
 from toolhost.formats._schemas import strict
@@ -17,6 +15,8 @@ from toolhost.formats._schemas.names import with_aliases
 from toolhost.formats._schemas.notes import QUOTED, notes_on, with_notes
 from toolhost.formats._schemas.patterns import portable_pattern
 from toolhost.formats._schemas.recursion import unrolled
+from toolhost.schema.describe import describe, required_sets
+from toolhost.schema.document import Document, Schema, branches, children, combine, map_children, own_types, walk
 
 # A root with any of these makes a provider refuse the whole request.
 _NOT_AT_ROOT = ("anyOf", "oneOf", "not", "enum", "const", "if", "then", "else")

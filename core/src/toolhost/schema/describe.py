@@ -4,7 +4,7 @@ from typing import Any
 
 from toolhost._base.text import clip
 from toolhost._results.encoding import compact_json
-from toolhost._schema.document import NUMBER_AS_TEXT, Document, Schema, branches, choices, own_types
+from toolhost.schema.document import NUMBER_AS_TEXT, Document, Schema, branches, choices, own_types
 
 _NOUNS = {
     "string": "a string",

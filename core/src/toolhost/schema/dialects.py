@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from toolhost._base.errors import ToolDefinitionError
-from toolhost._schema.document import Document, Schema, children
+from toolhost.schema.document import Document, Schema, children
 
 _LATEST = 2020
 _DRAFTS = {

@@ -11,7 +11,7 @@ from pydantic import PydanticInvalidForJsonSchema
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticOmit, SchemaValidator, to_json
 
-from toolhost._schema.document import NUMBER_AS_TEXT, Schema, choices
+from toolhost.schema.document import NUMBER_AS_TEXT, Schema, choices
 
 _DAY = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
 _CLOCK = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?"
