@@ -12,6 +12,7 @@ ROOT = Path(__file__).parent.parent
 MODULES = [
     "toolhost",
     "toolhost.formats",
+    "toolhost.schema",
     "toolhost.testing",
     "toolhost_agent",
     "toolhost_approvals",

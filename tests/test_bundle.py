@@ -4,20 +4,42 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from toolhost import Host
+from toolhost._cli.own_plugins import FOLDERS
 
 ROOT = Path(__file__).parent.parent
 
 
 def test_our_plugins_use_only_the_public_api_and_the_core_names_none():
     for file in ROOT.glob("plugins/**/*.py"):
-        assert not re.search(r"toolhost(\.\w+)*\._|from toolhost import .*\b_", file.read_text(encoding="utf-8")), file
+        assert not re.search(
+            r"toolhost(\.\w+)*\._|toolhost\.schema\.\w|from toolhost import .*\b_", file.read_text(encoding="utf-8")
+        ), file
     names = "|".join(f"toolhost_{folder.name}" for folder in ROOT.glob("plugins/*"))
     assert not [file for file in ROOT.glob("core/**/*.py") if re.search(names, file.read_text(encoding="utf-8"))]
+
+
+def test_the_installer_knows_each_package_of_ours():
+    for file in [ROOT / "pyproject.toml", ROOT / "core/pyproject.toml", *ROOT.glob("plugins/*/pyproject.toml")]:
+        package = tomllib.loads(file.read_text(encoding="utf-8"))["project"]["name"]
+        assert package in FOLDERS, "add it to OWN_PLUGINS"
+        assert ROOT / FOLDERS[package] == file.parent
+
+
+def test_only_the_format_that_is_asked_for_is_imported():
+    code = "import sys, toolhost; toolhost.Host([]).tool_definitions('gemini'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
+    assert "toolhost_providers.gemini" in loaded
+    assert not {f"toolhost_providers.{name}" for name in ("anthropic", "chat", "mcp", "responses")} & set(loaded)
+
+
+def test_disabling_a_plugin_says_that_its_formats_stay(cli):
+    assert "toolhost plugins uninstall providers" in cli("plugins", "disable", "providers").stderr
 
 
 def test_listing_imports_nothing_heavy():

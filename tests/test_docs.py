@@ -11,16 +11,16 @@ import click
 import pytest
 
 import toolhost
-from toolhost import formats, testing
+from toolhost import formats, schema, testing
 from toolhost._audit.writer import CALL_FIELDS, OWN_FIELDS
 from toolhost._base.errors import EXIT_STATUS
 from toolhost._cli.root import cli
 from toolhost._config.keys import ConfigKeys, LintKeys
-from toolhost._lint import RULES
 from toolhost._plugins.hooks import HOOKS
 from toolhost_agent.settings import AgentSettings
 from toolhost_approvals.settings import ApprovalSettings
 from toolhost_console.settings import ConsoleSettings
+from toolhost_devkit.lint import RULES
 from toolhost_mcp_bridge.settings import AuthSettings, BridgeSettings, OAuthSettings, ServerSettings
 from toolhost_openapi.settings import ApiSettings, OpenApiSettings
 from toolhost_policy.settings import LimitSettings, PolicySettings, RedactSettings, RuleSettings
@@ -31,7 +31,17 @@ from toolhost_tool_search.settings import SearchSettings
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("plugins/*/*.md"))]
 MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "api.md")
-RUNNABLE = ["python", "configuration", "command-line", "hooks", "designing-tools", "log", "shipping-an-agent"]
+RUNNABLE = [
+    "formats",
+    "schemas",
+    "python",
+    "configuration",
+    "command-line",
+    "hooks",
+    "designing-tools",
+    "log",
+    "shipping-an-agent",
+]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +102,9 @@ def test_the_documented_loop_runs_on_the_official_sdk(monkeypatch, capsys):
         ("docs/configuration.md", [*ConfigKeys.model_fields, *LintKeys.model_fields]),
         ("docs/designing-tools.md", RULES),
         ("docs/log.md", OWN_FIELDS | CALL_FIELDS),
-        ("docs/providers.md", [*formats.FORMATS, *formats.__all__]),
+        ("docs/providers.md", formats.FORMATS),
+        ("docs/formats.md", formats.__all__),
+        ("docs/schemas.md", schema.__all__),
         ("plugins/agent/README.md", AgentSettings.model_fields),
         ("plugins/approvals/README.md", ApprovalSettings.model_fields),
         ("plugins/console/README.md", [*ConsoleSettings.model_fields, "can"]),

@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import threading
 import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -14,6 +17,7 @@ pytestmark = pytest.mark.packaging
 ROOT = Path(__file__).parent.parent
 ORDER_TOOLS = {"lookup_order", "calculate_order_total"}
 PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/pyproject.toml"))
+AUTHOR = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
 EXTRAS = {
     "approvals": {"psycopg"},
     "frameworks": {"agents", "langchain_core", "mcp", "pydantic_ai"},
@@ -122,15 +126,97 @@ def test_conflicts_with_uv(wheels):
     assert "toolhost-mcp-bridge needs mcp" in run(venv / "bin/toolhost", "doctor", status=1)
 
 
-def test_a_git_url_in_a_pip_venv():
+def repository():
     # A repository of its own, so that the files as they are now get tested, whatever this checkout's history.
     copy = shutil.copytree(ROOT, Path("copy").absolute(), ignore=shutil.ignore_patterns(".*", "__pycache__"))
-    author = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    for step in (["init"], ["add", "."], [*author, "commit", "-m", "Copy"]):
+    for step in (["init"], ["add", "."], [*AUTHOR, "commit", "-m", "Copy"]):
         run("git", *step, cwd=copy)
+    return copy
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """Give a function that points the installers at an empty index on loopback, and lists what it is asked."""
+    paths = []
+
+    class Index(BaseHTTPRequestHandler):
+        def do_GET(self):
+            paths.append(self.path)
+            self.send_error(404)
+
+    def listen():
+        # As an extra index, it hears of every name that the real one does.
+        for name in ("PIP_EXTRA_INDEX_URL", "UV_INDEX"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{server.server_port}/simple")
+        return paths
+
+    with HTTPServer(("127.0.0.1", 0), Index) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield listen
+        server.shutdown()
+
+
+def core_alone(installer, *arguments):
+    venv = Path("venv").absolute()
+    run("uv", "venv", "--python", sys.executable, *(["--seed"] if installer == "pip" else []), venv)
+    command = [venv / "bin/pip", "install"] if installer == "pip" else ["uv", "pip", "install", "--python", venv]
+    run(*command, *arguments)
+    return venv / "bin/toolhost"
+
+
+def origin_of(name):
+    return json.loads(next(Path("venv").glob(f"lib/*/site-packages/toolhost_{name}-*/direct_url.json")).read_bytes())
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize("origin", ["wheels", "clone", "editable", "git"])
+def test_a_plugin_comes_with_its_siblings_from_where_the_core_did(request, asked, origin, installer):
+    if origin == "wheels":
+        toolhost = core_alone(installer, wheel_of("core", request.getfixturevalue("wheels")))
+    elif origin == "git":
+        copy = repository()
+        toolhost = core_alone(installer, f"git+{copy.as_uri()}#subdirectory=core")
+        run("git", "rm", "-rq", "plugins", cwd=copy)
+        run("git", *AUTHOR, "commit", "-m", "Move on", cwd=copy)
+    else:
+        toolhost = core_alone(installer, *(["--editable"] if origin == "editable" else []), ROOT / "core")
+    assert "run: toolhost plugins install providers" in run(toolhost, "export", status=2)
+    assert "run: toolhost plugins install devkit" in run(toolhost, "lint", status=2)
+    core, paths = origin_of("core"), asked()
+
+    assert "Installed devkit, providers." in run(toolhost, "plugins", "install", "devkit")
+    assert run(toolhost, "export") == "[]\n"
+    run(toolhost, "lint")
+    assert [path for path in paths if re.search("toolhost|devkit|providers", path)] == []
+    assert origin_of("core") == core
+    assert origin_of("providers").get("dir_info") == core.get("dir_info")
+    assert origin_of("providers").get("vcs_info", {}).get("commit_id") == core.get("vcs_info", {}).get("commit_id")
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_no_index_is_asked_when_the_cores_origin_is_gone(wheels, asked, installer):
+    toolhost = core_alone(installer, shutil.copy(wheel_of("core", wheels), "."))
+    paths = asked()
+    for target in (
+        "providers",
+        "toolhost-providers",
+        wheel_of("devkit", wheels),
+        wheel("x", "1", "toolhost-providers"),
+    ):
+        assert "CLONE/plugins/providers" in run(toolhost, "plugins", "install", target, status=1)
+    run(toolhost, "plugins", "install", ROOT / "plugins/providers", wheel_of("devkit", wheels))
+    run(toolhost, "lint")
+    assert "/simple/hatchling/" in paths
+    assert [path for path in paths if re.search("toolhost|devkit|providers", path)] == []
+
+
+def test_a_git_url_in_a_pip_venv():
     run(sys.executable, "-m", "venv", "venv")
-    run("venv/bin/pip", "install", "--no-compile", f"git+{copy.as_uri()}")
+    run("venv/bin/pip", "install", "--no-compile", f"git+{repository().as_uri()}")
     call_then_remove_a_plugin("venv/bin/toolhost")
+    run("venv/bin/toolhost", "plugins", "uninstall", "devkit", "--yes")
+    run("venv/bin/toolhost", "plugins", "install", "devkit")  # pip's clone is gone, so the bundle tells where it was.
+    run("venv/bin/toolhost", "lint")
     install_only_what_breaks_nothing(Path("venv/bin"))
 
 
@@ -148,9 +234,9 @@ def test_a_uv_tool_environment(monkeypatch):
 @pytest.mark.parametrize("plugin", PLUGINS)
 def test_the_core_and_one_plugin(wheels, plugin):
     venv = Path("venv").absolute()
-    wanted = ("core", plugin, "approvals") if plugin == "console" else ("core", plugin)
     run("uv", "venv", "--python", sys.executable, venv)
-    run("uv", "pip", "install", "--python", venv, *(wheel_of(name, wheels) for name in wanted))
+    run("uv", "pip", "install", "--python", venv, wheel_of("core", wheels))
+    run(venv / "bin/toolhost", "plugins", "install", plugin)
     assert "No problems" in run(venv / "bin/toolhost", "doctor")
     # A library that a plugin imports only when it is needed must be among its requirements too.
     missing = run(venv / "bin/python", "-c", IMPORT_EVERY_MODULE, f"toolhost_{plugin}").split()
@@ -172,9 +258,9 @@ def test_each_plugin_removed_in_turn(wheels):
         assert f"{plugin} is not installed; run: toolhost plugins install" in refusal
 
 
-def test_the_cores_tests_pass_with_no_plugin_installed(wheels):
+def test_the_cores_tests_pass_with_no_plugin_but_providers(wheels):
     venv = Path("venv").absolute()
     run("uv", "venv", "--python", sys.executable, venv)
     for_tests = ["pytest", "pytest-xdist", "hypothesis", "hypothesis-jsonschema", "pandas", "anyio"]
-    run("uv", "pip", "install", "--python", venv, wheel_of("core", wheels), *for_tests)
+    run("uv", "pip", "install", "--python", venv, wheel_of("core", wheels), wheel_of("providers", wheels), *for_tests)
     assert " passed" in run(venv / "bin/pytest", "-p", "no:cacheprovider", "-n", "0", ROOT / "core/tests")

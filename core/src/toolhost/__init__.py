@@ -5,15 +5,17 @@ from toolhost._audit.reader import read_log
 from toolhost._base.answers import Approved, Ask, Pending
 from toolhost._base.errors import ConfigError, ToolDefinitionError, ToolError, ToolhostError, ToolValidationError
 from toolhost._base.optional import install_command
-from toolhost._base.text import decode_text, read_text, safe_text
+from toolhost._base.text import clip, decode_text, read_text, safe_text, suggestion
 from toolhost._cli.context import CommandContext
 from toolhost._config.settings import Settings
 from toolhost._hookspecs import hookimpl, nonblocking
 from toolhost._host import Host
 from toolhost._registry import ToolRegistry
 from toolhost._results.attachment import Attachment
+from toolhost._results.encoding import compact_json
 from toolhost._results.result import CallError, Result
 from toolhost._tools.call import Call
+from toolhost._tools.parameters import Parameters
 from toolhost._tools.services import Now, Service
 from toolhost._tools.signature import Inject
 from toolhost._tools.tool import Tool, schema_from_function, tool
@@ -31,6 +33,7 @@ __all__ = [
     "Inject",
     "LogBlock",
     "Now",
+    "Parameters",
     "Pending",
     "Result",
     "Service",
@@ -42,6 +45,8 @@ __all__ = [
     "ToolRegistry",
     "ToolValidationError",
     "ToolhostError",
+    "clip",
+    "compact_json",
     "decode_text",
     "hookimpl",
     "install_command",
@@ -51,5 +56,6 @@ __all__ = [
     "read_text",
     "safe_text",
     "schema_from_function",
+    "suggestion",
     "tool",
 ]

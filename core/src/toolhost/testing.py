@@ -66,7 +66,7 @@ def audit_lines(host: Host | str | os.PathLike[str], event: str | None = "tool_c
 def check_plugin(plugin: object, settings: Mapping[str, Any] | None = None) -> None:
     """Fail unless the plugin loads, its schemas and services are sound, it exports to every format, and it lints clean.
 
-    `plugin` is an installed plugin's name, or a module with hooks.
+    `plugin` is an installed plugin's name, or a module with hooks. It needs the devkit plugin.
     """
     import click
 
@@ -80,7 +80,7 @@ def check_plugin(plugin: object, settings: Mapping[str, Any] | None = None) -> N
         raise AssertionError(str(error)) from None
     loaded.collect("toolhost_register_commands", click.Command)
     problems = [*Catalog((tool, loaded.name) for tool in loaded.tools).problems.values()]
-    problems += map(str, lint_tools(loaded.tools))
+    problems += ["{tool}: {rule}: {message} Fix: {fix}".format_map(finding) for finding in lint_tools(loaded.tools)]
     try:
         for tool in loaded.tools:
             Services([HOST_SERVICE, *loaded.services]).needed_for(binding_of(tool).injected.values())

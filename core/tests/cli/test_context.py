@@ -2,8 +2,7 @@
 
 import pytest
 
-from toolhost import CommandContext, Host, Tool
-from toolhost._lint import lint_tools
+from toolhost import CommandContext, Host
 
 PLUGIN = """
 from toolhost import Approved, hookimpl, tool
@@ -53,17 +52,6 @@ def test_asking_too_late_is_an_error():
 def test_problems_are_those_of_doctor(write):
     write("toolhost.toml", 'deny = ["pya"]')
     assert CommandContext().doctor() == ["deny pattern pya matches no tool; did you mean pay?"]
-
-
-def test_lint_leaves_out_the_rules_that_are_switched_off(write):
-    first, *others = CommandContext().lint()
-    write("toolhost.toml", f'[lint.ignore]\npay = ["{first["rule"]}"]')
-    assert CommandContext().lint() == [finding for finding in others if finding["rule"] != first["rule"]]
-
-
-def test_lint_lists_few_lookalikes_for_one_tool():
-    tools = [Tool(f"get_{number}", "Give the number of open orders.", lambda: 1) for number in range(20)]
-    assert sum(found.rule == "similar-tools" and found.tool == "get_0" for found in lint_tools(tools)) == 5
 
 
 def test_check_lists_the_problems_one_by_one():

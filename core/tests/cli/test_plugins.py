@@ -58,12 +58,3 @@ def test_the_installer_is_asked_the_right_things(write, cli, install):
         "install --dry-run fails",
         "uninstall --yes fake-mine",
     ]
-
-
-def test_a_new_plugin_overwrites_nothing_and_lints_clean(cli):
-    assert cli("plugins", "new", "my-tools").returncode == 0
-    done = cli("--load", "my-tools/src/toolhost_my_tools/__init__.py", "lint")
-    assert done.returncode == 0
-    assert done.stdout == ""
-    for name, words in [("my-tools", "already exists"), ("1st", "can't name"), ("samples", "taken")]:
-        assert words in cli("plugins", "new", name).stderr

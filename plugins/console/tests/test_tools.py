@@ -111,7 +111,8 @@ def test_odd_schemas_still_make_a_form():
         "a.b": {"allOf": [{"type": ["integer", "null"]}]},
         "kinds": {"type": "array", "items": {"type": "string", "enum": ["x"]}},
     }
-    schema = {"properties": properties, "$defs": {"loop": {"$ref": "#/$defs/loop"}}}
+    loop = {"$dynamicAnchor": "loop", "anyOf": [{"$dynamicRef": "#loop"}, {"type": "null"}]}
+    schema = {"properties": properties, "$defs": {"loop": loop}}
     kinds = {field.label: field.kind for field in schema_fields(schema) if len(field.path) == 1}
     assert kinds == {"loop": "json", "any": "json", "pin": "secret", "a.b": "number", "kinds": "lines"}
     assert read_arguments(schema, {"arg.a-2e-b": "1", "arg.self.any": "[]"}) == {"self": {"any": []}, "a.b": 1}

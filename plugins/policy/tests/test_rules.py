@@ -244,4 +244,4 @@ def test_with_no_settings_nothing_more_is_imported():
 
 def test_each_place_of_a_tuple_has_its_own_type():
     schema = {"prefixItems": [{"type": "string"}, {"type": ["number", "string"]}]}
-    assert for_cel(["42", "1.50", "7"], Shape([schema], schema)) == ["42", 1.5, "7"]
+    assert for_cel(["42", "1.50", "7"], Shape.of(schema)) == ["42", 1.5, "7"]

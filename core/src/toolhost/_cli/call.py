@@ -9,8 +9,8 @@ import click
 from toolhost._base.errors import ConfigError, Refusal, ToolhostError
 from toolhost._base.limits import Limits
 from toolhost._base.text import decode_text
+from toolhost._cli.context import context_of
 from toolhost._cli.pairs import as_utf8, with_pairs
-from toolhost._cli.root import context_of
 from toolhost._cli.tools import complete_tool
 from toolhost._host import Host
 from toolhost._tools.arguments import Malformed

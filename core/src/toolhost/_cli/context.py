@@ -2,9 +2,8 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import cached_property
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from toolhost._base.answers import Approved
 from toolhost._base.errors import EXIT_STATUS, ToolError
@@ -13,12 +12,14 @@ from toolhost._cli.pairs import with_pairs
 from toolhost._cli.streams import divert_stdout, guarded_streams
 from toolhost._config.loading import Config
 from toolhost._config.settings import Settings
-from toolhost._gate.catalog import PATTERN_KEYS, Catalog
 from toolhost._host import Host, installed_host
 from toolhost._plugins.installation import Installation
 from toolhost._plugins.loading import Plugin
 from toolhost._results.result import Result
 from toolhost._tools.call import Call
+
+if TYPE_CHECKING:
+    import click
 
 
 class CommandContext:
@@ -60,19 +61,22 @@ class CommandContext:
 
     def doctor(self) -> list[str]:
         """Give the problems that `toolhost doctor` reports, for the configuration and plugins as they were loaded."""
-        from toolhost._cli.doctor import log_problems, plugin_problems
+        from toolhost._cli.problems import log_problems, plugin_problems
 
         config = self._installation.config
         return log_problems(config) + plugin_problems(config, self._installation.plugins, self.allow)
 
     def lint(self) -> list[dict[str, str]]:
-        """Apply the lint rules to the allowed tools. Each finding has a `rule`, `tool`, `message` and `fix`."""
+        """Apply the lint rules to the allowed tools. Each finding has a `rule`, `tool`, `message` and `fix`.
+
+        Without the devkit plugin, it raises `ConfigError` with the command that installs it.
+        """
         from toolhost._lint import lint_tools
 
         ignored = self._installation.config.options.get("lint", {}).get("ignore", {})
         tools = self.host.tools
         hidden = tools.keys() - self.host.offered_tools.keys()
-        return [asdict(finding) for finding in lint_tools(list(tools.values()), ignored, hidden)]
+        return lint_tools(tools.values(), ignored, hidden)
 
     def settings(self, plugin: str) -> Settings:
         """Give a plugin's table from the configuration."""
@@ -122,10 +126,6 @@ class CoreContext(CommandContext):
         """Every plugin, disabled and broken ones too."""
         return self._load_plugins()
 
-    def catalog(self, plugins: list[Plugin]) -> Catalog:
-        """Sort the tools of `plugins` as a host would, without building one."""
-        return catalog_of(self.configuration, plugins)
-
     def assume_defaults(self) -> None:
         """Go on without the configuration file, which is unusable."""
         self._installation.config = Config(Settings())
@@ -138,10 +138,19 @@ class CoreContext(CommandContext):
             self._stdout.flush()
 
 
-def catalog_of(config: Config, plugins: list[Plugin]) -> Catalog:
-    """Sort the tools of `plugins` by the configuration's patterns."""
-    offered = [(tool, plugin.name) for plugin in plugins for tool in plugin.tools]
-    return Catalog(offered, **{key: config.options[key] for key in PATTERN_KEYS if key in config.options})
+def context_of(ctx: "click.Context") -> CoreContext:
+    """Give the run's context. Finding a plugin's command needs it before the group's own function runs."""
+    root = ctx.find_root()
+    if root.obj is None:
+        config, allow, load = (root.params.get(name) for name in ("config", "allow", "load"))
+        root.obj = CoreContext(config if isinstance(config, str) else None, _listed(allow), _listed(load))
+        root.call_on_close(root.obj.close)
+    context: CoreContext = root.obj
+    return context
+
+
+def _listed(value: Any) -> tuple[str, ...]:
+    return value if isinstance(value, tuple) else ()
 
 
 def _ask_on_terminal(call: Call) -> Approved | bool:

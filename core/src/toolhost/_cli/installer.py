@@ -8,17 +8,22 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from toolhost._base.errors import ConfigError, ToolhostError
+from toolhost._base.optional import install_command
 from toolhost._cli.output import note
+from toolhost._cli.own_plugins import FOLDERS, own_package, package_at, source_of
 from toolhost._cli.requirements import Need, Packages
 
 # The packages that an install would add or replace, each with its version, or "" if the installer does not tell.
 Plan = dict[str, str]
+
+# An installer is sent here for a package of ours that can't be found. It then fails only if it needs that one.
+_NOWHERE = "not-found-beside-the-core"
 
 
 def install(targets: Sequence[str], *, editable: bool) -> None:
@@ -26,18 +31,26 @@ def install(targets: Sequence[str], *, editable: bool) -> None:
 
     It never asks for an upgrade, which could swap our core for a namesake.
     """
-    arguments = []
-    for target in map(_checked, targets):
-        arguments += ["--editable", target] if editable else [target]
+    packages = Packages()
+    arguments, unnamed = [], set(FOLDERS)
+    for target in targets:
+        package, words = _read_target(target, packages, editable=editable)
+        arguments += words
+        if words and package:
+            unnamed.discard(package)
+    if not arguments:
+        return
     installer = _installer()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        plan = installer.plan([*arguments, *_off_the_index(unnamed, packages, installer, folder)], folder)
+        # Those of ours that come along are named too, so that they are used in place if the core is.
+        for package in sorted(unnamed & plan.keys()):
+            arguments += _own_arguments(package, "", editable=False)
+        arguments += _off_the_index(unnamed - plan.keys(), packages, installer, folder)
         # pip and uv both resolve the targets alone, so they are told what the packages that stay require.
-        plan = installer.plan(arguments, Path(folder))
-        needs = Packages().met_needs(without=plan)
-        constraints = Path(folder, "constraints.txt")
-        constraints.write_text("".join(sorted({f"{need.constraint}\n" for need in needs})), encoding="utf-8")
-        # uv would split a plain path at a space.
-        arguments += ["--constraint", constraints.as_uri() if " " in folder else str(constraints)]
+        needs = packages.met_needs(without=plan)
+        arguments += ["--constraint", _written(folder / "needs.txt", {need.constraint for need in needs})]
         conflicts = [need for need in needs if plan.get(need.name) and not need.allows(plan[need.name])]
         if conflicts and installer.dry_run(arguments).returncode:
             raise _conflict_error(conflicts, plan)
@@ -47,6 +60,58 @@ def install(targets: Sequence[str], *, editable: bool) -> None:
 def uninstall(distributions: Sequence[str]) -> None:
     """Remove distributions."""
     _run("uninstall", [*_installer().uninstall, *distributions])
+
+
+def _read_target(target: str, packages: Packages, *, editable: bool) -> tuple[str | None, list[str]]:
+    """Give our package that a target is, if any, and the installer's arguments for it."""
+    named = re.fullmatch(r"\s*([\w.-]+)\s*(\[[^\]]*\])?\s*([(<>=!~;].*)?", target)
+    if not named or not (package := own_package(named[1])):
+        target = _checked(target)
+        return package_at(target), ["--editable", target] if editable else [target]
+    if named[3]:
+        raise ConfigError(f"{named[1]} comes from where the core did, so it has no other version; give only its name")
+    if packages.version(package) and not named[2] and not editable:
+        return package, []
+    return package, _own_arguments(package, named[2] or "", editable=editable)
+
+
+def _own_arguments(package: str, extras: str, *, editable: bool) -> list[str]:
+    source = source_of(package)
+    if source is None:
+        raise _not_found(package)
+    if editable and source.folder is None:
+        raise ConfigError(f"the core did not come from a clone; for --editable, give the folder of {package} in one")
+    if editable or source.in_place:
+        return ["--editable", f"{source.folder}{extras}"]
+    return [f"{package}{extras} @ {source.url}"]
+
+
+def _off_the_index(own: Iterable[str], packages: Packages, installer: "_Installer", folder: Path) -> list[str]:
+    """Give the arguments that keep the installer from looking in an index, should a target need one of `own`."""
+    present, addresses = {}, []
+    for package in own:
+        if version := packages.version(package):
+            present[package] = version
+        else:
+            source = source_of(package)
+            addresses.append(f"{package} @ {source.url if source else (folder / _NOWHERE / package).as_uri()}")
+    return [
+        "--constraint",
+        _written(folder / "absent.txt", addresses),
+        *installer.keep(present, folder / "present.txt"),
+    ]
+
+
+def _written(file: Path, lines: Iterable[str]) -> str:
+    file.write_text("".join(f"{line}\n" for line in sorted(lines)), encoding="utf-8")
+    return file.as_uri() if " " in str(file) else str(file)  # uv would split a plain path at a space.
+
+
+def _not_found(package: str) -> ToolhostError:
+    return ToolhostError(
+        f"nothing was installed: {package} is on no index, and toolhost can't tell where the core came from, or it is "
+        f"not there. Give its wheel, or its folder in a clone: {install_command(f'CLONE/{FOLDERS[package]}')}"
+    )
 
 
 def _checked(target: str) -> str:
@@ -82,6 +147,10 @@ class _Installer:
         """Find out what installing would change. `folder` is for temporary files."""
         raise NotImplementedError
 
+    def keep(self, versions: dict[str, str], file: Path) -> list[str]:
+        """Give the arguments that make it use these packages as they are installed. It may write `file`."""
+        raise NotImplementedError
+
     def dry_run(self, arguments: Sequence[str]) -> "subprocess.CompletedProcess[str]":
         """Resolve an install without making it."""
         command = [*self.install, "--dry-run", *arguments]
@@ -89,6 +158,8 @@ class _Installer:
 
     def _resolve(self, arguments: Sequence[str]) -> str:
         done = self.dry_run(arguments)
+        if done.returncode and (missing := re.search(rf"{_NOWHERE}[/\\](toolhost[\w-]+)", done.stdout)):
+            raise _not_found(missing[1])
         if done.returncode:
             note(done.stdout.rstrip())
             raise _failure("install")
@@ -106,6 +177,9 @@ class _Pip(_Installer):
         packages = [item["metadata"] for item in json.loads(report.read_bytes())["install"]] if report.exists() else []
         return {canonicalize_name(package["name"]): package["version"] for package in packages}
 
+    def keep(self, versions: dict[str, str], file: Path) -> list[str]:
+        return ["--constraint", _written(file, [f"{name}=={version}" for name, version in versions.items()])]
+
 
 class _Uv(_Installer):
     def __init__(self, program: str) -> None:
@@ -115,6 +189,10 @@ class _Uv(_Installer):
     def plan(self, arguments: Sequence[str], folder: Path) -> Plan:
         added = re.findall(r"(?m)^ [+~] ([\w.-]+)(?:==(\S+))?", self._resolve([*arguments, "--color", "never"]))
         return {canonicalize_name(name): version for name, version in added}
+
+    def keep(self, versions: dict[str, str], file: Path) -> list[str]:
+        # uv asks an index even about a package that is installed, unless it is told that nothing needs it.
+        return ["--override", _written(file, [f"{name}; sys_platform == 'never'" for name in versions])]
 
 
 def _installer() -> _Installer:

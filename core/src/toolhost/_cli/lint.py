@@ -1,13 +1,12 @@
 """`lint`: how well the tools are described."""
 
-from dataclasses import asdict
-
 import click
 
 from toolhost._base.errors import ConfigError
 from toolhost._base.text import suggestion
 from toolhost._cli.context import CoreContext
 from toolhost._cli.output import Output, note
+from toolhost._cli.problems import catalog_of
 from toolhost._lint import Finding, lint_tools
 
 
@@ -26,7 +25,7 @@ def lint(ctx: click.Context, name: str | None, as_json: bool) -> None:
     ]
     hidden: set[str] = set()
     if name is None:
-        tools, problems = list(context.host.tools.values()), context.catalog(plugins).problems
+        tools, problems = list(context.host.tools.values()), catalog_of(context.configuration, plugins).problems
         hidden = context.host.tools.keys() - context.host.offered_tools.keys()
     elif not plugins or plugins[0].disabled:
         active = [plugin.name for plugin in context.plugins if not plugin.disabled]
@@ -34,21 +33,21 @@ def lint(ctx: click.Context, name: str | None, as_json: bool) -> None:
     else:
         tools, problems = [tool for plugin in plugins for tool in plugin.tools], {}
     findings = [
-        Finding("broken-plugin", plugin.name, str(error), "Mend it, or disable the plugin.")
+        Finding(rule="broken-plugin", tool=plugin.name, message=str(error), fix="Mend it, or disable the plugin.")
         for plugin in plugins
         if (error := plugin.error or plugin.settings_error)
     ]
     findings += [
-        Finding("invalid-definition", tool, problem, "Mend it as the message says.")
+        Finding(rule="invalid-definition", tool=tool, message=problem, fix="Mend it as the message says.")
         for tool, problem in problems.items()
     ]
     findings += lint_tools(tools, context.configuration.options.get("lint", {}).get("ignore", {}), hidden)
     if as_json:
-        out.json([asdict(finding) for finding in findings])
+        out.json(findings)
     else:
         for finding in findings:
-            out.line(f"{finding.tool}: {finding.rule}", bold=True)
-            out.paragraph(f"{finding.message}\nFix: {finding.fix}", "  ")
+            out.line(f"{finding['tool']}: {finding['rule']}", bold=True)
+            out.paragraph(f"{finding['message']}\nFix: {finding['fix']}", "  ")
     context.reserve_stdout().flush()
     note(f"{len(tools)} tool(s) checked, {len(findings) or 'no'} finding(s)")
     ctx.exit(1 if findings else 0)

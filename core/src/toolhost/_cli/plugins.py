@@ -2,7 +2,6 @@
 
 import importlib
 import sys
-from collections.abc import Iterable
 from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,14 @@ import click
 from packaging.utils import canonicalize_name
 
 from toolhost._base.errors import ConfigError, ToolhostError
+from toolhost._base.optional import load_part
 from toolhost._base.text import suggestion
 from toolhost._cli import installer
 from toolhost._cli.config_editor import set_disabled
 from toolhost._cli.context import CoreContext
 from toolhost._cli.output import Output, note
-from toolhost._cli.requirements import Packages
-from toolhost._cli.scaffold import write_plugin
+from toolhost._cli.own_plugins import OWN_PLUGINS
+from toolhost._cli.problems import unmet_requirements
 from toolhost._config.loading import locate
 from toolhost._plugins.discovery import installed
 from toolhost._plugins.loading import Plugin
@@ -65,17 +65,15 @@ def summary(plugin: Plugin) -> dict[str, Any]:
     }
 
 
-def unmet_requirements(entries: Iterable[EntryPoint]) -> list[str]:
-    """Word what the core and these plugins need of the environment, and don't get."""
-    return Packages().problems(["toolhost-core", *(entry.dist.name for entry in entries if entry.dist)])
-
-
 @plugins.command()
-@click.argument("targets", nargs=-1, required=True, metavar="FOLDER|WHEEL|URL|PACKAGE...")
+@click.argument("targets", nargs=-1, required=True, metavar="NAME|FOLDER|WHEEL|URL...")
 @click.option("--editable", "-e", is_flag=True, help="Use the folder in place, so that edits apply at once.")
 @click.pass_obj
 def install(context: CoreContext, targets: tuple[str, ...], editable: bool) -> None:
-    """Install plugins into toolhost's own environment."""
+    """Install plugins into toolhost's own environment.
+
+    One of toolhost's own, such as providers, comes from where the core did. Any other name is a package on the index.
+    """
     out = Output(context)
     before = {entry.name for entry in installed()}
     installer.install(targets, editable=editable)
@@ -129,8 +127,11 @@ def enable(context: CoreContext, name: str) -> None:
 def disable(context: CoreContext, name: str) -> None:
     """Stop a plugin from being imported, in toolhost.toml."""
     file = locate(context.config)[0]
-    changed = set_disabled(file, _find(name).name, True)
+    entry = _find(name)
+    changed = set_disabled(file, entry.name, True)
     Output(context).line(f"Disabled {name} in {file}." if changed else f"{name} is already disabled.")
+    if entry.dist and any(other.group.startswith("toolhost.") for other in entry.dist.entry_points):
+        note(f"warning: its formats or parts of the core stay in use; to stop those: toolhost plugins uninstall {name}")
 
 
 @plugins.command()
@@ -139,7 +140,8 @@ def disable(context: CoreContext, name: str) -> None:
 def new(context: CoreContext, name: str) -> None:
     """Write a working plugin into ./NAME, to start from."""
     out = Output(context)
-    plugin = write_plugin(Path(name), taken=[entry.name for entry in installed()])
+    write_plugin = load_part("scaffold", plugin="devkit", needed_by="toolhost plugins new")
+    plugin = write_plugin(Path(name), taken=["core", "bundle", *OWN_PLUGINS, *(entry.name for entry in installed())])
     out.line(f"Wrote ./{name}. Next:\n")
     out.line(f"  toolhost plugins install --editable ./{name}")
     out.line(f"  toolhost call {plugin}_count_words text='one two two'")

@@ -8,6 +8,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
+from toolhost._base.optional import install_command
+from toolhost._cli.own_plugins import FOLDERS
+
 
 @dataclass(frozen=True)
 class Need:
@@ -44,6 +47,10 @@ class Packages:
             if distribution.read_text("METADATA") or distribution.read_text("PKG-INFO"):
                 self._by_name.setdefault(canonicalize_name(distribution.name or ""), distribution)
 
+    def version(self, name: str) -> str | None:
+        """Give the version of a package, if it is installed."""
+        return self._by_name[name].version if name in self._by_name else None
+
     def met_needs(self, without: Iterable[str]) -> list[Need]:
         """List the requirements that hold now, except those of the packages in `without`."""
         staying = self._by_name.keys() - set(without)
@@ -57,7 +64,9 @@ class Packages:
                 found = self._by_name.get(need.name)
                 state = f"{need.name} {found.version} is installed" if found else "it is not installed"
                 fix = f"toolhost plugins install '{need.constraint}'"
-                if need.name.startswith("toolhost"):  # An index would answer with a stranger's package.
+                if need.name in FOLDERS and not found:
+                    fix = install_command(need.name)
+                elif need.name.startswith("toolhost"):  # An index would answer with a stranger's package.
                     fix = "toolhost plugins install, with its folder or wheel"
                 problems.append(f"{need.owner} needs {need.constraint}, but {state}; run {fix}")
         return sorted(set(problems))

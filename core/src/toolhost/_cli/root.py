@@ -14,7 +14,7 @@ import click
 
 from toolhost._base.errors import ToolhostError
 from toolhost._base.text import safe_text, warn
-from toolhost._cli.context import CoreContext
+from toolhost._cli.context import context_of
 from toolhost._cli.streams import guarded_streams
 from toolhost._plugins.discovery import what_to_try
 from toolhost._plugins.loading import describe_failure
@@ -71,21 +71,6 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("\ninterrupted", err=True)
             ctx.exit(130)
-
-
-def context_of(ctx: click.Context) -> CoreContext:
-    """Give the run's context. Finding a plugin's command needs it before the group's own function runs."""
-    root = ctx.find_root()
-    if root.obj is None:
-        config, allow, load = (root.params.get(name) for name in ("config", "allow", "load"))
-        root.obj = CoreContext(config if isinstance(config, str) else None, _listed(allow), _listed(load))
-        root.call_on_close(root.obj.close)
-    context: CoreContext = root.obj
-    return context
-
-
-def _listed(value: Any) -> tuple[str, ...]:
-    return value if isinstance(value, tuple) else ()
 
 
 def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:

@@ -7,14 +7,13 @@ from typing import Any
 import click
 
 from toolhost._base.errors import EXIT_STATUS, ToolhostError
-from toolhost._cli.context import CoreContext
+from toolhost._cli.context import CoreContext, context_of
 from toolhost._cli.output import Output, note
-from toolhost._cli.root import context_of
 from toolhost._gate.catalog import usable_tools
 from toolhost._results.encoding import compact_json
 from toolhost._tools.tool import as_offered, validator_of
 from toolhost._tools.tool_info import ToolInfo
-from toolhost.schema.describe import describe
+from toolhost.schema.describe import describe_value
 from toolhost.schema.document import Document, branches, choices, own_types
 
 _SAMPLES = {
@@ -102,7 +101,7 @@ def show(ctx: click.Context, name: str) -> None:
         merged = document.merged(node)
         need = "required" if field in validator.required else "optional"
         default = f", default {compact_json(merged['default'])}" if validator.has_usable_default(node) else ""
-        out.paragraph(f"{field} ({need}{default}): {describe(node, document)}", "  ")
+        out.paragraph(f"{field} ({need}{default}): {describe_value(node, document)}", "  ")
         out.paragraph(merged.get("description", ""), "      ")
     offered = validator_of(as_offered(entry.tool)).document  # It may require what the whole schema leaves open.
     pairs = [
@@ -143,7 +142,7 @@ def _sample(node: Any, document: Document, name: str, depth: int = 0) -> Any:
     "--format",
     default="openai",
     show_default=True,
-    help="openai, openai-responses, deepseek, anthropic, ollama, gemini or mcp.",
+    help="openai, openai-responses, deepseek, anthropic, ollama, gemini, mcp, or another package's.",
 )
 @click.option("--strict", is_flag=True, help="Follow the provider's strict mode, where it has one.")
 @click.pass_obj

@@ -8,7 +8,7 @@ from toolhost._base.text import clip, suggestion
 from toolhost._results.encoding import compact_json
 from toolhost._secrets.secrets import MASK, Secrets
 from toolhost._validation import patterns
-from toolhost.schema.describe import WORDED, describe, required_sets
+from toolhost.schema.describe import WORDED, describe_required, describe_value
 from toolhost.schema.document import Document, branches
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def explain(error: "ValidationError", document: Document, secrets: Secrets) -> I
         declared = document.properties(node) or document.properties(document.root)
         missing = [name for name in rule if name not in value]
         for name in missing:
-            wanted = f": {describe(declared[name], document)}" if declared.get(name) else ""
+            wanted = f": {describe_value(declared[name], document)}" if declared.get(name) else ""
             yield f"{field_name([*path, name])} is required{wanted}"
     elif keyword == "dependentRequired":
         for given, needed in rule.items():
@@ -98,10 +98,10 @@ def explain(error: "ValidationError", document: Document, secrets: Secrets) -> I
             yield from (f"{field_name([*path, name])} is required with {given}" for name in missing)
     elif keyword in ("additionalProperties", "unevaluatedProperties") and (extra := _extra(node, value, document)):
         yield from (unknown_field(path, name, document.properties(node)) for name in extra)
-    elif keyword in ("anyOf", "oneOf") and isinstance(value, dict) and (sets := required_sets(node)):
+    elif keyword in ("anyOf", "oneOf") and isinstance(value, dict) and (sets := describe_required(node)):
         yield f"{field} must include {clip(sets, 300)}; got {clip(', '.join(value), 100) or 'nothing'}"
     elif "propertyNames" in error.relative_schema_path and isinstance(value, str):
-        yield f"each field name in {field} must be {describe(node, document)}; got {shown(value, path, secrets)}"
+        yield f"each field name in {field} must be {describe_value(node, document)}; got {shown(value, path, secrets)}"
     else:
         yield f"{field} {_rule(error, document)}; got {shown(value, path, secrets)}"
 
@@ -120,12 +120,14 @@ def _rule(error: "ValidationError", document: Document) -> str:
     if keyword == "oneOf" and not error.context:
         return "fits more than one of its alternatives, and must fit exactly one"
     if keyword in ("anyOf", "oneOf"):
-        return f"must be {describe({'anyOf': branches(node)}, document)}"
+        return f"must be {describe_value({'anyOf': branches(node)}, document)}"
     if keyword in _DESCRIBED:
-        return f"must be {describe(node, document)}"
+        return f"must be {describe_value(node, document)}"
     if keyword == "not":
-        return f"must not be {describe(node['not'], document)}"
+        return f"must not be {describe_value(node['not'], document)}"
     if keyword in ("contains", "minContains", "maxContains"):
         maximum = f" and at most {node['maxContains']}" if "maxContains" in node else ""
-        return f"must have at least {node.get('minContains', 1)}{maximum} of: {describe(node['contains'], document)}"
+        return (
+            f"must have at least {node.get('minContains', 1)}{maximum} of: {describe_value(node['contains'], document)}"
+        )
     return "has more in it than is accepted"

@@ -1,36 +1,37 @@
-"""Each provider's tool format: plain data in and out, with no SDK imported."""
+"""Tool formats: plain data in and out, with no SDK imported. Packages supply the formats, by entry points."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from toolhost._base.errors import ConfigError
-from toolhost._base.text import suggestion
+from toolhost._results.result import Result
+from toolhost._tools.arguments import CustomInput
 from toolhost._tools.tool import AnyTool
-from toolhost.formats._anthropic import Anthropic
-from toolhost.formats._base import Format
-from toolhost.formats._chat import ChatCompletions, DeepSeek, Ollama
-from toolhost.formats._gemini import Gemini
-from toolhost.formats._mcp import MCP, mcp_result
-from toolhost.formats._reply import Reply, ToolCall, UnreadableReply
-from toolhost.formats._responses import Responses
-from toolhost.formats._schemas import dialects
+from toolhost.formats._format import Format
+from toolhost.formats._lookup import format_named, format_names
+from toolhost.formats._reply import Ending, Reply, ToolCall, UnreadableReply
 
-__all__ = ["FORMATS", "Reply", "ToolCall", "UnreadableReply", "definitions", "mcp_result", "read_reply"]
+__all__ = [
+    "FORMATS",
+    "CustomInput",
+    "Ending",
+    "Format",
+    "Reply",
+    "ToolCall",
+    "UnreadableReply",
+    "definitions",
+    "mcp_result",
+    "read_reply",
+]
 
-_FORMATS: dict[str, Format] = {
-    format.name: format
-    for format in (
-        ChatCompletions("openai", dialects.OPENAI, dialects.OPENAI_STRICT, max_tools=128),
-        Responses("openai-responses", dialects.OPENAI, dialects.OPENAI_STRICT),
-        DeepSeek("deepseek", dialects.OPENAI, dialects.DEEPSEEK_STRICT),
-        Anthropic("anthropic", dialects.ANTHROPIC, dialects.ANTHROPIC_STRICT),
-        Ollama("ollama", dialects.OLLAMA),
-        Gemini("gemini", dialects.GEMINI, max_tools=512),
-        MCP("mcp", dialects.MCP),
-    )
-}
-FORMATS = tuple(_FORMATS)
-"""The names of the formats."""
+FORMATS: tuple[str, ...]
+"""The names of the installed formats, in alphabetical order."""
+
+
+def __getattr__(name: str) -> tuple[str, ...]:
+    # Listing the formats reads every package's metadata, so it waits until somebody asks.
+    if name == "FORMATS":
+        return format_names()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def definitions(tools: Iterable[AnyTool], format: str, strict: bool = False) -> list[dict[str, Any]]:
@@ -38,7 +39,7 @@ def definitions(tools: Iterable[AnyTool], format: str, strict: bool = False) -> 
 
     A tool that strict mode can't express goes without `strict`, and a warning names the cause.
     """
-    return _named(format).export(list(tools), strict)
+    return format_named(format)._export(list(tools), strict)
 
 
 def read_reply(reply: object, format: str, *, history: Iterable[object] = ()) -> Reply:
@@ -46,10 +47,10 @@ def read_reply(reply: object, format: str, *, history: Iterable[object] = ()) ->
 
     A call whose id is already in `history`, the messages so far, gets a new one. Raises `UnreadableReply`.
     """
-    return reply if isinstance(reply, Reply) else _named(format).parse(reply, history)
+    return reply if isinstance(reply, Reply) else format_named(format)._parse(reply, history)
 
 
-def _named(name: str) -> Format:
-    if name not in _FORMATS:
-        raise ConfigError(f"there is no format named {name}; {suggestion(str(name), FORMATS, 'formats')}")
-    return _FORMATS[name]
+def mcp_result(result: Result) -> dict[str, Any]:
+    """Write a result as MCP's `CallToolResult`. A value that is not an object is structured as `{"result": value}`."""
+    [message] = format_named("mcp").results([(ToolCall("", "", None), result)])
+    return message

@@ -6,13 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from toolhost._base.errors import Refusal, ToolhostError
+from toolhost._base.limits import Limits
 from toolhost._base.text import clip
 from toolhost._results.result import Result
 from toolhost._tools.arguments import CustomInput
+from toolhost._validation.parsing import parse_json, plain_data
 
 Json = dict[str, Any]
 Ending = Literal["complete", "length", "refused", "unfinished"]
+"""How a reply ended. Its calls run only if it is complete."""
 
+# These are wider than a host's usual limits, since a host may have raised its own and run the call.
+_LIMITS = Limits(max_argument_bytes=16_000_000, max_argument_depth=100)
 _WHY_NOT_RUN = {
     "length": "the reply was cut off{reason}, so this call did not run; send it again",
     "refused": "the reply was refused{reason}, so this call did not run",
@@ -32,8 +37,14 @@ class ToolCall:
     name: str
     arguments: Any
 
-
-Answered = list[tuple[ToolCall, Result]]
+    def arguments_object(self) -> dict[str, Any]:
+        """Copy the arguments as a JSON object that a server takes back. It is empty if they are anything else."""
+        given = self.arguments
+        try:
+            data = parse_json(given, _LIMITS) if isinstance(given, str) else plain_data(given, _LIMITS)
+        except Refusal:
+            return {}
+        return data if isinstance(data, dict) else {}
 
 
 @dataclass
@@ -50,9 +61,10 @@ class Reply:
         ending: "complete"; "length" at a token limit; "refused" by the model or a filter; otherwise "unfinished".
         stop_reason: The provider's own word for the ending, if it gave one.
         stop_detail: The provider's explanation of an ending that is not complete, if it gave one.
+        taken_ids: The ids in the history and in the reply so far, none of which a call may have again.
     """
 
-    _write_results: Callable[[Answered], list[Json]] = field(repr=False, compare=False)
+    _write_results: Callable[[list[tuple[ToolCall, Result]]], list[Json]] = field(repr=False, compare=False)
     messages: list[Json]
     text: str = ""
     cut_off: bool = False
@@ -62,7 +74,7 @@ class Reply:
     ending: Ending = "complete"
     stop_reason: str | None = None
     stop_detail: str = ""
-    _taken_ids: set[str] = field(default_factory=set, repr=False, compare=False)
+    taken_ids: set[str] = field(default_factory=set, repr=False, compare=False)
 
     def with_results(self, results: Sequence[Result]) -> list[Json]:
         """Give the messages to append: the reply's own, then one result for each call."""
@@ -79,8 +91,11 @@ class Reply:
         reason = f" ({clip(self.stop_reason, 60)})" if self.stop_reason else ""
         return Refusal("cut_off", words.format(reason=reason))
 
-    def _note_ending(self, reason: object, endings: Mapping[str, Ending], detail: object = None) -> None:
-        """Note a sign of how the reply ended. One that `endings` lacks is bad, and the first bad one stays."""
+    def note_ending(self, reason: object, endings: Mapping[str, Ending], detail: object = None) -> None:
+        """For a format: note a sign of how the reply ended. The first that is not complete stays.
+
+        `endings` has the provider's words in lower case. A word that it lacks means "unfinished".
+        """
         if self.cut_off or reason is None or reason == "":
             return
         self.stop_reason = str(reason)
@@ -89,16 +104,11 @@ class Reply:
         if self.cut_off and isinstance(detail, str):
             self.stop_detail = detail
 
-    def _add_call(self, given_id: object, name: object, arguments: Any) -> ToolCall:
-        """Note a call, under a new id if its own is missing or taken."""
+    def add_call(self, given_id: object, name: object, arguments: Any) -> ToolCall:
+        """For a format: note a call, under a new id if its own is missing or taken."""
         call_id = given_id if isinstance(given_id, str) else ""
-        if not call_id or call_id in self._taken_ids:
-            call_id = new_call_id()
-        self._taken_ids.add(call_id)
+        if not call_id or call_id in self.taken_ids:
+            call_id = f"call_{os.urandom(8).hex()}"
+        self.taken_ids.add(call_id)
         self.calls.append(ToolCall(call_id, name if isinstance(name, str) else "", arguments))
         return self.calls[-1]
-
-
-def new_call_id() -> str:
-    """Make an id that no other call has, and that every server takes."""
-    return f"call_{os.urandom(8).hex()}"

@@ -29,14 +29,14 @@ _FORMATS = {
     "regex": "a regular expression",
 }
 _PATTERNS = {r"\S": "with more than spaces", NUMBER_AS_TEXT: "of digits, with a point before any decimals"}
-# Keywords that `limits` can put into words.
+# Keywords that `describe_limits` can put into words.
 WORDED = {
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern", "uniqueItems"),
     *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
 }
 
 
-def describe(node: Any, document: Document, depth: int = 0) -> str:
+def describe_value(node: Any, document: Document, depth: int = 0) -> str:
     """Say what `node` admits, such as "an integer from 1 to 20"."""
     if node is False:
         return "left out"
@@ -46,25 +46,25 @@ def describe(node: Any, document: Document, depth: int = 0) -> str:
         return f"one of {listed}" if len(options) > 1 else listed
     types = own_types(node)
     if not types and branches(node) and depth < 3:
-        return " or ".join(dict.fromkeys(describe(branch, document, depth + 1) for branch in branches(node)[:8]))
-    nouns = [format_words(node) if name == "string" else _NOUNS[name] for name in types if name != "null"]
+        return " or ".join(dict.fromkeys(describe_value(branch, document, depth + 1) for branch in branches(node)[:8]))
+    nouns = [_format_words(node) if name == "string" else _NOUNS[name] for name in types if name != "null"]
     if types == ["null"]:
         return "null"
-    words = " ".join([" or ".join(nouns) or "a value", ", ".join(limits(node))]).strip()
+    words = " ".join([" or ".join(nouns) or "a value", ", ".join(describe_limits(node))]).strip()
     if "array" in types and node.get("items") and isinstance(node["items"], dict) and depth < 3:
-        words += f", each item {describe(node['items'], document, depth + 1)}"
+        words += f", each item {describe_value(node['items'], document, depth + 1)}"
     if "object" in types and node.get("required"):
         words += f" with {clip(', '.join(node['required']), 100)}"
     return f"{words} or null" if "null" in types else words
 
 
-def format_words(node: Schema) -> str:
+def _format_words(node: Schema) -> str:
     """Name the kind of string that `format` asks for."""
     name = node.get("format", "password")
     return "a string" if name == "password" else _FORMATS.get(name, f"a string in {name} format")
 
 
-def limits(node: Schema) -> list[str]:
+def describe_limits(node: Schema) -> list[str]:
     """List the bounds that `node` sets, each as a phrase that can follow a noun."""
     phrases = []
     if "minimum" in node and "maximum" in node:
@@ -90,7 +90,7 @@ def limits(node: Schema) -> list[str]:
     return phrases
 
 
-def required_sets(node: Schema) -> str | None:
+def describe_required(node: Schema) -> str | None:
     """Word a union that only chooses among required fields, such as "city, or lat and lon"."""
     options = branches(node)
     if not options or not all(isinstance(option, dict) and option.get("required") for option in options):

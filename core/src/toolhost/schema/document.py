@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from toolhost._base.errors import ToolDefinitionError
 
 Schema = dict[str, Any]
+"""A JSON Schema, or a part of one."""
 T = TypeVar("T")
 NUMBER_AS_TEXT = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,9})?$"
 
@@ -86,7 +87,7 @@ def once_per_node(work: Callable[[Any], T]) -> Callable[[Any], T]:
 class Document:
     """A whole schema. Building one proves that each reference resolves, and that none loops in place.
 
-    `outside` loads a registry of the other schemas that it may refer to. For any dialect, see `dialects.document_of`.
+    `outside` loads a registry of the other schemas that it may refer to. For any dialect, see `document_of`.
     """
 
     def __init__(self, root: Schema, outside: Callable[[], Any] | None = None) -> None:
@@ -106,15 +107,16 @@ class Document:
         """Give the schema that `node` refers to, or None."""
         return self._targets.get(id(node))
 
-    def facets(self, node: Any) -> list[Schema]:
-        """List `node` and each subschema that may apply to the same value."""
+    def facets(self, node: Any, *, tests: bool = True) -> list[Schema]:
+        """List `node` and each subschema that may apply to the same value. Without `tests`, an `if` is left out."""
+        keywords = _SAME_VALUE if tests else _SAME_VALUE - {"if"}
         found: dict[int, Schema] = {}
         pending = [node]
         while pending:
             facet = pending.pop(0)
             if isinstance(facet, dict) and id(facet) not in found:
                 found[id(facet)] = facet
-                pending += [self.target(facet), *(child for key, child in children(facet) if key in _SAME_VALUE)]
+                pending += [self.target(facet), *(child for key, child in children(facet) if key in keywords)]
         return list(found.values())
 
     def merged(self, node: Any) -> Schema:

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from toolhost import Tool, ToolError
+from toolhost import Tool, ToolDefinitionError, ToolError, clip
+from toolhost.schema import Document, branches, document_of
 
 Json = dict[str, Any]
 _FRAME = len('{"tools":[]}')
@@ -41,12 +42,16 @@ def _size(entry: Json) -> int:
 
 def _versions(entry: Json) -> list[Json]:
     """List an entry and its ever shorter forms, each of which says that it is not whole."""
-    schema = entry["parameters"]
+    try:
+        document = document_of(entry["parameters"])
+        schema = document.root
+    except ToolDefinitionError:  # An offered schema has not been checked, and must not cost the others their place.
+        document, schema = Document({}), entry["parameters"]
     required = schema.get("required", [])
 
     def shortened(description_chars: int, note_chars: int, names: list[str]) -> Json:
-        fields = {name: _outline(schema.get("properties", {}).get(name), schema, note_chars) for name in names}
-        description = f"{_clip(entry['description'], description_chars)} {_SHORTENED}"
+        fields = {name: _outline(schema.get("properties", {}).get(name), document, note_chars) for name in names}
+        description = f"{clip(entry['description'], description_chars)} {_SHORTENED}"
         parameters = {"type": "object", "properties": fields, "required": required}
         return {"name": entry["name"], "description": description, "parameters": parameters}
 
@@ -54,30 +59,17 @@ def _versions(entry: Json) -> list[Json]:
     return [entry, shortened(1000, 120, names), shortened(300, 0, names), shortened(100, 0, required)]
 
 
-def _outline(field: Any, schema: Json, note_chars: int) -> Json:
+def _outline(field: Any, document: Document, note_chars: int) -> Json:
     """Keep a parameter's type and, if there is room for notes, its choices and the start of its description."""
-    field = _resolved(field, schema)
-    kinds = [kind for kind in field.get("anyOf", field.get("oneOf", ())) if kind != {"type": "null"}]
+    field = document.merged(field)
+    kinds = [kind for kind in branches(field) if kind != {"type": "null"}]
     if len(kinds) == 1:  # An optional parameter keeps its type one level down.
-        field = _resolved(kinds[0], schema) | field
+        field = document.merged(kinds[0]) | field
     outline = {"type": field["type"]} if "type" in field else {}
-    if item_type := _resolved(field.get("items"), schema).get("type"):
+    if item_type := document.merged(field.get("items")).get("type"):
         outline["items"] = {"type": item_type}
     if note_chars and "enum" in field and len(str(field["enum"])) <= _MAX_ENUM_CHARS:
         outline["enum"] = field["enum"]
     if note_chars and "description" in field:
-        outline["description"] = _clip(field["description"], note_chars)
+        outline["description"] = clip(field["description"], note_chars)
     return outline
-
-
-def _resolved(field: Any, schema: Json) -> Json:
-    """Give a field's keywords, with those of the definition that it refers to."""
-    if not isinstance(field, dict):
-        return {}
-    section, _, name = field.get("$ref", "").removeprefix("#/").partition("/")
-    shared = schema.get(section, {}).get(name) if section in ("$defs", "definitions") else None
-    return shared | field if isinstance(shared, dict) else field
-
-
-def _clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"

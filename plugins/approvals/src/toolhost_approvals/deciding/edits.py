@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from toolhost import ConfigError, Host, Tool, ToolValidationError
+from toolhost import ConfigError, Host, Parameters, ToolValidationError
 from toolhost_approvals.store.record import Record
 
 
@@ -31,21 +31,21 @@ def checked_edits(record: Record, edits: Mapping[str, Any], host: Host) -> dict[
         raise ConfigError(f"edits must be JSON data or decimals: {error}") from None
     if secret := [name for name in edits if name in record.masked]:
         raise _secret_error(record, secret[0])
-    stand_in = Tool(record.tool, "", _never_called, _with_any_value_for(record.masked, record.schema or {}))
-    with Host([stand_in], log="-") as checker:
-        checked = checker.check(record.tool, {**record.arguments, **edits})
-    if checked.error:
-        raise RefusedEditError(record.tool, checked.meta.get("problems") or [checked.error.message])
+    parameters = Parameters(_with_any_value_for(record.masked, record.schema or {}))
+    try:
+        checked = parameters.check({**record.arguments, **edits})
+    except ToolValidationError as error:
+        raise RefusedEditError(record.tool, error.errors) from None
     before = record.arguments
     changed = {
         name: value
-        for name, value in checked.value.items()
+        for name, value in checked.items()
         if name in edits and (name not in before or _text(value) != _text(before[name]))
     }
-    if dropped := [name for name in edits if name not in checked.value]:
+    if dropped := [name for name in edits if name not in checked]:
         raise RefusedEditError(record.tool, [f"{dropped[0]} can't be removed; give it a value, or deny the request"])
-    for tool in (stand_in, host.tools.get(record.tool)):  # The real one may know of secrets that its schema does not.
-        shown = host.masked(changed, tool)
+    # The tool itself may know of secrets that its schema does not.
+    for shown in (parameters.masked(changed), host.masked(changed, host.tools.get(record.tool))):
         if secret := [name for name in changed if shown.get(name) != changed[name]]:
             raise _secret_error(record, secret[0])
     return changed
@@ -69,7 +69,3 @@ def _secret_error(record: Record, name: str) -> RefusedEditError:
 
 def _text(value: object) -> str:
     return json.dumps(value, sort_keys=True)
-
-
-def _never_called(**arguments: Any) -> None:
-    raise AssertionError

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from toolhost.schema import Document, Schema, branches, choices, combine, document_of
 from toolhost_console.forms.fields import Field, Kind, read_fields
 from toolhost_console.rendering import as_json
 
-Schema = dict[str, Any]
-_MAX_DEPTH, _MAX_REFERENCES, _MAX_NESTED_FIELDS = 3, 8, 20
+_MAX_DEPTH, _MAX_NESTED_FIELDS = 3, 20
 # A schema has no way to say that a string has several lines, so this only chooses the taller box.
 _LONG_TEXT = re.compile(
     r"(body|(?<!con)text|content|message|comment|description|note|prompt|sql|script|source|html|markdown)s?$"
@@ -26,13 +26,15 @@ _TYPE_NAMES = {
 
 def schema_fields(schema: Schema) -> list[Field]:
     """Make a field for each argument. A small object's own fields stand in its place."""
-    return list(_fields(_resolved(schema, schema), schema, (), True))
+    document = document_of(schema)
+    return list(_fields(_resolved(document.root, document), document, (), True))
 
 
 def argument_fields(schema: Schema) -> dict[str, Field]:
     """Make exactly one field for each argument, by its name."""
-    properties = _resolved(schema, schema).get("properties", {})
-    return {name: _field((name,), _resolved(node, schema), schema, False) for name, node in properties.items()}
+    document = document_of(schema)
+    properties = _resolved(document.root, document).get("properties", {})
+    return {name: _field((name,), _resolved(node, document), document, False) for name, node in properties.items()}
 
 
 def read_arguments(schema: Schema, form: dict[str, str]) -> dict[str, Any]:
@@ -44,50 +46,50 @@ def read_arguments(schema: Schema, form: dict[str, str]) -> dict[str, Any]:
         for step in path[:-1]:
             holder = holder.setdefault(step, {})
         holder[path[-1]] = value
-    _add_required_objects(arguments, _resolved(schema, schema), schema, 1)
+    document = document_of(schema)
+    _add_required_objects(arguments, _resolved(document.root, document), document, 1)
     return arguments
 
 
-def _fields(node: Schema, root: Schema, path: tuple[str, ...], required: bool) -> Iterator[Field]:
+def _fields(node: Schema, document: Document, path: tuple[str, ...], required: bool) -> Iterator[Field]:
     for name, declared in node.get("properties", {}).items():
-        child, needed = _resolved(declared, root), required and name in node.get("required", ())
+        child, needed = _resolved(declared, document), required and name in node.get("required", ())
         if _is_spread(child, len(path) + 1):
-            yield from _fields(child, root, (*path, name), needed)
+            yield from _fields(child, document, (*path, name), needed)
         else:
-            yield _field((*path, name), child, root, needed)
+            yield _field((*path, name), child, document, needed)
 
 
 def _is_spread(node: Schema, depth: int) -> bool:
     return depth < _MAX_DEPTH and 0 < len(node.get("properties", {})) <= _MAX_NESTED_FIELDS
 
 
-def _add_required_objects(value: dict[str, Any], node: Schema, root: Schema, depth: int) -> None:
+def _add_required_objects(value: dict[str, Any], node: Schema, document: Document, depth: int) -> None:
     """A required object is sent even if its fields are blank, so that the gate names those that it lacks."""
     for name, declared in node.get("properties", {}).items():
-        child = _resolved(declared, root)
+        child = _resolved(declared, document)
         if _is_spread(child, depth) and (name in value or name in node.get("required", ())):
-            _add_required_objects(value.setdefault(name, {}), child, root, depth + 1)
+            _add_required_objects(value.setdefault(name, {}), child, document, depth + 1)
 
 
-def _field(path: tuple[str, ...], node: Schema, root: Schema, required: bool) -> Field:
-    choices = node.get("enum") or ([node["const"]] if "const" in node else [])
-    choices = [True, False] if not choices and _types(node, root) == {"boolean"} else choices
-    kind: Kind = "choice" if choices else _kind(path[-1], node, root)
+def _field(path: tuple[str, ...], node: Schema, document: Document, required: bool) -> Field:
+    options = choices(node) or ([True, False] if _types(node, document) == {"boolean"} else [])
+    kind: Kind = "choice" if options else _kind(path[-1], node, document)
     default = node.get("default")
     placeholder = _EXAMPLES.get(str(node.get("format")), "")
     if default is not None and kind != "secret":
         placeholder = f"Default: {_as_typed(default, kind)}"
-    hint = {"lines": "One on each line.", "json": f"As JSON: {_shape(node, root)}."}.get(kind, "")
-    if kind == "lines" and (allowed := _resolved(node.get("items"), root).get("enum")):
+    hint = {"lines": "One on each line.", "json": f"As JSON: {_shape(node, document)}."}.get(kind, "")
+    if kind == "lines" and (allowed := _resolved(node.get("items"), document).get("enum")):
         hint = f"One on each line, from: {', '.join(map(str, allowed))}."
     if kind == "number" and "minimum" in node and "maximum" in node:
         hint = f"From {node['minimum']} to {node['maximum']}."
     description, nullable = str(node.get("description", "")), _takes_null(node)
-    return Field(path, kind, "", required, description, placeholder, hint, tuple(choices), nullable)
+    return Field(path, kind, "", required, description, placeholder, hint, tuple(options), nullable)
 
 
-def _kind(name: str, node: Schema, root: Schema) -> Kind:
-    types = _types(node, root)
+def _kind(name: str, node: Schema, document: Document) -> Kind:
+    types = _types(node, document)
     if node.get("writeOnly") and types == {"string"}:
         return "secret"
     if types == {"string"} and "format" not in node and _LONG_TEXT.search(name.lower()):
@@ -96,7 +98,7 @@ def _kind(name: str, node: Schema, root: Schema) -> Kind:
         return "text"
     if types and types <= {"number", "integer"}:
         return "number"
-    if types == {"array"} and _types(_resolved(node.get("items"), root), root) == {"string"}:
+    if types == {"array"} and _types(_resolved(node.get("items"), document), document) == {"string"}:
         return "lines"
     return "json"
 
@@ -108,7 +110,7 @@ def _as_typed(default: Any, kind: Kind) -> str:
     return default if isinstance(default, str) and default and kind != "json" else as_json(default)
 
 
-def _shape(node: Schema, root: Schema, depth: int = 0) -> str:
+def _shape(node: Schema, document: Document, depth: int = 0) -> str:
     """Say in a few words what JSON a field takes."""
     if depth > _MAX_DEPTH:
         return "any value"
@@ -116,54 +118,34 @@ def _shape(node: Schema, root: Schema, depth: int = 0) -> str:
         return f"an object with {', '.join(node['properties'])}"
     if "const" in node:
         return as_json(node["const"])
-    if branches := [_resolved(branch, root) for branch in _real_branches(node)]:
-        return "; or ".join(dict.fromkeys(_shape(branch, root, depth + 1) for branch in branches))
-    if items := _resolved(node.get("items"), root):
-        return f"a list, each item {_shape(items, root, depth + 1)}"
-    return " or ".join(_TYPE_NAMES.get(name, "any value") for name in sorted(_types(node, root))) or "any value"
+    if options := [_resolved(branch, document) for branch in _real_branches(node)]:
+        return "; or ".join(dict.fromkeys(_shape(branch, document, depth + 1) for branch in options))
+    if items := _resolved(node.get("items"), document):
+        return f"a list, each item {_shape(items, document, depth + 1)}"
+    return " or ".join(_TYPE_NAMES.get(name, "any value") for name in sorted(_types(node, document))) or "any value"
 
 
-def _types(node: Schema, root: Schema) -> set[str]:
+def _types(node: Schema, document: Document) -> set[str]:
     types: set[str] = set()
-    for branch in [node] if "type" in node else _branches(node):
-        named = _resolved(branch, root).get("type", "any")
+    for branch in [node] if "type" in node else branches(node):
+        named = _resolved(branch, document).get("type", "any")
         types.update([named] if isinstance(named, str) else named)
     return types - {"null"}
 
 
 def _takes_null(node: Schema) -> bool:
     named = node.get("type")
-    return {"type": "null"} in _branches(node) or (isinstance(named, list) and "null" in named)
-
-
-def _branches(node: Schema) -> list[Any]:
-    return list(node.get("anyOf") or node.get("oneOf") or ())
+    return {"type": "null"} in branches(node) or (isinstance(named, list) and "null" in named)
 
 
 def _real_branches(node: Schema) -> list[Any]:
-    return [branch for branch in _branches(node) if branch != {"type": "null"}]
+    return [branch for branch in branches(node) if branch != {"type": "null"}]
 
 
-def _resolved(node: Any, root: Schema, references: int = 0) -> Schema:
-    """Follow references, join `allOf`, and look through "or null". What is not understood is typed as JSON."""
-    if not isinstance(node, dict) or references > _MAX_REFERENCES:
-        return {}
-    parts = list(node.get("allOf", ()))
-    if isinstance(node.get("$ref"), str):
-        parts.append(_target(node["$ref"], root))
-    branches = _real_branches(node)
-    if len(branches) == 1:
-        parts += branches
-    merged: Schema = {}
-    for part in [*(_resolved(part, root, references + 1) for part in parts), node]:
-        properties = {**merged.get("properties", {}), **part.get("properties", {})}
-        required = part["required"] if isinstance(part.get("required"), list) else []
-        merged = {**merged, **part, "properties": properties, "required": [*merged.get("required", ()), *required]}
-    return merged
-
-
-def _target(reference: str, root: Schema) -> Any:
-    node: Any = root if reference == "#" or reference.startswith("#/") else None
-    for step in reference.split("/")[1:]:
-        node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
-    return node
+def _resolved(node: Any, document: Document, depth: int = 0) -> Schema:
+    """Follow references, join `allOf`, and look through "or null"."""
+    merged = document.merged(node)
+    real = _real_branches(merged)
+    if len(real) != 1 or depth > _MAX_DEPTH:
+        return merged
+    return combine(_resolved(real[0], document, depth + 1), merged)

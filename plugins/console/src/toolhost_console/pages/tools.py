@@ -59,7 +59,7 @@ def index(visit: Visit) -> Response:
 def show(visit: Visit) -> Response:
     """Show a tool, with the outcome of a run if the query names one of this person's."""
     info = _find_tool(visit, visit.request.path_params["name"])
-    format = visit.query["format"] if visit.query.get("format") in FORMATS else FORMATS[0]
+    format = visit.query["format"] if visit.query.get("format") in FORMATS else "openai"
     strict = "strict" in visit.query
     view: dict[str, Any] = {"format": format, "strict": strict, "formats": FORMATS}
     try:

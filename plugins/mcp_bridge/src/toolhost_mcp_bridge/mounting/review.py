@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from toolhost import Tool, ToolDefinitionError, ToolError
+from toolhost import Parameters, ToolError
 from toolhost_mcp_bridge.mounting.changes import differences
 from toolhost_mcp_bridge.mounting.client import fetch_offer
 from toolhost_mcp_bridge.mounting.offer import Approach, Offer, Record, claims_read_only
@@ -21,8 +21,9 @@ async def usable_offer(mount: Mount, approach: Approach = "discover") -> Offer:
     tools, skipped = {}, dict(offer.skipped)
     for name, definition in offer.tools.items():
         try:
-            _ = Tool(name, "", lambda **arguments: None, gate_schema(definition["inputSchema"]), meta=definition).schema
-        except ToolDefinitionError as error:
+            Parameters(gate_schema(definition["inputSchema"]))
+            json.dumps(definition, allow_nan=False)  # It becomes the tool's `meta`, which must be JSON.
+        except ValueError as error:
             skipped[name] = str(error)
         else:
             tools[name] = definition

@@ -5,13 +5,9 @@ from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
 from toolhost import ConfigError
+from toolhost.schema import children
 
 Json = dict[str, Any]
-_BY_NAME = {"properties", "patternProperties", "dependentSchemas"}
-_NESTED = {
-    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
-    *("items", "prefixItems", "contains", "additionalProperties", "unevaluatedProperties", "propertyNames"),
-}
 
 
 class BadOperation(Exception):
@@ -80,9 +76,10 @@ class Document:
             resolved = as_dict(self.target(reference)) | beside
         return resolved
 
-    def check_references(self, schema: Any) -> None:
-        """Raise `BadOperation` unless all that `schema` leads to is here. That is far quicker than converting it."""
-        pending, reached = _references_in(schema), set()
+    def check_references(self, schemas: list[Any]) -> None:
+        """Raise `BadOperation` unless all that `schemas` lead to is here. It is far quicker than converting them."""
+        pending = [reference for schema in schemas for reference in _references_in(schema)]
+        reached = set()
         while pending:
             reference = pending.pop()
             if reference not in self._sound and reference not in reached:
@@ -128,17 +125,11 @@ class Document:
 
 
 def _references_in(schema: Any) -> list[str]:
-    found, pending = [], [schema]
+    found, pending = [], [as_dict(schema)]
     while pending:
         node = pending.pop()
-        if isinstance(node, list):
-            pending += node
-        elif isinstance(node, dict):
-            for key, value in node.items():
-                if key in _NESTED:
-                    pending.append(value)
-                elif key in _BY_NAME:
-                    pending += as_dict(value).values()
-                elif key == "$ref" and isinstance(value, str):
-                    found.append(value)
+        if isinstance(node.get("$ref"), str):
+            found.append(node["$ref"])
+        # A definition matters only once something refers to it.
+        pending += [child for keyword, child in children(node) if keyword not in ("$defs", "definitions")]
     return found

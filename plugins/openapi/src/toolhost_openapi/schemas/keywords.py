@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from toolhost import Tool, ToolDefinitionError
+from toolhost import Parameters, ToolDefinitionError
 from toolhost_openapi.reading.document import Json, as_dict, as_list, as_text, is_true
 from toolhost_openapi.reading.operations import is_binary_type
 
@@ -171,6 +171,7 @@ def _is_usable(pattern: str) -> bool:
         return False
     schema = {"type": "object", "properties": {"text": {"type": "string", "pattern": pattern}}}
     try:
-        return bool(Tool("pattern", "", lambda **arguments: None, schema).schema)
+        Parameters(schema)
     except ToolDefinitionError:
         return False
+    return True

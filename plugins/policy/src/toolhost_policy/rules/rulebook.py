@@ -61,7 +61,7 @@ class ToolRules:
 
     def __init__(self, rules: list[Rule], tool: Tool[..., Any] | None) -> None:
         self.rules, self.tool = rules, tool
-        self.shape = Shape([tool.schema], tool.schema) if tool and rules else ANYTHING
+        self.shape = Shape.of(tool.schema) if tool and rules else ANYTHING
         self._conditions = Conditions([rule.condition for rule in rules])
         reads = {read for rule in rules for read in rule.condition.references.reads}
         # For each variable that is read: the keys that are, or None if it is read whole.
@@ -147,7 +147,7 @@ class Rulebook:
                 continue
             for name in rule.condition.references.arguments:
                 if not any(_may_have(tool, name) for tool in covered):
-                    known = sorted({field for tool in covered for field in Shape([tool.schema], tool.schema).fields})
+                    known = sorted({field for tool in covered for field in Shape.of(tool.schema).fields})
                     hint = suggestion(name, known) or f"; they have: {', '.join(known[:20]) or 'no arguments'}"
                     problems.append(f"{rule.name} reads arguments.{name}, which none of its tools has{hint}")
             # To CEL "42" and 42 are just unequal, so such a rule would silently never fire.
@@ -160,7 +160,7 @@ class Rulebook:
 
 def _may_have(tool: Tool[..., Any], name: str, json_type: str | None = None) -> bool:
     try:
-        shape = Shape([tool.schema], tool.schema)
+        shape = Shape.of(tool.schema)
     except ToolDefinitionError:  # The tool can't run, and the fault is not the rule's.
         return True
     field = shape.fields.get(name) or shape.other_fields

@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
-from urllib.parse import unquote
+
+from toolhost.schema import Document, Schema, document_of
 
 _SAYS_A_TYPE = {"type", "allOf", "anyOf", "oneOf", "$ref"}
 
 
 class Shape:
-    """All the subschemas that may apply to one value, in whichever branch. `root` is the whole schema."""
+    """All the subschemas that may apply to one value, in whichever branch."""
 
-    def __init__(self, nodes: Iterable[Any], root: dict[str, Any]) -> None:
-        self._root = root
-        self._nodes = _with_branches(nodes, root)
+    def __init__(self, nodes: Iterable[Any], document: Document) -> None:
+        self._document = document
+        self._nodes = [facet for node in nodes for facet in document.facets(node, tests=False)]
         kinds = [node.get("type", []) for node in self._nodes]
         types = {name for kind in kinds for name in ([kind] if isinstance(kind, str) else kind)}
         self.is_float = "number" in types
@@ -21,6 +22,12 @@ class Shape:
         # A Decimal's schema takes just a number or a string. One that takes an integer or a string is an id's.
         self.is_decimal = types - {"null", "integer"} == {"number", "string"} or "decimal" in self._all("format")
         self._types = {"number"} if self.is_decimal else {"number" if name == "integer" else name for name in types}
+
+    @classmethod
+    def of(cls, schema: Schema) -> "Shape":
+        """Give the shape of the value that a whole schema describes."""
+        document = document_of(schema)
+        return cls([document.root], document)
 
     def may_be(self, json_type: str) -> bool:
         """Say whether a rule may see a value of this type here. Where a branch does not say, it may."""
@@ -32,12 +39,12 @@ class Shape:
         """The shapes of an object's named fields."""
         tables = self._all("properties")
         names = dict.fromkeys(name for table in tables for name in table)
-        return {name: Shape([table.get(name) for table in tables], self._root) for name in names}
+        return {name: Shape([table.get(name) for table in tables], self._document) for name in names}
 
     @cached_property
     def other_fields(self) -> "Shape":
         """The shape of the fields that have no name in the schema."""
-        return Shape(self._schemas_of_other_fields(), self._root)
+        return Shape(self._schemas_of_other_fields(), self._document)
 
     def item(self, place: int) -> "Shape":
         """Give the shape of a list's item. A tuple has one for each place."""
@@ -45,11 +52,11 @@ class Shape:
 
     @cached_property
     def _items(self) -> "list[Shape]":
-        """The shapes of the places that have their own, then that of the rest. Older drafts list them in `items`."""
-        tuples = [places for places in [*self._all("prefixItems"), *self._all("items")] if isinstance(places, list)]
-        rest = [*self._all("items"), *self._all("additionalItems")]
+        """The shapes of the places that have their own, then that of the rest."""
+        tuples = self._all("prefixItems")
+        rest = self._all("items")
         return [
-            Shape([*(places[place] for places in tuples if place < len(places)), *rest], self._root)
+            Shape([*(places[place] for places in tuples if place < len(places)), *rest], self._document)
             for place in range(max(map(len, tuples), default=0) + 1)
         ]
 
@@ -74,34 +81,10 @@ class Shape:
         return [item for node in self._nodes for item in _held(node, keywords)]
 
 
-def _with_branches(nodes: Iterable[Any], root: dict[str, Any]) -> list[dict[str, Any]]:
-    found: dict[int, dict[str, Any]] = {}
-    pending = list(nodes)
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict) and id(node) not in found:
-            found[id(node)] = node
-            pending += _held(node, ("allOf", "anyOf", "oneOf", "then", "else"))
-            pending.append(_target(node.get("$ref", ""), root))
-    return list(found.values())
-
-
 def _held(node: dict[str, Any], keywords: Iterable[str]) -> list[Any]:
     """List what the keywords hold, whether each holds one thing or a list."""
     values = [node[keyword] for keyword in keywords if keyword in node]
     return [item for value in values for item in (value if isinstance(value, list) else [value])]
 
 
-def _target(reference: str, root: dict[str, Any]) -> Any:
-    """Follow a reference that is a JSON pointer. Any other leaves the value as it was sent."""
-    if reference != "#" and not reference.startswith("#/"):
-        return None
-    node: Any = root
-    for step in reference.split("/")[1:]:
-        key = unquote(step).replace("~1", "/").replace("~0", "~")
-        steps = {str(place): item for place, item in enumerate(node)} if isinstance(node, list) else node
-        node = steps.get(key) if isinstance(steps, dict) else None
-    return node
-
-
-ANYTHING = Shape([], {})
+ANYTHING = Shape([], Document({}))

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from toolhost import Tool, ToolDefinitionError
+from toolhost.schema import walk
 from toolhost_tool_search.words.terms import terms
 
 _K1, _B = 1.2, 0.75  # These are the usual values.
 _WEIGHTS = (2.0, 1.0, 0.3)  # Many tools share their parameters, so those say least about one.
-_SUBSCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 
 
 class Document(NamedTuple):
@@ -32,17 +32,9 @@ def document_of(tool: Tool[..., Any]) -> Document:
 
 def _texts(schema: dict[str, Any]) -> Iterator[str]:
     """Yield the names, descriptions and choices of the parameters, at any depth."""
-    pending: list[Any] = [schema]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, list):
-            pending += node
-        elif isinstance(node, dict):
-            yield from node.get("properties", ())
-            yield from (text for text in [node.get("description"), *node.get("enum", ())] if isinstance(text, str))
-            pending += [node[key] for key in _SUBSCHEMAS if key in node]
-            for key in ("properties", "$defs", "definitions"):
-                pending += node.get(key, {}).values()
+    for node in walk(schema):
+        yield from node.get("properties", ())
+        yield from (text for text in [node.get("description"), *node.get("enum", ())] if isinstance(text, str))
 
 
 class WordIndex:

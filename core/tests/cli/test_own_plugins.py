@@ -1,0 +1,90 @@
+"""`toolhost plugins install NAME`, as far as what the installer is asked. test_packaging runs the real ones."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from toolhost._cli.own_plugins import package_at
+
+GIT = {"url": "https://example.com/r.git", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
+HIDE_OTHER_PACKAGES = """
+def only_version_9(every=importlib.metadata.Distribution.discover, **query):
+    return (found for found in every(**query) if found.version == "9")
+
+importlib.metadata.Distribution.discover = only_version_9
+"""
+
+
+@pytest.fixture
+def install_from(write, cli):
+    """Install targets where only the core is, with that origin. Give the command's outcome, and what pip was asked."""
+    write("site/pip/__init__.py", "")
+    write("site/pip/__main__.py", "import sys; print(*sys.argv[1:], file=open('asked', 'w'))")
+    write("site/sitecustomize.py", Path("site/sitecustomize.py").read_text() + HIDE_OTHER_PACKAGES)
+
+    def install(origin, *targets, package="core"):
+        write(f"site/toolhost_{package}-9.dist-info/METADATA", f"Name: toolhost-{package}\nVersion: 9\n")
+        if origin:
+            write(f"site/toolhost_{package}-9.dist-info/direct_url.json", json.dumps(origin))
+        done = cli("plugins", "install", *targets)
+        return done, Path("asked").read_text().partition(" --constraint")[0] if Path("asked").exists() else None
+
+    return install
+
+
+@pytest.mark.parametrize("name", ["demo_tools", "demo-tools", "Toolhost_Demo_Tools"])
+def test_a_git_origin_gives_the_same_commit(install_from, name):
+    _, asked = install_from({**GIT, "subdirectory": "core"}, name)
+    assert asked == "install toolhost-demo-tools @ git+https://example.com/r.git@abc#subdirectory=plugins/demo_tools"
+
+
+def test_the_bundles_origin_serves_too(install_from):
+    _, asked = install_from(GIT, "policy[redis]", package="bundle")
+    assert asked == "install toolhost-policy[redis] @ git+https://example.com/r.git@abc#subdirectory=plugins/policy"
+
+
+def test_an_editable_core_gives_an_editable_plugin(install_from, write, tmp_path):
+    plugin = write("a clone/plugins/agent/pyproject.toml", "").parent
+    write("agent/pyproject.toml", "")
+    origin = {"url": (tmp_path / "a clone/core").as_uri(), "dir_info": {"editable": True}}
+    assert install_from(origin, "agent")[1] == f"install --editable {plugin}"
+
+
+def test_a_wheel_gives_the_one_beside_it(install_from, write, tmp_path):
+    wheel = write("dist/toolhost_agent-9-py3-none-any.whl", "")
+    origin = {"url": (tmp_path / "dist/toolhost_core-9-py3-none-any.whl").as_uri(), "archive_info": {}}
+    assert install_from(origin, "agent")[1] == f"install toolhost-agent @ {wheel.as_uri()}"
+
+
+@pytest.mark.parametrize(
+    "origin", [None, {"url": "file:///gone/core", "dir_info": {}}, {"url": "file:///gone/toolhost_core-9-any.whl"}]
+)
+def test_an_origin_that_is_unknown_or_gone_asks_for_the_folder(install_from, origin):
+    done, asked = install_from(origin, "agent")
+    assert "toolhost plugins install CLONE/plugins/agent" in done.stderr
+    assert asked is None
+
+
+def test_a_version_of_ours_is_never_looked_for(install_from):
+    done, asked = install_from(GIT, "toolhost-agent>=2")
+    assert "give only its name" in done.stderr
+    assert asked is None
+
+
+def test_another_name_goes_to_the_installer(install_from):
+    assert install_from(None, "redis<8")[1] == "install redis<8"
+
+
+@pytest.mark.parametrize(
+    ("target", "package"),
+    [
+        ("/dist/toolhost_order_lab-0.1.0-py3-none-any.whl", "toolhost-order-lab"),
+        ("toolhost-agent @ https://example.com/a.zip", "toolhost-agent"),
+        ("git+https://example.com/r.git#subdirectory=plugins/agent", "toolhost-agent"),
+        ("git+https://example.com/r.git#subdirectory=plugins/agent_two", None),
+        ("/dist/toolhost_agent_two-1-py3-none-any.whl", None),
+    ],
+)
+def test_a_target_says_which_of_our_packages_it_is(target, package):
+    assert package_at(target) == package

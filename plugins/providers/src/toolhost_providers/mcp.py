@@ -1,0 +1,77 @@
+"""The Model Context Protocol's tool shapes."""
+
+import copy
+from base64 import b64encode
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from toolhost import Attachment, Parameters, Result, ToolDefinitionError, compact_json
+from toolhost.formats import Reply, ToolCall
+from toolhost.schema import (
+    Schema,
+    document_of,
+)
+from toolhost_providers.provider import Answered, AnyTool, Json, Provider
+from toolhost_providers.schemas import dialects
+from toolhost_providers.schemas.arrays import with_items
+
+
+class MCP(Provider):
+    """A "reply" is a `tools/call` request or its params, and the only message to send is the call's result."""
+
+    dialect = dialects.MCP
+
+    def define(self, tool: AnyTool, strict: bool) -> Json:
+        schema = with_items({**copy.deepcopy(tool.schema), "type": "object"})
+        if Parameters(tool).generated:
+            with suppress(ToolDefinitionError):  # One that is too large to inline keeps its references.
+                schema = self.translate(tool, strict).schema
+        definition = {"name": tool.name, "description": tool.description, "inputSchema": schema}
+        if output := _object_output(tool.output_schema):
+            definition["outputSchema"] = with_items(output)
+        return {**definition, "annotations": {"readOnlyHint": tool.read_only}}
+
+    def read(self, data: Any, reply: Reply) -> None:
+        params = data.get("params", data)
+        if not isinstance(params["name"], str):
+            raise TypeError("a tool's name is text")
+        reply.calls.append(ToolCall(str(data.get("id", "")), params["name"], params.get("arguments")))
+
+    def results(self, answered: Answered) -> list[Json]:
+        return [_call_tool_result(result) for _, result in answered]
+
+
+def _call_tool_result(result: Result) -> Json:
+    if result.error:
+        return {"content": [{"type": "text", "text": result.error.message}], "isError": True}
+    value = result.value
+    text = value if isinstance(value, str) and result.text.startswith('"') else result.text
+    content = [{"type": "text", "text": text}, *map(_block, result.attachments)]
+    if result.attachments and text == compact_json(result.attachments[0].summary()):
+        return {"content": content[1:], "isError": False}
+    structured = value if isinstance(value, dict) else {"result": value}
+    return {"content": content, "structuredContent": structured, "isError": False}
+
+
+def _block(attachment: Attachment) -> Json:
+    data, kind = b64encode(attachment.data).decode(), attachment.media_type.partition("/")[0]
+    if kind in ("image", "audio"):
+        return {"type": kind, "data": data, "mimeType": attachment.media_type}
+    uri = f"attachment:///{quote(attachment.name or 'file')}"
+    return {"type": "resource", "resource": {"uri": uri, "mimeType": attachment.media_type, "blob": data}}
+
+
+def _object_output(schema: Schema | None) -> Schema | None:
+    """Older revisions take only an object. A result that may or may not be one gets no schema."""
+    if schema is None:
+        return None
+    document = document_of(schema)
+    types = document.types(document.root)
+    schema = copy.deepcopy(schema)
+    if types == {"object"}:
+        return {**schema, "type": "object"}
+    if not types or "object" in types or {} in schema.get("anyOf", ()):
+        return None
+    shared: Schema = {key: schema.pop(key) for key in ("$schema", "$defs", "definitions") if key in schema}
+    return {"type": "object", "properties": {"result": schema}, "required": ["result"], **shared}
