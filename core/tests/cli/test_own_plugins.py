@@ -16,6 +16,10 @@ importlib.metadata.Distribution.discover = only_version_9
 """
 
 
+def wheel_name(folder):
+    return f"toolhost_{folder}-9-py3-none-any.whl"
+
+
 @pytest.fixture
 def install_from(write, cli):
     """Install targets where only the core is, with that origin. Give the command's outcome, and what pip was asked."""
@@ -52,8 +56,8 @@ def test_an_editable_core_gives_an_editable_plugin(install_from, write, tmp_path
 
 
 def test_a_wheel_gives_the_one_beside_it(install_from, write, tmp_path):
-    wheel = write("dist/toolhost_agent-9-py3-none-any.whl", "")
-    origin = {"url": (tmp_path / "dist/toolhost_core-9-py3-none-any.whl").as_uri(), "archive_info": {}}
+    wheel = write(f"dist/{wheel_name('agent')}", "")
+    origin = {"url": (tmp_path / "dist" / wheel_name("core")).as_uri(), "archive_info": {}}
     assert install_from(origin, "agent")[1] == f"install toolhost-agent @ {wheel.as_uri()}"
 
 
@@ -79,11 +83,11 @@ def test_another_name_goes_to_the_installer(install_from):
 @pytest.mark.parametrize(
     ("target", "package"),
     [
-        ("/dist/toolhost_order_lab-0.1.0-py3-none-any.whl", "toolhost-order-lab"),
+        (f"/dist/{wheel_name('order_lab')}", "toolhost-order-lab"),
         ("toolhost-agent @ https://example.com/a.zip", "toolhost-agent"),
         ("git+https://example.com/r.git#subdirectory=plugins/agent", "toolhost-agent"),
         ("git+https://example.com/r.git#subdirectory=plugins/agent_two", None),
-        ("/dist/toolhost_agent_two-1-py3-none-any.whl", None),
+        (f"/dist/{wheel_name('agent_two')}", None),
     ],
 )
 def test_a_target_says_which_of_our_packages_it_is(target, package):

@@ -127,7 +127,6 @@ def _rule(error: "ValidationError", document: Document) -> str:
         return f"must not be {describe_value(node['not'], document)}"
     if keyword in ("contains", "minContains", "maxContains"):
         maximum = f" and at most {node['maxContains']}" if "maxContains" in node else ""
-        return (
-            f"must have at least {node.get('minContains', 1)}{maximum} of: {describe_value(node['contains'], document)}"
-        )
+        wanted = describe_value(node["contains"], document)
+        return f"must have at least {node.get('minContains', 1)}{maximum} of: {wanted}"
     return "has more in it than is accepted"
