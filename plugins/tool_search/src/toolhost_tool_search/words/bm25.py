@@ -33,7 +33,7 @@ def document_of(tool: Tool[..., Any]) -> Document:
 def _texts(schema: dict[str, Any]) -> Iterator[str]:
     """Yield the names, descriptions and choices of the parameters, at any depth."""
     for node in walk(schema):
-        yield from node.get("properties", ())
+        yield from node.get("properties", {}).keys()
         yield from (text for text in [node.get("description"), *node.get("enum", ())] if isinstance(text, str))
 
 
