@@ -81,6 +81,7 @@ def _beside(known: str, origin: dict[str, Any], package: str) -> Source | None:
     if vcs := origin.get("vcs_info"):
         inside = PurePosixPath(origin.get("subdirectory", ""))
         subdirectory = (inside.parent if FOLDERS[known] else inside) / FOLDERS[package]
+        url = url.replace("file:///", "file://localhost/")  # An older pip refuses a git URL that has no host.
         return Source(f"{vcs['vcs']}+{url}@{vcs['commit_id']}#subdirectory={subdirectory}")
     return None
 

@@ -16,8 +16,9 @@ from toolhost._cli import installer
 from toolhost._cli.config_editor import set_disabled
 from toolhost._cli.context import CoreContext
 from toolhost._cli.output import Output, note
-from toolhost._cli.own_plugins import OWN_PLUGINS
+from toolhost._cli.own_plugins import FOLDERS, OWN_PLUGINS, own_package
 from toolhost._cli.problems import unmet_requirements
+from toolhost._cli.requirements import Packages
 from toolhost._config.loading import locate
 from toolhost._plugins.discovery import installed
 from toolhost._plugins.loading import Plugin
@@ -94,8 +95,7 @@ def install(context: CoreContext, targets: tuple[str, ...], editable: bool) -> N
 def uninstall(context: CoreContext, names: tuple[str, ...], yes: bool) -> None:
     """Remove plugins, by plugin or package name."""
     out = Output(context)
-    entries = [_find(name) for name in names]
-    packages = sorted({entry.dist.name for entry in entries if entry.dist})
+    packages = sorted(set(map(_package_of, names)))
     if not yes:
         click.echo(f"Uninstall {', '.join(packages)}? [y/N] ", err=True, nl=False)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
@@ -105,9 +105,7 @@ def uninstall(context: CoreContext, names: tuple[str, ...], yes: bool) -> None:
     importlib.invalidate_caches()
     _warn_of_unmet_requirements()
     if installer.managed_by_uv_project():
-        note(
-            f"note: `uv run` reinstalls what this uv project lists; `toolhost plugins disable {entries[0].name}` lasts."
-        )
+        note(f"note: `uv run` reinstalls what this uv project lists; `toolhost plugins disable {names[0]}` lasts.")
 
 
 @plugins.command()
@@ -152,6 +150,15 @@ def new(context: CoreContext, name: str) -> None:
 def _warn_of_unmet_requirements() -> None:
     for problem in unmet_requirements(installed()):
         note(f"warning: {problem}")
+
+
+def _package_of(name: str) -> str:
+    """Name a plugin's package. One of ours may be a library, which has no entry point to be found by."""
+    package = own_package(name)
+    if package and FOLDERS[package].startswith("plugins/") and Packages().version(package):
+        return package
+    entry = _find(name)
+    return entry.dist.name if entry.dist else entry.name
 
 
 def _find(name: str) -> EntryPoint:

@@ -33,7 +33,10 @@ def document_of(tool: Tool[..., Any]) -> Document:
 def _texts(schema: dict[str, Any]) -> Iterator[str]:
     """Yield the names, descriptions and choices of the parameters, at any depth."""
     for node in walk(schema):
-        yield from node.get("properties", {}).keys()
+        for keyword in ("properties", "$defs", "definitions"):
+            if not isinstance(node.get(keyword, {}), dict):
+                raise TypeError(f"{keyword} must be an object")
+        yield from node.get("properties", ())
         yield from (text for text in [node.get("description"), *node.get("enum", ())] if isinstance(text, str))
 
 
