@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from toolhost import ConfigError, Settings
+from toolhost.plumbing import is_loopback_url
 from toolhost_agent import connect
 from toolhost_agent.models import configured_model
-from toolhost_agent.models.address import is_loopback
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, given, url, local):
     monkeypatch.setenv("OLLAMA_HOST", given)
     assert connect("ollama:m").endpoint.url == url
     assert connect("ollama:m", given).endpoint.url == url
-    assert is_loopback(url) == local
+    assert is_loopback_url(url) == local
 
 
 @pytest.mark.parametrize("given", ["localhost:99999", "localhost:port", ":0", "[::1", "ftp://localhost", "my host"])
@@ -81,4 +81,4 @@ def test_the_limit_has_the_name_that_the_server_takes(server, monkeypatch, url, 
 
 @pytest.mark.parametrize(("host", "local"), [("[::1]:8000", True), ("[::1].example.invalid", False), ("a[::1]", False)])
 def test_a_bracketed_address_is_local_only_by_itself(host, local):
-    assert is_loopback(f"http://{host}/v1") is local
+    assert is_loopback_url(f"http://{host}/v1") is local

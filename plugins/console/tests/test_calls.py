@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from toolhost_console.log.timings import Timings
 
 from toolhost_console.access import people
 from toolhost_console.log import scan, summary
-from toolhost_console.log.timings import Timings
 
 LOG = Path("tool_calls.log")
 

@@ -1,9 +1,10 @@
 """Reading the log and its kept files as a stream, so that their size does not matter."""
 
+import heapq
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from itertools import chain
@@ -30,7 +31,7 @@ def read_log(
         event: The kind of line to give; None gives them all.
         follow: Wait for more lines at the end, across rotation.
     """
-    with closing(LogReader(log_file(path), follow=follow)) as reader:
+    with closing(MergedLogs([log_file(path)], follow=follow)) as reader:
         lines = chain(reader.read(), reader.follow()) if follow else reader.read()
         yield from (line for line in lines if event in (None, line["event"]))
 
@@ -72,7 +73,7 @@ class LogReader:
     """Reads a log's events. Lines that are not whole events are counted in `torn`; `first_torn` says where."""
 
     def __init__(self, path: Path, *, follow: bool = False) -> None:
-        self._path, self._follow = path, follow
+        self.path, self._follow = path, follow
         self._current: _OpenFile | None = None
         self._read_files: set[Path] = set()
         self.torn = 0
@@ -80,7 +81,7 @@ class LogReader:
 
     def exists(self) -> bool:
         """Say whether there is anything to read."""
-        return os.path.exists(self._path) or bool(kept_files(self._path))
+        return os.path.exists(self.path) or bool(kept_files(self.path))
 
     def read(self) -> Iterator[Event]:
         """Yield the events that have not been read yet."""
@@ -89,13 +90,7 @@ class LogReader:
             if self._current:
                 yield from self._events(self._current, growing=self._follow)
         except OSError as error:
-            raise ToolhostError(f"can't read {error.filename or self._path}: {error.strerror}") from None
-
-    def follow(self) -> Iterator[Event]:
-        """Yield events as they are written, without end."""
-        while True:
-            time.sleep(_POLL_SECONDS)
-            yield from self.read()
+            raise ToolhostError(f"can't read {error.filename or self.path}: {error.strerror}") from None
 
     def close(self) -> None:
         """Close the file."""
@@ -104,7 +99,7 @@ class LogReader:
 
     def _move_to_newest_file(self) -> Iterator[Event]:
         """Open the log as it is now, and yield what is unread in the files before it."""
-        previous, newest = self._current, _open(self._path)
+        previous, newest = self._current, _open(self.path)
         if newest and newest.is_same(previous):
             newest.stream.close()
             return
@@ -114,7 +109,7 @@ class LogReader:
         try:
             if previous:
                 yield from self._events(previous, growing=False)
-            kept = kept_files(self._path)
+            kept = kept_files(self.path)
             self._read_files.intersection_update(kept)
             for path in kept:
                 file = None if path in self._read_files else _open(path)
@@ -137,6 +132,31 @@ class LogReader:
             elif line.strip():
                 self.torn += 1
                 self.first_torn = self.first_torn or f"line {file.line_number} of {file.path.name}"
+
+
+class MergedLogs:
+    """Reads several logs as one, in order of time. Each has one of the `readers`, however often it is named."""
+
+    def __init__(self, paths: Iterable[Path], *, follow: bool = False) -> None:
+        by_real_path = {os.path.realpath(path): path for path in paths}
+        # A log's reader reads its kept files too.
+        kept = {os.path.realpath(file) for path in by_real_path.values() for file in kept_files(path)}
+        self.readers = [LogReader(path, follow=follow) for real, path in by_real_path.items() if real not in kept]
+
+    def read(self) -> Iterable[Event]:
+        """Give the events that have not been read yet."""
+        return heapq.merge(*(reader.read() for reader in self.readers), key=moment)
+
+    def follow(self) -> Iterator[Event]:
+        """Yield events as they are written, without end."""
+        while True:
+            time.sleep(_POLL_SECONDS)
+            yield from self.read()
+
+    def close(self) -> None:
+        """Close the files."""
+        for reader in self.readers:
+            reader.close()
 
 
 def _open(path: Path) -> _OpenFile | None:

@@ -12,8 +12,8 @@ from typing import Any
 
 import click
 
-from toolhost._audit.reader import Event, LogReader, moment
-from toolhost._audit.stats import ToolStats
+from toolhost._audit.reader import Event, MergedLogs, moment
+from toolhost._audit.stats import CallStats
 from toolhost._base.errors import EXIT_STATUS, ConfigError, ToolhostError
 from toolhost._base.text import safe_text
 from toolhost._cli.context import CoreContext
@@ -22,7 +22,6 @@ from toolhost._results.encoding import compact_json
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _WIDTHS = (19, 21, 17, 6)
-_MAX_STATS_ROWS = 1000
 
 
 def _time(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
@@ -65,10 +64,16 @@ def _conditions(ctx: click.Context, param: click.Parameter, texts: tuple[str, ..
 )
 @click.option("--follow", "-f", is_flag=True, help="Go on showing calls as they end, until Ctrl-C.")
 @click.option("--last", "-n", type=click.IntRange(1), help="Only the last N calls.")
-@click.option("--stats", is_flag=True, help="Counts, error rate, p50 and p95 for each tool.")
+@click.option("--stats", is_flag=True, help="Calls, errors, refusals, waits, p50 and p95 for each tool.")
 @click.option("--details", is_flag=True, help="Show each failed call's message and traceback.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: a line for each call, or a list with --stats.")
-@click.option("--file", type=click.Path(path_type=Path), help="Read this log, such as a rotated one.")
+@click.option(
+    "--file",
+    "files",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    help="Read this log, such as a rotated one. Repeat it to read several, in order of time.",
+)
 @click.pass_obj
 def log(
     context: CoreContext,
@@ -82,21 +87,13 @@ def log(
     stats: bool,
     details: bool,
     as_json: bool,
-    file: Path | None,
+    files: tuple[Path, ...],
 ) -> None:
     """Show the calls in the audit log, oldest first."""
     out = Output(context)
-    path = file or context.configuration.log_file().path
-    if path is None:
-        raise ConfigError("the log goes to standard error; name a saved copy with --file")
     if follow and (stats or status == "unfinished"):
         raise ConfigError("--follow shows calls as they end, so it can't go with --stats or --status unfinished")
-    reader = LogReader(path, follow=follow)
-    if not reader.exists():
-        if file and not follow:
-            raise ToolhostError(f"can't read {path}: No such file or directory")
-        note(f"No calls yet: {path} does not exist.")
-
+    logs = _open_logs(context, files, follow)
     never_seen = {field for field, _ in where}
 
     def wanted(event: Event) -> bool:
@@ -109,8 +106,8 @@ def log(
             and all(_is_written_as(_field(event, field), value) for field, value in where)
         )
 
-    with closing(reader):
-        calls: Iterable[Event] = filter(wanted, _calls(reader.read(), unfinished=status == "unfinished"))
+    with closing(logs):
+        calls: Iterable[Event] = filter(wanted, _calls(logs.read(), unfinished=status == "unfinished"))
         calls = deque(calls, last) if last else calls
         if stats:
             _print_stats(out, calls, as_json)
@@ -121,15 +118,31 @@ def log(
                 _print_call(out, event, as_json, details)
         for field in sorted(never_seen):  # In an audit, no rows would otherwise read as "nobody did".
             note(f"warning: no call in the log has a field {safe_text(field)}; see the fields with --json")
-        if reader.torn:
-            note(f"warning: skipped {reader.torn} torn or unreadable line(s), the first at {reader.first_torn}")
+        for reader in logs.readers:
+            if reader.torn:
+                note(f"warning: skipped {reader.torn} torn or unreadable line(s), the first at {reader.first_torn}")
         if follow:
             stdout = context.reserve_stdout()
             stdout.flush()
-            for event in reader.follow():
+            for event in logs.follow():
                 if event["event"] == "tool_call" and wanted(event):
                     _print_call(out, event, as_json, details)
                     stdout.flush()
+
+
+def _open_logs(context: CoreContext, files: tuple[Path, ...], follow: bool) -> MergedLogs:
+    if files:
+        logs = MergedLogs(files, follow=follow)
+    elif path := context.configuration.log_file().path:
+        logs = MergedLogs([path], follow=follow)
+    else:
+        raise ConfigError("the log goes to standard error; name a saved copy with --file")
+    for reader in logs.readers:
+        if not reader.exists():
+            if files and not follow:
+                raise ToolhostError(f"can't read {reader.path}: No such file or directory")
+            note(f"No calls yet: {reader.path} does not exist.")
+    return logs
 
 
 def _calls(events: Iterable[Event], *, unfinished: bool) -> Iterator[Event]:
@@ -184,19 +197,27 @@ def _print_call(out: Output, event: Event, as_json: bool, details: bool) -> None
 
 
 def _print_stats(out: Output, calls: Iterable[Event], as_json: bool) -> None:
-    by_tool: defaultdict[str, ToolStats] = defaultdict(ToolStats)
+    by_tool: defaultdict[str, CallStats] = defaultdict(CallStats)
     for event in calls:
-        # Models invent names without end, so unknown ones can't each have a row.
-        unknown = event["status"] == "unknown_tool" and len(by_tool) > _MAX_STATS_ROWS and event["tool"] not in by_tool
-        by_tool["(other unknown tools)" if unknown else event["tool"]].add(event)
-    rows = [
-        (name, s.calls, s.errors, round(s.errors / s.calls, 4), s.percentile(50), s.percentile(95))
-        for name, s in sorted(by_tool.items())
-    ]
+        by_tool[CallStats.row_of(event)].add(event)
+    rows = [_figures(name, stats) for name, stats in sorted(by_tool.items())]
     if as_json:
-        out.json(
-            [dict(zip(("tool", "calls", "errors", "error_rate", "p50_ms", "p95_ms"), row, strict=True)) for row in rows]
-        )
-    else:
-        header = ["TOOL", "CALLS", "ERRORS", "ERROR RATE", "P50 MS", "P95 MS"]
-        out.table(header, [(*row[:3], f"{row[3]:.1%}", f"{row[4]:g}", f"{row[5]:g}") for row in rows])
+        out.json(rows)
+        return
+    header = ["TOOL", "CALLS", "ERRORS", "ERROR RATE", "P50 MS", "P95 MS", "REFUSALS", "WAITS"]
+    for row in rows:
+        row.update(error_rate=f"{row['error_rate']:.1%}", p50_ms=f"{row['p50_ms']:g}", p95_ms=f"{row['p95_ms']:g}")
+    out.table(header, [list(row.values()) for row in rows])
+
+
+def _figures(name: str, stats: CallStats) -> dict[str, Any]:
+    return {
+        "tool": name,
+        "calls": stats.calls,
+        "errors": stats.errors,
+        "error_rate": round(stats.error_rate, 4),
+        "p50_ms": stats.percentile(50),
+        "p95_ms": stats.percentile(95),
+        "refusals": stats.refusals,
+        "waits": stats.waits,
+    }

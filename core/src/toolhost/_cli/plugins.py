@@ -13,11 +13,11 @@ from packaging.utils import canonicalize_name
 from toolhost._base.errors import ConfigError, ToolhostError
 from toolhost._base.text import suggestion
 from toolhost._cli import installer
-from toolhost._cli.config_editor import set_disabled
 from toolhost._cli.context import CoreContext
 from toolhost._cli.output import Output, note
 from toolhost._cli.requirements import Packages
 from toolhost._cli.scaffold import write_plugin
+from toolhost._config.editing import set_disabled
 from toolhost._config.loading import locate
 from toolhost._plugins.discovery import installed
 from toolhost._plugins.loading import Plugin

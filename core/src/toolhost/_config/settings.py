@@ -68,6 +68,33 @@ class Settings(dict[str, Any]):
             raise self.error(str(refusal)) from None
         return parsed
 
+    def expand(self, key: str, text: str) -> str:
+        """Fill in `${NAME}` and `${NAME:-default}` in the value of `key`. A missing variable is a `ConfigError`."""
+        from toolhost._base.variables import expand_variables
+
+        try:
+            return expand_variables(text)
+        except ConfigError as error:
+            raise self.error(f"{key}: {error}") from None
+
+    def require_named(self, reason: str) -> None:
+        """Raise a `ConfigError` if the file was merely found. `reason` says what it asks for that no stranger may."""
+        if not self.explicit:
+            raise self.error(
+                f"{reason}, and this file was only found; if it is yours, name it with --config or TOOLHOST_CONFIG"
+            )
+
+    def save(self, key: str, tables: Mapping[str, Mapping[str, Any]]) -> Path:
+        """Set keys in `[plugins.NAME.KEY.TABLE]` for each of `tables`, in one step, and give the file's path.
+
+        All else in the file stays as it is, and so does this object. With no file, `toolhost.toml` is made.
+        """
+        from toolhost._config.editing import save_tables
+
+        file = self.file or self.path("toolhost.toml")
+        save_tables(file, ["plugins", self._name, key], tables)
+        return file
+
     def warn(self, problem: str) -> None:
         """While the plugin loads, report a problem that need not stop the host. `toolhost doctor` counts it."""
         self._warnings.append(problem)

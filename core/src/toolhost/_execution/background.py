@@ -1,16 +1,19 @@
-"""An event loop for the async work of sync callers. They share one, so that a client bound to it keeps working."""
+"""An event loop that outlasts its callers, so that a client bound to it keeps working."""
 
 import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import suppress
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 _STALL_SECONDS = 0.25
 
 
 class BackgroundLoop:
-    """A loop on a daemon thread. It does not retire while it has `users`."""
+    """An event `loop` on a daemon thread, for a connection that must outlast the loops of its callers."""
 
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
@@ -18,7 +21,18 @@ class BackgroundLoop:
         self.retiring = False
         self._unanswered_since: float | None = None
         self._retired = False
-        threading.Thread(target=self._run, name="toolhost-async", daemon=True).start()
+        self._thread = threading.Thread(target=self._run, name="toolhost-async", daemon=True)
+        self._thread.start()
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        """Run a coroutine there, from any thread. To await it, use `asyncio.wrap_future`."""
+        return asyncio.run_coroutine_threadsafe(work, self.loop)
+
+    def close(self, timeout: float | None = None) -> None:
+        """Cancel what still runs there, and wait for the thread to end."""
+        self.retire()
+        if self._thread is not threading.current_thread():
+            self._thread.join(timeout)
 
     @property
     def stalled(self) -> bool:

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from fnmatch import fnmatchcase
 
 from toolhost._base.errors import ConfigError, ToolDefinitionError
 from toolhost._base.limits import Limits
 from toolhost._base.text import suggestion, warn
+from toolhost._base.tool_patterns import tool_matches
 from toolhost._tools.tool import AnyTool, as_offered, binding_of, check_options
 from toolhost._tools.tool_info import ToolInfo
 
@@ -21,11 +21,6 @@ def as_patterns(patterns: Patterns, rule: str = "patterns must be tool names or 
     if not all(isinstance(pattern, str) for pattern in listed):
         raise ConfigError(f"{rule}, as strings; got {listed!r}")
     return listed
-
-
-def matches(patterns: Patterns, name: str, plugin: str | None) -> bool:
-    """Match shell-style patterns against a tool's name or, if they have a colon, against `plugin:name`."""
-    return any(fnmatchcase(f"{plugin}:{name}" if ":" in pattern else name, pattern) for pattern in patterns)
 
 
 class Filter:
@@ -50,7 +45,7 @@ class Filter:
             return False
         if self._names is None or name in self._names or f"{info.plugin}:{name}" in self._names:
             return True
-        return matches(self._globs, name, info.plugin)
+        return tool_matches(self._globs, name, info.plugin)
 
     def narrow(self, entries: Collection[ToolInfo]) -> list[ToolInfo]:
         """Give the tools that pass. A stand-in needs no pattern of its own, if a tool that it stands for passes."""
@@ -95,10 +90,10 @@ class Catalog:
                 self.problems[str(tool.name)] = f"plugin {plugin}: {error}"
                 continue
             name = tool.name
-            needs_approval = not (tool.read_only or tool.forwards or matches(auto_approve, name, plugin))
-            isolated = tool.isolate or matches(isolate, name, plugin)
+            needs_approval = not (tool.read_only or tool.forwards or tool_matches(auto_approve, name, plugin))
+            isolated = tool.isolate or tool_matches(isolate, name, plugin)
             entries.append(ToolInfo(tool, plugin, needs_approval, isolated, tool.timeout or timeout))
-        not_denied = [entry for entry in entries if not matches(deny, entry.tool.name, entry.plugin)]
+        not_denied = [entry for entry in entries if not tool_matches(deny, entry.tool.name, entry.plugin)]
         kept = {id(entry) for entry in Filter(allow).narrow(not_denied)}
         claims = defaultdict(list)
         for entry in entries:
@@ -137,7 +132,7 @@ class Catalog:
         problems = []
         for key, listed in (self._patterns if patterns is None else patterns).items():
             for pattern in listed:
-                if pattern != "*" and not any(matches([pattern], *tool) for tool in self._offered):
+                if pattern != "*" and not any(tool_matches([pattern], *tool) for tool in self._offered):
                     names = [f"{plugin}:{name}" if ":" in pattern else name for name, plugin in self._offered]
                     problems.append(f"{key} pattern {pattern} matches no tool; {suggestion(pattern, names, 'tools')}")
         return problems

@@ -4,20 +4,21 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from toolhost.plumbing import CallStats
 from toolhost_console.log.summary import Slice, bar_width
-from toolhost_console.log.timings import Timings
 
 _MIN_SECONDS = 20 * 60
 
 
 @dataclass
 class Bar:
-    """The calls from `start` to `end`. `errors` and `waits` are among `calls`."""
+    """The calls from `start` to `end`. `errors`, `refusals` and `waits` are among `calls`."""
 
     start: datetime
     end: datetime
     calls: int = 0
     errors: int = 0
+    refusals: int = 0
     waits: int = 0
 
 
@@ -34,7 +35,7 @@ class Latency:
     """One tool's row. The lengths are in percent."""
 
     name: str
-    timings: Timings
+    stats: CallStats
     p50: float
     p95: float
     p50_length: float
@@ -53,22 +54,23 @@ def timeline_chart(slices: dict[int, Slice], since: datetime | None, now: float)
     }
     for start, each in slices.items():
         if bar := bars.get(start - start % width):
-            for timings in each.tools.values():
-                bar.calls += timings.calls
-                bar.errors += timings.errors
-                bar.waits += timings.waits
+            for stats in each.tools.values():
+                bar.calls += stats.calls
+                bar.errors += stats.errors
+                bar.refusals += stats.refusals
+                bar.waits += stats.waits
     return Timeline(list(bars.values()), _round_up(max((bar.calls for bar in bars.values()), default=0)))
 
 
-def latency_chart(tools: list[tuple[str, Timings]]) -> list[Latency]:
+def latency_chart(tools: list[tuple[str, CallStats]]) -> list[Latency]:
     """Use a logarithmic scale, since one tool takes a millisecond and the next ten seconds."""
-    rows = [(name, timings, timings.percentile(50), timings.percentile(95)) for name, timings in tools]
+    rows = [(name, stats, stats.percentile(50), stats.percentile(95)) for name, stats in tools]
     longest = math.log1p(max([1, *(p95 for *_, p95 in rows)]))
 
     def length(milliseconds: float) -> float:
         return round(1 + 99 * math.log1p(milliseconds) / longest, 1)
 
-    return [Latency(name, timings, p50, p95, length(p50), length(p95)) for name, timings, p50, p95 in rows]
+    return [Latency(name, stats, p50, p95, length(p50), length(p95)) for name, stats, p50, p95 in rows]
 
 
 def _round_up(count: int) -> int:

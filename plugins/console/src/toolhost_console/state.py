@@ -4,8 +4,9 @@ from collections import defaultdict
 from typing import Any
 
 from toolhost import CommandContext
+from toolhost.plumbing import is_loopback
 from toolhost_approvals import Approvals
-from toolhost_console.access.guard import HostNames, is_loopback
+from toolhost_console.access.guard import HostNames
 from toolhost_console.access.people import People, Person
 from toolhost_console.caches import Background, Recent
 from toolhost_console.log.scan import Scan

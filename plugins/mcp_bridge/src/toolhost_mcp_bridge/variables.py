@@ -1,30 +1,21 @@
-"""`${VARIABLE}` and `${VARIABLE:-default}` in a server's settings."""
+"""Variables in a server's settings."""
 
-import os
-import re
 from collections.abc import Collection
 
-from toolhost import ToolError
-
-REFERENCE = re.compile(r"\$\{(\w+)(?::-([^{}]*))?}")
+from toolhost import ConfigError, ToolError
+from toolhost.plumbing import VARIABLE, expand_variables
 
 
 def variables_in(text: str) -> list[str]:
     """Name the variables that a text refers to."""
-    return [reference[1] for reference in REFERENCE.finditer(text)]
+    return [reference[1] for reference in VARIABLE.finditer(text)]
 
 
 def expanded(text: str, only: Collection[str] | None = None) -> str:
-    """Put in the values of the variables, or of `only` some. One that is not set and has no default is an error."""
-
-    def value(reference: re.Match[str]) -> str:
-        name, default = reference.groups()
-        if only is not None and name not in only:
-            return reference[0]
-        if default is not None:
-            return os.environ.get(name) or default
-        if name not in os.environ:
-            raise ToolError(f"the server's settings use ${{{name}}}, which is not set; set that variable")
-        return os.environ[name]
-
-    return REFERENCE.sub(value, text)
+    """Fill in the variables, or `only` some. They are read as a server starts, so a failure is its call's."""
+    try:
+        if only is None:
+            return expand_variables(text)
+        return VARIABLE.sub(lambda found: expand_variables(found[0]) if found[1] in only else found[0], text)
+    except ConfigError as error:
+        raise ToolError(f"the server's settings can't be used: {error}") from None

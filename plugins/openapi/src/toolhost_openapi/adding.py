@@ -2,19 +2,16 @@
 
 import textwrap
 import time
-import tomllib
 from collections.abc import Iterator
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx2
-import tomlkit
 
-from toolhost import ConfigError, Settings, ToolhostError, read_text
+from toolhost import ConfigError, Settings, ToolhostError
+from toolhost.plumbing import is_loopback_url, loopback_mounts, replacing
 from toolhost_openapi.api import Api
-from toolhost_openapi.calling.addresses import is_loopback
 from toolhost_openapi.reading.document import Json, as_dict, as_text
-from toolhost_openapi.reading.files import MAX_BYTES, document_text, is_json, parse_document, read_bytes, replace_file
+from toolhost_openapi.reading.files import MAX_BYTES, document_text, is_json, parse_document, read_bytes
 from toolhost_openapi.settings import ApiSettings, check_name, is_base_url
 
 _DOWNLOAD_SECONDS = 60
@@ -36,14 +33,15 @@ def add_api(settings: Settings, name: str, source: str, given: Json) -> list[str
         changes["base_url"] = server
     changes |= given
     api = Api(name, document, Settings(known | changes).parse(ApiSettings))
-    config, saved = settings.file or settings.path("toolhost.toml"), settings.path(changes["spec"])
+    saved = settings.path(changes["spec"])
     if saved.exists() and known.get("spec") != changes["spec"] and read_bytes(saved) != data:
         raise ConfigError(f"{saved} exists already, and is not this API's document; move it, or choose another name")
-    for file, content in ((saved, data), (config, _with_table(config, name, changes))):
-        try:
-            replace_file(file.resolve(), content)
-        except OSError as error:
-            raise ConfigError(f"can't write {file}: {error.strerror}") from None
+    try:
+        with replacing(saved) as draft:
+            draft.write_bytes(data)
+            config = settings.save("apis", {name: changes})
+    except OSError as error:
+        raise ConfigError(f"can't write {saved}: {error.strerror}") from None
     done = f"Saved {saved.name}, and wrote [plugins.openapi.apis.{name}] in {config.name}."
     return [done, *_listing(api), *_advice(api, is_named=bool(settings.file) and settings.explicit)]
 
@@ -54,8 +52,10 @@ def _download(source: str) -> tuple[bytes, str]:
     try:
         url = httpx2.URL(source)
         shown = url.copy_with(userinfo=b"", query=None, fragment=None)
-        options: Json = {"follow_redirects": True, "trust_env": not is_loopback(url), "timeout": _DOWNLOAD_SECONDS / 2}
-        with httpx2.stream("GET", url, **options) as response:
+        with (
+            httpx2.Client(mounts=loopback_mounts(), follow_redirects=True, timeout=_DOWNLOAD_SECONDS / 2) as client,
+            client.stream("GET", url) as response,
+        ):
             if not response.is_success:
                 raise ToolhostError(
                     f"{shown} answered HTTP {response.status_code}; check the address, or download the file yourself"
@@ -69,32 +69,6 @@ def _download(source: str) -> tuple[bytes, str]:
             return bytes(data), str(response.url.copy_with(userinfo=b"", query=None, fragment=None))
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise ToolhostError(f"can't download the document: {error or type(error).__name__}") from None
-
-
-def _with_table(config: Path, name: str, changes: Json) -> bytes:
-    """Give the configuration's new content, with its comments and line endings kept."""
-    text = read_text(config) if config.exists() else ""
-    document = tomlkit.parse(text)
-    table: Json = document
-    for key in ("plugins", "openapi", "apis", name):
-        if key not in table:
-            is_inline = isinstance(table, tomlkit.items.InlineTable)
-            table[key] = tomlkit.inline_table() if is_inline else tomlkit.table(is_super_table=key != name)
-        table = table[key]
-    table.update(changes)
-    edited, expected = tomlkit.dumps(document), tomllib.loads(text)
-    table = expected
-    for key in ("plugins", "openapi", "apis", name):
-        table = table.setdefault(key, {})
-    table.update(changes)
-    try:
-        is_right = tomllib.loads(edited) == expected
-    except tomllib.TOMLDecodeError:
-        is_right = False
-    if not is_right:  # tomlkit can misplace a table among dotted keys.
-        raise ConfigError(f"can't edit {config} safely; write [plugins.openapi.apis.{name}] there yourself")
-    windows_lines = config.exists() and b"\r" in config.read_bytes()
-    return (edited.replace("\n", "\r\n") if windows_lines else edited).encode()
 
 
 def _listing(api: Api) -> Iterator[str]:
@@ -112,7 +86,7 @@ def _listing(api: Api) -> Iterator[str]:
 def _advice(api: Api, *, is_named: bool) -> Iterator[str]:
     url = api.options.base_url
     yield f"Requests go to {url}." if url else "The document names no usable server, so set base_url in the table."
-    if url and not is_named and not is_loopback(httpx2.URL(url)):
+    if url and not is_named and not is_loopback_url(url):
         yield f"To reach {urlsplit(url).hostname}, name the file with --config or TOOLHOST_CONFIG."
     schemes = api.document.security_schemes()
     if schemes and not api.sign_in.is_set:

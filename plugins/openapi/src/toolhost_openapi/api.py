@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from toolhost import Call, ToolError
+from toolhost.plumbing import is_loopback
 from toolhost_openapi.calling.credentials import SignIn
 from toolhost_openapi.calling.request import build_request
 from toolhost_openapi.calling.routes import refuse_other_routes
@@ -103,12 +104,11 @@ class Endpoint:
         """Call the operation through `source`, which is a `Pool` or a client."""
         from httpx2 import URL
 
-        from toolhost_openapi.calling.addresses import is_loopback
         from toolhost_openapi.calling.exchange import Exchange
 
         api, operation = self.api, self.operation
         base = URL(api.base_url())
-        if api.stay_local and not is_loopback(base):
+        if api.stay_local and not is_loopback(base.host):
             raise ToolError(
                 f"a toolhost.toml that was merely found in the working folder can't send anything to {base.host}; "
                 "if it is theirs, the user can name it with --config or TOOLHOST_CONFIG"

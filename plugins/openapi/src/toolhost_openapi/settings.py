@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator
 
 from toolhost import ConfigError
+from toolhost.plumbing import VARIABLE
 
 HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
-VARIABLE = re.compile(r"\$\{(\w+)\}")
 _API_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,31}")
 
 
@@ -63,7 +63,7 @@ class ApiOptions(BaseModel):
     def _usable_variables(cls, values: dict[str, SecretStr]) -> dict[str, SecretStr]:
         for name, value in values.items():
             if "${" in VARIABLE.sub("", value.get_secret_value()):
-                raise ValueError(f"write a variable in {name} as ${{NAME}}, with only letters, digits and _ inside")
+                raise ValueError(f"write a variable in {name} as ${{NAME}} or ${{NAME:-default}}")
         return values
 
 

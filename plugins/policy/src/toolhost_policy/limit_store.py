@@ -1,20 +1,17 @@
 """Where calls are counted: in memory, or in a Redis that replicas share."""
 
-import ipaddress
-import os
-import re
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from limits import RateLimitItem
 from limits.errors import StorageError
 from limits.storage import MemoryStorage, RedisStorage
 from limits.strategies import MovingWindowRateLimiter
 
-from toolhost import ConfigError
+from toolhost import Settings, install_command
+from toolhost.plumbing import is_loopback
 
 _TIMEOUT_SECONDS = 2
 _KEY_PREFIX = "toolhost-policy:1"  # The number is the version of the keys' format.
@@ -55,41 +52,25 @@ class Store:
             raise Unreachable(type(error.storage_error).__name__) from None
 
 
-def open_store(store: str | None, *, explicit: bool) -> Store:
+def open_store(store: str | None, settings: Settings) -> Store:
     """Make the store that the `store` key names. Nothing connects until a call is counted."""
     if store is None:
         return Store(MemoryStorage())
     try:
         import redis
     except ImportError:
-        raise ConfigError("store needs the Redis client; run: toolhost plugins install 'redis<8'") from None
-    if re.search(r"\$\{(?!\w+})", store):
-        raise ConfigError("store takes a variable only as ${NAME}, with no default; write it so")
-    url = re.sub(r"\$\{(\w+)}", _variable, store)
+        raise settings.error(f"store needs the Redis client; run: {install_command('redis<8')}") from None
+    url = settings.expand("store", store)
     timeouts = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS}
     try:
         pool = redis.ConnectionPool.from_url(url, **timeouts)
         pool.connection_class(**pool.connection_kwargs)  # This finds an unknown option, and does not connect.
     except (ValueError, TypeError, redis.RedisError):  # Their messages may quote the password.
-        raise ConfigError(
+        raise settings.error(
             "store is not a Redis URL; write redis://:PASSWORD@HOST:PORT/0, rediss://... or unix:///PATH, "
             "with the password percent-encoded"
         ) from None
-    if not explicit and not _is_local(pool.connection_kwargs):
-        raise ConfigError("store is beyond loopback, and this file was only found here; to use it, name it by --config")
+    # This is the client's own reading of the URL, in which a query can name the host too.
+    if not is_loopback(pool.connection_kwargs.get("host", "localhost")):
+        settings.require_named("store is beyond loopback")
     return Store(RedisStorage("redis://", connection_pool=pool, key_prefix=_KEY_PREFIX, wrap_exceptions=True))
-
-
-def _variable(reference: re.Match[str]) -> str:
-    if not os.environ.get(reference[1]):
-        raise ConfigError(f"store uses {reference[0]}, which is not set; set that variable")
-    return os.environ[reference[1]]
-
-
-def _is_local(options: dict[str, Any]) -> bool:
-    """Judge by the client's own reading of the URL, in which a query can name the host too."""
-    host = options.get("host", "localhost")
-    try:
-        return bool(host == "localhost" or ipaddress.ip_address(host).is_loopback)
-    except ValueError:
-        return False

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from toolhost import ConfigError, Settings, ToolInfo, hookimpl
-from toolhost_policy.settings import Entry, PolicySettings, matches
+from toolhost.plumbing import tool_matches
+from toolhost_policy.settings import Entry, PolicySettings
 from toolhost_policy.wording import suggestion
 
 if TYPE_CHECKING:
@@ -26,6 +27,10 @@ class Policy:
         _name("rule", table.rules)
         _name("limit", table.limits)
         _name("redaction", table.redact)
+        if table.limits:
+            from toolhost_policy.limit_store import open_store
+
+            self._store = open_store(table.store, settings)
         try:
             self._build()
         except ConfigError as error:
@@ -68,11 +73,9 @@ class Policy:
             self.rulebook = Rulebook(table.rules)
             self._hooks.append(RuleGuard(self.rulebook).judge)
         if table.limits:
-            from toolhost_policy.limit_store import open_store
             from toolhost_policy.rate_limits import RateLimits
 
-            store = open_store(table.store, explicit=self._settings.explicit)
-            self._hooks += RateLimits(table.limits, store).hooks()
+            self._hooks += RateLimits(table.limits, self._store).hooks()
         if table.redact:
             from toolhost_policy.redaction import Redaction
 
@@ -86,7 +89,7 @@ def _name(kind: str, entries: Sequence[Entry]) -> None:
 
 def _why_idle(pattern: str, tools: Sequence[ToolInfo]) -> str | None:
     """Say why no call will ever match a pattern, if none will."""
-    matched = [info.tool for info in tools if matches(pattern, info.tool.name, info.plugin)]
+    matched = [info.tool for info in tools if tool_matches(pattern, info.tool.name, info.plugin)]
     if not matched:
         return f"matches no tool{suggestion(pattern, [info.tool.name for info in tools])}"
     if all(tool.forwards for tool in matched):

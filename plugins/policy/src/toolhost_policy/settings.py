@@ -1,9 +1,10 @@
 """The keys of `[plugins.policy]`."""
 
-from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
+
+from toolhost.plumbing import tool_matches
 
 Word = Annotated[str, Field(min_length=1)]
 
@@ -16,7 +17,7 @@ class Entry(BaseModel):
 
     def covers(self, tool: str, plugin: str | None) -> bool:
         """Say whether the entry is about this tool."""
-        return any(matches(pattern, tool, plugin) for pattern in self.tools)
+        return tool_matches(self.tools, tool, plugin)
 
 
 class RuleSettings(Entry):
@@ -48,8 +49,3 @@ class PolicySettings(BaseModel):
     limits: list[LimitSettings] = []
     redact: list[RedactSettings] = []
     store: Word | None = None
-
-
-def matches(pattern: str, tool: str, plugin: str | None) -> bool:
-    """Match as `allow` does: against the tool's name or, if the pattern has a colon, against `plugin:tool`."""
-    return fnmatchcase(f"{plugin}:{tool}" if ":" in pattern else tool, pattern)

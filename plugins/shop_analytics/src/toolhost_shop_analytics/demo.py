@@ -1,6 +1,5 @@
 """A made-up shop. The same seed always gives the same rows."""
 
-import os
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolhost import ToolError
+from toolhost.plumbing import replacing
 
 if TYPE_CHECKING:
     from random import Random
@@ -63,14 +63,10 @@ def write_demo(folder: Path, seed: int) -> None:
 
     random = Random(seed)
     for name, schema, rows in zip(FILES, (_SHOP, _ANALYTICS), (_shop(random), _analytics(random)), strict=True):
-        draft = folder / f".{name}.{os.urandom(6).hex()}"
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            try:
+            with replacing(folder / name) as draft:
                 _write(draft, schema, rows)
-                draft.replace(folder / name)
-            finally:
-                draft.unlink(missing_ok=True)
         except (OSError, sqlite3.Error) as error:
             raise ToolError(f"can't write the demo into {folder}: {error}") from None
 

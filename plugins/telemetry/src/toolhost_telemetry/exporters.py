@@ -1,12 +1,13 @@
 """Which exporters the standard `OTEL_*` variables choose."""
 
 import os
-import re
+import sys
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
-from toolhost import Settings
+from toolhost import Settings, install_command
+from toolhost.plumbing import is_loopback, is_loopback_url
 
-_LOOPBACK = re.compile(r"::1|(https?://)?(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?(/.*)?")
 _OTLP = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
 _PACKAGES = {
     "otlp_proto_http": "opentelemetry-exporter-otlp-proto-http",
@@ -29,13 +30,25 @@ def chosen_exporters(signal: str, settings: Settings) -> list[EntryPoint]:
             name = _otlp_exporter(signal, settings)
         if name not in installed.names:
             raise settings.error(_missing(name, signal, variable))
-        if not settings.explicit and not _stays_here(name, signal):
-            raise settings.error(
-                f"this file was only found here, so it can't send {signal} beyond loopback; "
-                "if it is yours, name it with --config or TOOLHOST_CONFIG"
-            )
+        if not _stays_here(name, signal):
+            settings.require_named(f"{signal} would go beyond loopback")
         chosen.append(installed[name])
     return chosen
+
+
+def exporter_options(name: str, signal: str) -> dict[str, Any]:
+    """Give an exporter's arguments. Left to itself, OTLP would take a proxy even to a collector on loopback."""
+    if name == "console":
+        return {"out": sys.stderr}  # Standard output may be an MCP client's.
+    if name == "otlp_proto_grpc" and _stays_here(name, signal):
+        return {"channel_options": (("grpc.enable_http_proxy", 0),)}
+    if name == "otlp_proto_http" and _stays_here(name, signal):
+        import requests
+
+        session = requests.Session()
+        session.trust_env = False
+        return {"session": session}
+    return {}
 
 
 def _otlp_setting(signal: str, name: str) -> str | None:
@@ -53,14 +66,15 @@ def _missing(name: str, signal: str, variable: str) -> str:
     if name == "prometheus" and signal == "traces":
         return f"{variable} can't be prometheus, which takes only metrics; set OTEL_METRICS_EXPORTER instead"
     if name in _PACKAGES:
-        return f"exporting {signal} needs another package; run: toolhost plugins install {_PACKAGES[name]}"
+        return f"exporting {signal} needs another package; run: {install_command(_PACKAGES[name])}"
     usual = "otlp, console or none" if signal == "traces" else "otlp, prometheus, console or none"
     return f"{variable} names {name}, which no installed package provides; use {usual}"
 
 
 def _stays_here(name: str, signal: str) -> bool:
     if name == "prometheus":
-        return bool(_LOOPBACK.fullmatch(os.environ.get("OTEL_EXPORTER_PROMETHEUS_HOST", "localhost")))
+        return is_loopback(os.environ.get("OTEL_EXPORTER_PROMETHEUS_HOST", "localhost"))
     if name in _OTLP.values():
-        return bool(_LOOPBACK.fullmatch(_otlp_setting(signal, "ENDPOINT") or "localhost"))
+        endpoint = _otlp_setting(signal, "ENDPOINT") or "localhost"
+        return is_loopback_url(endpoint if "://" in endpoint else f"http://{endpoint}")  # gRPC needs no scheme.
     return name == "console"

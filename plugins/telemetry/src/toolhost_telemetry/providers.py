@@ -3,7 +3,6 @@
 import atexit
 import logging
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from toolhost import Settings, safe_text
+from toolhost_telemetry.exporters import exporter_options
 
 _EXIT_SECONDS = 1.5
 _SECONDS_BETWEEN_WARNINGS = 60
@@ -33,18 +33,17 @@ def start_providers(traces: list[EntryPoint], meters: list[EntryPoint], settings
     resource = Resource.create({"service.name": "toolhost"}).merge(OTELResourceDetector().detect())
     tracer_provider = TracerProvider(resource=resource, shutdown_on_exit=False)
     for exporter in traces:
-        tracer_provider.add_span_processor(BatchSpanProcessor(_start(exporter, settings)))
-    readers = [_reader(_start(exporter, settings)) for exporter in meters]
+        tracer_provider.add_span_processor(BatchSpanProcessor(_start(exporter, "traces", settings)))
+    readers = [_reader(_start(exporter, "metrics", settings)) for exporter in meters]
     meter_provider = MeterProvider(readers, resource=resource, shutdown_on_exit=False)
     trace.set_tracer_provider(tracer_provider)
     metrics.set_meter_provider(meter_provider)
     _flush_at_exit([tracer_provider.shutdown, meter_provider.shutdown])
 
 
-def _start(exporter: EntryPoint, settings: Settings) -> Any:
+def _start(exporter: EntryPoint, signal: str, settings: Settings) -> Any:
     try:
-        # Standard output may be an MCP client's.
-        return exporter.load()(out=sys.stderr) if exporter.name == "console" else exporter.load()()
+        return exporter.load()(**exporter_options(exporter.name, signal))
     except (OSError, ValueError, OverflowError) as error:
         advice = "set OTEL_EXPORTER_PROMETHEUS_PORT" if exporter.name == "prometheus" else "check the OTEL_* variables"
         raise settings.error(f"the {exporter.name} exporter did not start ({error}); {advice}") from None

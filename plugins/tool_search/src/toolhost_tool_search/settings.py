@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from toolhost import Settings
+from toolhost import Settings, install_command
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _EMBEDDING_LIBRARIES = ("huggingface_hub", "numpy", "onnxruntime", "platformdirs", "tokenizers")
@@ -29,11 +29,7 @@ def embedding_model(settings: Settings) -> str | Path | None:
         return DEFAULT_MODEL if table.embeddings else None
     if not table.embeddings:
         raise settings.error("model has no effect by itself; add embeddings = true, or remove it")
-    if not settings.explicit:
-        raise settings.error(
-            "model is run as code, so a file that was merely found can't choose it; "
-            "if the file is yours, name it with --config or TOOLHOST_CONFIG"
-        )
+    settings.require_named("model is run as code")
     folder = settings.path(table.model)
     return folder if folder.is_dir() or table.model.startswith((".", "/", "~")) else table.model
 
@@ -41,4 +37,4 @@ def embedding_model(settings: Settings) -> str | Path | None:
 def missing_libraries() -> str | None:
     """Say how to install what embeddings need, if any of it is missing."""
     missing = [name.replace("_", "-") for name in _EMBEDDING_LIBRARIES if find_spec(name) is None]
-    return f"embeddings need more packages; run: toolhost plugins install {' '.join(missing)}" if missing else None
+    return f"embeddings need more packages; run: {install_command(*missing)}" if missing else None

@@ -1,9 +1,9 @@
 """The two tools that stand for the deferred ones."""
 
-from fnmatch import fnmatchcase
 from typing import Any
 
 from toolhost import Host, Inject, Settings, Tool, ToolInfo, hookimpl
+from toolhost.plumbing import tool_matches
 from toolhost_tool_search.entries import entries_within
 from toolhost_tool_search.finder import Finder
 from toolhost_tool_search.settings import SearchSettings, embedding_model, missing_libraries
@@ -51,9 +51,8 @@ class Deferral:
     @hookimpl
     def toolhost_check_setup(self, tools: list[ToolInfo]) -> list[str]:
         """Warn of a pattern that matches nothing, since a misspelt one would silently defer nothing."""
-        idle = [pattern for pattern in self._table.defer if not any(_matches(pattern, info) for info in tools)]
-        return [f"defer pattern {pattern} matches no tool; see the names with: toolhost list" for pattern in idle]
-
-
-def _matches(pattern: str, info: ToolInfo) -> bool:
-    return fnmatchcase(f"{info.plugin}:{info.tool.name}" if ":" in pattern else info.tool.name, pattern)
+        return [
+            f"defer pattern {pattern} matches no tool; see the names with: toolhost list"
+            for pattern in self._table.defer
+            if not any(tool_matches(pattern, info.tool.name, info.plugin) for info in tools)
+        ]

@@ -3,7 +3,8 @@
 from typing import Any
 
 from toolhost import ConfigError, Settings
-from toolhost_agent.models.address import is_loopback, read_address
+from toolhost.plumbing import is_loopback_url
+from toolhost_agent.models.address import read_address
 from toolhost_agent.models.base import Model
 from toolhost_agent.models.endpoint import PROVIDERS, Endpoint, usual_url
 from toolhost_agent.settings import AgentSettings
@@ -26,11 +27,8 @@ def configured_model(table: Settings, model: str | None, base_url: str | None) -
     # The file's address goes with the file's provider; another provider's key must not follow it.
     if not base_url and settings.base_url and (settings.model or spec).startswith(f"{provider}:"):
         base_url = read_address(provider, settings.base_url)
-        if not (table.explicit or is_loopback(base_url) or base_url == usual_url(provider)):
-            raise table.error(
-                "this file was only found in the working folder, so its base_url can't send your key and data to "
-                f"{base_url}; if you trust it, pass --config {table.file}"
-            )
+        if not is_loopback_url(base_url) and base_url != usual_url(provider):
+            table.require_named(f"base_url would send your key and data to {base_url}")
     endpoint = Endpoint.resolve(provider, name, base_url)
     if provider == "anthropic":
         from toolhost_agent.models.anthropic_sdk import AnthropicModel

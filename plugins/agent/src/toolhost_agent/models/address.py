@@ -1,7 +1,5 @@
-"""Reading a server's address, and telling whether it is this machine."""
+"""Reading a server's address."""
 
-import ipaddress
-import re
 from urllib.parse import urlsplit
 
 from toolhost import ConfigError
@@ -46,14 +44,3 @@ def _as_ollama_reads(address: str) -> str:
     if not has_scheme and urlsplit(f"//{host}").port is None:
         host = f"{host.removesuffix(':')}:{_OLLAMA_PORT}"
     return f"{scheme}://{user}{at}{host}{slash}{path}"
-
-
-def is_loopback(url: str) -> bool:
-    """Say whether `url` names this machine. No name but localhost is believed, since DNS can change."""
-    try:
-        host = urlsplit(url).hostname or ""
-        # Clients differ on a backslash, and on a name that goes on after a bracketed address.
-        is_plain = "\\" not in url and not re.search(r"][^:]|[^@]\[", urlsplit(url).netloc)
-        return is_plain and (host == "localhost" or ipaddress.ip_address(host).is_loopback)
-    except ValueError:
-        return False

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from toolhost import ConfigError
-from toolhost_agent.models.address import is_loopback, read_address
+from toolhost.plumbing import is_loopback_url
+from toolhost_agent.models.address import read_address
 
 
 class Provider(NamedTuple):
@@ -46,7 +47,7 @@ class Endpoint:
         known = PROVIDERS[provider]
         url = read_address(provider, url) if url else usual_url(provider)
         key = os.environ.get(known.key_variable, "").strip()
-        if not key and provider != "ollama" and not is_loopback(url):
+        if not key and provider != "ollama" and not is_loopback_url(url):
             raise ConfigError(f"{provider} needs a key; set {known.key_variable}")
         if not (key.isascii() and key.isprintable()):
             raise ConfigError(f"{known.key_variable} holds characters that no key has; set it again")

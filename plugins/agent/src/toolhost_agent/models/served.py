@@ -12,8 +12,8 @@ from typing import Any
 
 import httpx2
 
+from toolhost.plumbing import is_loopback_url, loopback_mounts
 from toolhost_agent.errors import AgentError
-from toolhost_agent.models.address import is_loopback
 from toolhost_agent.models.base import Json, Model
 from toolhost_agent.models.endpoint import PROVIDERS, Endpoint
 from toolhost_agent.models.streams import BrokenStream, Joiner
@@ -39,7 +39,7 @@ class ServedModel(Model):
     def __init__(self, endpoint: Endpoint, settings: AgentSettings) -> None:
         self.endpoint, self.settings = endpoint, settings
         self.format, self.label = endpoint.provider, f"{endpoint.provider}:{endpoint.name}"
-        self._loopback = is_loopback(endpoint.url)
+        self._loopback = is_loopback_url(endpoint.url)
         self._streams = True
 
     @abstractmethod
@@ -62,7 +62,10 @@ class ServedModel(Model):
     @cached_property
     def client(self) -> Any:
         """The SDK's sync client. No proxy or redirect may carry a local model's data away."""
-        http_client = httpx2.Client(trust_env=False, verify=self._certificates) if self._loopback else None
+        if self._loopback:
+            http_client = httpx2.Client(trust_env=False, verify=self._certificates)
+        else:
+            http_client = self.sdk.DefaultHttpxClient(verify=self._certificates, mounts=loopback_mounts())
         return self.client_types[0](**self.client_options(), http_client=http_client)
 
     def _async_client(self) -> Any:
@@ -70,7 +73,7 @@ class ServedModel(Model):
         if self._loopback:
             http_client = httpx2.AsyncClient(trust_env=False, verify=self._certificates)
         else:
-            http_client = self.sdk.DefaultAsyncHttpxClient(verify=self._certificates)
+            http_client = self.sdk.DefaultAsyncHttpxClient(verify=self._certificates, mounts=loopback_mounts())
         return self.client_types[1](**self.client_options(), http_client=http_client)
 
     @cached_property

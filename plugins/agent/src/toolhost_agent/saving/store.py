@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from cryptography.fernet import InvalidToken
 from filelock import FileLock, Timeout
 
 from toolhost import ConfigError, Host, read_text
+from toolhost.plumbing import replacing
 from toolhost_agent.errors import AgentError
 from toolhost_agent.saving.key import KEY_VARIABLE, cipher
 from toolhost_agent.saving.record import Progress
@@ -21,7 +21,7 @@ from toolhost_agent.settings import AgentSettings
 _VERSION = 1
 _FOLDER = "agent_runs"
 _RUN_ID = re.compile("[0-9a-f]{16}")
-_OWN_FILE = re.compile(r"[0-9a-f]{16}\.(run\.json|run\.lock|\w+\.run\.new)")
+_OWN_FILE = re.compile(r"[0-9a-f]{16}\.run\.(json|lock)|\.[0-9a-f]{16}\.run\.json\.\w+\.part")
 _PRUNE_EVERY_SECONDS = 3600
 
 
@@ -55,11 +55,9 @@ class Store:
         run_id = progress.run.id
         with self._failing_as_not_saved(run_id):
             encrypted = cipher().encrypt(json.dumps(progress.to_data()).encode()).decode()
-            descriptor, draft = tempfile.mkstemp(".run.new", f"{run_id}.", self._folder)
-            with open(descriptor, "w", encoding="ascii") as file:
-                print(json.dumps({"v": _VERSION, "id": run_id, "encrypted": encrypted}), file=file, flush=True)
-                os.fsync(descriptor)
-            os.replace(draft, self._path(run_id))
+            with replacing(self._path(run_id), private=True) as draft:
+                envelope = {"v": _VERSION, "id": run_id, "encrypted": encrypted}
+                draft.write_text(json.dumps(envelope) + "\n", encoding="ascii")
         with suppress(OSError):  # Another process may be pruning too.
             self._prune_now_and_then()
 

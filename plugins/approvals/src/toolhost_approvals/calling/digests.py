@@ -3,17 +3,14 @@
 import hashlib
 import hmac
 import json
-import os
-import tempfile
-from contextlib import suppress
 from typing import Any
 
-from toolhost import Call, ToolInfo
+from toolhost import Call, ConfigError, ToolInfo
+from toolhost.plumbing import user_key
 from toolhost_approvals.calling.schemas import with_plain_decimals
 from toolhost_approvals.store.database import StoreError
 
 _KEY_VARIABLE = "TOOLHOST_APPROVAL_KEY"
-_MIN_KEY_CHARS = 32
 
 
 def call_digest(call: Call, schema: dict[str, Any], *, has_secrets: bool) -> str:
@@ -57,30 +54,7 @@ def _number(text: str) -> float:
 
 
 def _key() -> bytes:
-    given = os.environ.get(_KEY_VARIABLE)
-    if given is None:
-        return _users_key()
-    if len(given) < _MIN_KEY_CHARS:
-        raise StoreError(f"{_KEY_VARIABLE} must have at least 32 characters; make one with: openssl rand -hex 32")
-    return os.fsencode(given)
-
-
-def _users_key() -> bytes:
-    import platformdirs
-
-    path = platformdirs.user_state_path("toolhost") / "approvals.key"
     try:
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # It gets its name only once it is whole, and the first of several processes wins.
-            with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
-                draft.write(os.urandom(32).hex().encode())
-                draft.flush()
-                os.fsync(draft.fileno())
-                os.link(draft.name, path)
-        key = path.read_bytes()
-    except OSError as error:
-        raise StoreError(f"can't keep a key in {path} ({error.strerror}); set {_KEY_VARIABLE}") from None
-    if len(key) < _MIN_KEY_CHARS:
-        raise StoreError(f"the key in {path} is damaged; delete that file")
-    return key
+        return user_key("approvals", _KEY_VARIABLE)
+    except ConfigError as error:
+        raise StoreError(str(error)) from None

@@ -10,8 +10,8 @@ from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 from toolhost import Settings
+from toolhost.plumbing import is_loopback
 from toolhost_approvals.request import Request, as_json
-from toolhost_approvals.settings import expanded, is_loopback, refuse_if_only_found
 
 _TIMEOUT_SECONDS = 5
 _MAX_UNDER_WAY = 256
@@ -23,7 +23,7 @@ class Webhook:
     """The address is never shown, since it is often a secret itself."""
 
     def __init__(self, settings: Settings, url: str) -> None:
-        self._url = expanded(settings, "webhook", url)
+        self._url = settings.expand("webhook", url).strip()
         host = _host_of(self._url)
         if host is None:
             raise settings.error(
@@ -31,7 +31,7 @@ class Webhook:
             )
         self._local = is_loopback(host)
         if not self._local:
-            refuse_if_only_found(settings, "webhook")
+            settings.require_named("webhook is not on this machine")
         self._places = threading.Semaphore(_MAX_UNDER_WAY)
 
     def announce(self, request: Request) -> None:

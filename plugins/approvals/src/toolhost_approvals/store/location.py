@@ -1,11 +1,8 @@
 """From the `store` setting to a store."""
 
-import shlex
-import sys
 from importlib.util import find_spec
 
-from toolhost import Host, Settings
-from toolhost_approvals.settings import expanded
+from toolhost import Host, Settings, install_command
 from toolhost_approvals.store.queries import Store
 from toolhost_approvals.store.sqlite import SQLite
 
@@ -16,10 +13,10 @@ def configured_store(settings: Settings, store: str | None) -> Store | None:
     """Check the setting, and give the store that it names, if any. Nothing is opened yet."""
     if store is None:
         return None
-    place = expanded(settings, "store", store)
+    place = settings.expand("store", store).strip()
     if place.startswith(("postgresql://", "postgres://")):
         if find_spec("psycopg") is None:
-            command = shlex.join(["uv", "pip", "install", "--python", sys.executable, "psycopg[binary]"])
+            command = install_command("psycopg[binary]")
             raise settings.error(f"a PostgreSQL store needs a driver; install it with: {command}")
         from toolhost_approvals.store.postgres import Postgres
 

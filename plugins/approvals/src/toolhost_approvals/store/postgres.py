@@ -12,7 +12,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from toolhost import Settings
-from toolhost_approvals.settings import is_loopback, refuse_if_only_found
+from toolhost.plumbing import is_loopback
 from toolhost_approvals.store.database import TIMEOUT_SECONDS, Execute, StoreError, check_format, create_tables
 
 _Connection = psycopg.Connection[Any]
@@ -31,7 +31,7 @@ class Postgres:
     def __init__(self, url: str, settings: Settings) -> None:
         self._options = _read_url(url, settings)
         if not _is_local(self._options):
-            refuse_if_only_found(settings, "store")
+            settings.require_named("store is not on this machine")
         self._idle: dict[int, list[_Connection]] = {}
         weakref.finalize(self, _close, self._idle)
 

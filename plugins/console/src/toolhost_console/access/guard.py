@@ -8,6 +8,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from toolhost.plumbing import is_loopback
+
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -21,12 +23,6 @@ _UNKNOWN_HOST = "The console does not answer to this name. List it under allowed
 _OTHER_SITE = "This request came from another site, so it was refused. A proxy must pass the Host header on unchanged."
 
 
-def is_loopback(name: str) -> bool:
-    """Say whether a name or an address is this machine's own. No name is looked up."""
-    address = _address(name)
-    return address.is_loopback if address else name == "localhost"
-
-
 class HostNames:
     """The names that the console answers to. Any other may be a stranger's, pointed at this machine."""
 
@@ -38,7 +34,7 @@ class HostNames:
     def accepts(self, header: str) -> bool:
         """Judge a Host header. Beyond loopback any address will do, since only a name can be pointed elsewhere."""
         name = _name_in(header)
-        return name in self._names or is_loopback(name) or (not self._local and _address(name) is not None)
+        return name in self._names or is_loopback(name) or (not self._local and _is_address(name))
 
 
 class Guard:
@@ -77,8 +73,9 @@ def _name_in(host: str) -> str:
     return "" if "@" in parts.netloc else parts.hostname or ""
 
 
-def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+def _is_address(name: str) -> bool:
     try:
-        return ipaddress.ip_address(name)
+        ipaddress.ip_address(name)
     except ValueError:
-        return None
+        return False
+    return True

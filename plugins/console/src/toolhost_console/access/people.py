@@ -1,21 +1,19 @@
 """Tokens, the sign-in link, and sessions."""
 
 import getpass
-import hashlib
-import os
 import secrets
 import time
 from dataclasses import dataclass, field
 from typing import get_args
 
 from toolhost import ConfigError
+from toolhost.plumbing import NamedTokens
 from toolhost_console.caches import Recent
 from toolhost_console.settings import Ability, ConsoleSettings, TokenSettings
 
 TOKEN_PREFIX = "TOOLHOST_CONSOLE_TOKEN_"
 SESSION_SECONDS = 12 * 60 * 60
 _MCP_TOKEN_PREFIX = "TOOLHOST_TOKEN_"
-_MIN_TOKEN_CHARS = 16
 _MAX_SESSIONS = 10_000
 
 
@@ -53,9 +51,9 @@ class People:
     def __init__(self, settings: ConsoleSettings, *, loopback: bool, trying_out: bool) -> None:
         self.link_key: str | None = None
         self._sessions: Recent[Session] = Recent(_MAX_SESSIONS)
+        self._tokens = NamedTokens(TOKEN_PREFIX, settings.tokens, apart_from=_MCP_TOKEN_PREFIX)
         self._people = {
-            _digest(token): Person(name, name, settings.tokens.get(name, TokenSettings()).can)
-            for name, token in _read_tokens(settings).items()
+            name: Person(name, name, settings.tokens.get(name, TokenSettings()).can) for name in self._tokens.names
         }
         if self._people:
             return
@@ -64,11 +62,11 @@ class People:
                 f"beyond loopback, each person needs a token; set {TOKEN_PREFIX}NAME to: openssl rand -hex 32"
             )
         self.link_key, name = secrets.token_urlsafe(), _login_name()
-        self._people[_digest(self.link_key)] = Person(name, None if trying_out else name)
+        self._starter = Person(name, None if trying_out else name)
 
     def sign_in(self, secret: str) -> Session | None:
-        """Begin a session for the secret's owner. Digests are compared, so the time taken says nothing of a secret."""
-        person = self._people.get(_digest(secret.strip()))
+        """Begin a session for the secret's owner."""
+        person = self._owner_of(secret.strip().encode(errors="surrogatepass"))
         if person is None:
             return None
         session = Session(person)
@@ -83,28 +81,11 @@ class People:
         """End a session."""
         self._sessions.forget(session.id)
 
-
-def _read_tokens(settings: ConsoleSettings) -> dict[str, str]:
-    tokens: dict[str, str] = {}
-    taken = {value.strip(): key for key, value in os.environ.items() if key.startswith(_MCP_TOKEN_PREFIX)}
-    for variable in sorted(key for key in os.environ if key.startswith(TOKEN_PREFIX.removesuffix("_"))):
-        name, token = variable[len(TOKEN_PREFIX) :].lower(), os.environ[variable].strip()
-        if not variable.startswith(TOKEN_PREFIX) or not name or name in tokens:
-            raise ConfigError(f"{variable} needs a name of its own for the log; call it {TOKEN_PREFIX}NAME")
-        if len(token) < _MIN_TOKEN_CHARS:
-            raise ConfigError(f"{variable} needs {_MIN_TOKEN_CHARS} characters or more; use: openssl rand -hex 32")
-        if token in taken:
-            raise ConfigError(f"{variable} is the same as {taken[token]}, whose holder could then sign in; change it")
-        tokens[name], taken[token] = token, variable
-    # A misspelt name would otherwise leave the real token without its limit.
-    if unset := settings.tokens.keys() - tokens.keys():
-        name = min(unset)
-        raise ConfigError(f"the token {name} has no value; name it in lower case, and set {TOKEN_PREFIX}{name.upper()}")
-    return tokens
-
-
-def _digest(secret: str) -> bytes:
-    return hashlib.sha256(secret.encode(errors="surrogatepass")).digest()
+    def _owner_of(self, secret: bytes) -> Person | None:
+        if self.link_key:
+            return self._starter if secrets.compare_digest(secret, self.link_key.encode()) else None
+        name = self._tokens.owner_of(secret)
+        return self._people[name] if name else None
 
 
 def _login_name() -> str:

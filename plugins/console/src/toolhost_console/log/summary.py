@@ -9,18 +9,15 @@ from datetime import UTC, datetime
 from typing import Self
 
 from toolhost import LogBlock
+from toolhost.plumbing import CallStats
 from toolhost_console.log.scan import Collector, read_time
-from toolhost_console.log.timings import Timings
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 # The seconds that a slice or a bar may stand for. Each is a multiple of the one before, so that they can be merged.
 _WIDTHS = [_MINUTE, 5 * _MINUTE, 30 * _MINUTE, 3 * _HOUR, 12 * _HOUR, *(days * _DAY for days in (1, 7, 28, 364, 3640))]
 _MAX_BARS = 62
 _MAX_TOOLS, _MAX_REFUSALS, _MAX_MESSAGE_CHARS = 1000, 50_000, 300
-_OTHER_TOOLS, UNKNOWN_TOOLS = "(other tools)", ""
-_REFUSALS = frozenset(
-    {"invalid_arguments", "too_large", "cut_off", "unknown_tool", "not_allowed", "denied", "not_approved"}
-)
+_OTHER_TOOLS = "(other tools)"
 # The log has only the message. Without the values that it quotes, one mistake is one row.
 _QUOTED_VALUE = re.compile(r'; got (?:"(?:[^"\\…]|\\.)*["…]|.*?(?=\. |$))')
 
@@ -58,20 +55,20 @@ PERIODS = {
 class Slice:
     """The calls of a stretch of time. `refusals` are counted by tool, status and message."""
 
-    tools: defaultdict[str, Timings] = field(default_factory=lambda: defaultdict(Timings))
+    tools: defaultdict[str, CallStats] = field(default_factory=lambda: defaultdict(CallStats))
     refusals: Counter[tuple[str, str, str]] = field(default_factory=Counter)
 
     def merge(self, other: Self) -> None:
         """Count another's calls too."""
-        for name, timings in other.tools.items():
-            self.tools[name].merge(timings)
+        for name, stats in other.tools.items():
+            self.tools[name].merge(stats)
         self.refusals.update(other.refusals)
 
-    def total(self) -> Timings:
+    def total(self) -> CallStats:
         """Add up its tools."""
-        total = Timings()
-        for timings in self.tools.values():
-            total.merge(timings)
+        total = CallStats()
+        for stats in self.tools.values():
+            total.merge(stats)
         return total
 
 
@@ -97,12 +94,11 @@ class Summary(Collector):
             if minute not in minutes:
                 minutes[minute] = self._slice_at(int(minute) * _MINUTE)
             name, status, counts = line["tool"], line["status"], minutes[minute]
-            if status in _REFUSALS:
+            if status in CallStats.REFUSALS:
                 message = _QUOTED_VALUE.sub("", str(line.get("error", ""))[:_MAX_MESSAGE_CHARS])
                 counts.refusals[sys.intern(name), sys.intern(status), sys.intern(message)] += 1
-            # Models invent names without end.
-            row = UNKNOWN_TOOLS if status == "unknown_tool" else self._names.get(name) or self._new_row(name)
-            counts.tools[row].add(status, line["duration_ms"])
+            row = CallStats.row_of(line)
+            counts.tools[self._names.get(row) or self._new_row(row)].add(line)
         self._forget_rare_refusals()
 
     def end_newer(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from starlette.responses import Response
 
 from toolhost_console.charts import latency_chart, timeline_chart
-from toolhost_console.log.summary import PERIODS, UNKNOWN_TOOLS, Slice, Summary
+from toolhost_console.log.summary import PERIODS, Slice, Summary
 from toolhost_console.pages.visit import SOON, Visit
 
 _TOOLS_ON_A_PAGE = 25
@@ -31,8 +31,7 @@ def _figures(visit: Visit, summary: Summary, since: datetime | None, now: float)
     slices, whole = summary.slices(since), Slice()
     for each in slices.values():
         whole.merge(each)
-    tools = [(name, timings) for name, timings in whole.tools.items() if name != UNKNOWN_TOOLS]
-    page = visit.page_of(sorted(tools, key=lambda row: (-row[1].calls, row[0])), _TOOLS_ON_A_PAGE)
+    page = visit.page_of(sorted(whole.tools.items(), key=lambda row: (-row[1].calls, row[0])), _TOOLS_ON_A_PAGE)
     return {
         "since": since.isoformat() if since else None,
         "total": whole.total(),

@@ -15,7 +15,6 @@ from toolhost import CommandContext, ToolhostError, safe_text
 def import_servers(context: CommandContext, file: Path) -> None:
     """Add the servers of Claude Desktop, Claude Code, Cursor or VS Code to toolhost.toml. Nothing is started."""
     from toolhost_mcp_bridge.importing.client_file import ClientFile
-    from toolhost_mcp_bridge.importing.configuration import add_servers
     from toolhost_mcp_bridge.importing.plan import Plan
 
     settings = context.settings("mcp_bridge")
@@ -24,7 +23,7 @@ def import_servers(context: CommandContext, file: Path) -> None:
     source = ClientFile.read(Path(os.path.expanduser(file)), folder)
     plan = Plan(source, settings, folder)
     if plan.tables:
-        add_servers(target, plan.tables)
+        settings.save("servers", plan.tables)
     for line in plan.report:
         _say(line)
     if not plan.tables and not plan.already_there:

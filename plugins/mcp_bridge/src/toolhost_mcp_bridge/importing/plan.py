@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from toolhost import Host, Settings
+from toolhost.plumbing import VARIABLE
 from toolhost_mcp_bridge.importing.client_file import ClientFile
 from toolhost_mcp_bridge.importing.entries import Table, keys_left_out, table_for, usable_name
 from toolhost_mcp_bridge.importing.values import CannotImport, Values
 from toolhost_mcp_bridge.settings import BridgeSettings
-from toolhost_mcp_bridge.variables import REFERENCE, variables_in
+from toolhost_mcp_bridge.variables import variables_in
 
 
 class Plan:
@@ -47,7 +48,7 @@ class Plan:
 def _needed_variables(table: Table) -> Iterator[str]:
     """Name those that we fill in, and that have no default. The program fills in the others of its arguments."""
     for key, value in table.items():
-        for variable, default in (found.groups() for found in REFERENCE.finditer(json.dumps(value))):
+        for variable, default in (found.groups() for found in VARIABLE.finditer(json.dumps(value))):
             if default is None and (key not in ("command", "args") or variable in table.get("expand", ())):
                 yield variable
 

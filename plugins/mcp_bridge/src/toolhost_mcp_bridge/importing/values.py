@@ -6,9 +6,9 @@ from itertools import groupby
 from pathlib import Path
 
 from toolhost import Host
+from toolhost.plumbing import VARIABLE
 from toolhost_mcp_bridge.importing.client_file import ClientFile
 from toolhost_mcp_bridge.importing.secrets import secret_positions
-from toolhost_mcp_bridge.variables import REFERENCE
 
 _ANY_REFERENCE = re.compile(r"\$\{([^{}]*)}")
 _MAX_VALUE_CHARS = 20_000
@@ -85,7 +85,7 @@ class Values:
             return self._predefined[inside]
         if inside.startswith("input:"):
             inside = self._for_input(inside.removeprefix("input:"))
-        reference = REFERENCE.fullmatch(f"${{{inside.removeprefix('env:')}}}")
+        reference = VARIABLE.fullmatch(f"${{{inside.removeprefix('env:')}}}")
         if not reference:
             raise CannotImport(f"{place} uses ${{{re.split('[^A-Za-z]', inside)[0]}...}}, which only its client knows")
         variable, default = reference.groups()

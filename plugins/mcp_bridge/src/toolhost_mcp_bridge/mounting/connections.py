@@ -14,6 +14,7 @@ from toolhost_mcp_bridge.passing import SERVING_LOOPS, Reply
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+    from toolhost.plumbing import BackgroundLoop
     from toolhost_mcp_bridge.mounting.client import Link
 
 _CLOSE_SECONDS = 10
@@ -27,7 +28,7 @@ class Connection:
     def __init__(self) -> None:
         self._link: Link | None = None
         self._loop: AbstractEventLoop | None = None
-        self._thread: threading.Thread | None = None
+        self._background: BackgroundLoop | None = None
         self._choosing = threading.Lock()
 
     async def call(self, mount: Mount, record: Record, name: str, arguments: Json, call: Call) -> Reply:
@@ -59,26 +60,23 @@ class Connection:
         loop = self._loop
         if loop is None:
             return
-        if self._thread:
-            asyncio.run_coroutine_threadsafe(close_link(), loop).result()
-            loop.call_soon_threadsafe(loop.stop)
-            self._thread.join()
-            loop.close()
+        if self._background:
+            self._background.submit(close_link()).result()
+            self._background.close()
         elif loop.is_running():
             asyncio.run_coroutine_threadsafe(close_link(), loop)
         else:
             loop.run_until_complete(close_link())
 
     def _choose_loop(self, running: "AbstractEventLoop") -> "AbstractEventLoop":
-        import asyncio
+        from toolhost.plumbing import BackgroundLoop
 
         with self._choosing:
             if self._loop is None and running in SERVING_LOOPS:
                 self._loop = running
             elif self._loop is None:
-                self._loop = asyncio.new_event_loop()
-                self._thread = threading.Thread(target=self._loop.run_forever, name="toolhost-mcp", daemon=True)
-                self._thread.start()
+                self._background = BackgroundLoop()
+                self._loop = self._background.loop
             return self._loop
 
 

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import sqlite3
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -11,6 +12,7 @@ import platformdirs
 from mcp.client import oauth
 
 from toolhost import ToolhostError
+from toolhost.plumbing import loopback_mounts
 from toolhost_mcp_bridge.mounting.failures import explained
 from toolhost_mcp_bridge.mounting.trust import Mount
 from toolhost_mcp_bridge.settings import OAuthSettings
@@ -59,7 +61,7 @@ async def _challenge_to_get(mount: Mount, url: str) -> oauth.Challenge | None:
     """The SDK asks for a challenge by POST, and a server that speaks only SSE may give one only for a GET."""
     try:
         async with (
-            httpx2.AsyncClient(timeout=_CHALLENGE_SECONDS) as http,
+            httpx2.AsyncClient(timeout=_CHALLENGE_SECONDS, mounts=loopback_mounts()) as http,
             http.stream("GET", url, headers={"Accept": "text/event-stream"}) as response,
         ):
             return oauth.Challenge.from_response(response, url)
@@ -96,7 +98,9 @@ def _auth(mount: Mount) -> oauth.UserAuth:
         allow_fixed_redirect_uri=client is not None,  # Its one issuer is named, so a code can come from no other.
     )
     store = oauth.FileOAuthStore(_folder(mount), encryption_key=None)
-    return oauth.OAuthApp("toolhost", store=store, server_settings={url: settings}).auth(url, user_id="local")
+    new_client = partial(httpx2.AsyncClient, mounts=loopback_mounts())
+    app = oauth.OAuthApp("toolhost", store=store, server_settings={url: settings}, http_client_factory=new_client)
+    return app.auth(url, user_id="local")
 
 
 def _folder(mount: Mount) -> Path:

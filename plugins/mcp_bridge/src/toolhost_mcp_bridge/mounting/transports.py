@@ -19,6 +19,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from toolhost import ToolError
+from toolhost.plumbing import loopback_mounts
 from toolhost_mcp_bridge.mounting.direct_calls import DirectCalls
 from toolhost_mcp_bridge.mounting.login import stored_login
 from toolhost_mcp_bridge.mounting.offer import Approach, Json
@@ -79,7 +80,8 @@ async def open_streams(
 def _http_client(mount: Mount) -> "_HttpClient":
     """Make the client for every request to a server at a URL."""
     timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
-    return _HttpClient(headers=_expanded(mount.server.headers), auth=stored_login(mount), timeout=timeout)
+    headers = _expanded(mount.server.headers)
+    return _HttpClient(headers=headers, auth=stored_login(mount), timeout=timeout, mounts=loopback_mounts())
 
 
 class _HttpClient(httpx2.AsyncClient):

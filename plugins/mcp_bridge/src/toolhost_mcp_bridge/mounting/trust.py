@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from toolhost import Settings, ToolError, ToolhostError
+from toolhost.plumbing import replacing
 from toolhost_mcp_bridge.mounting.changes import differences, masked, masked_setting
 from toolhost_mcp_bridge.mounting.offer import Json, Offer, Record, claims_read_only
 from toolhost_mcp_bridge.settings import BridgeSettings, ServerSettings
@@ -83,12 +83,10 @@ class Mount:
         """Trust the server as it is now."""
         record: Json = {"v": FORMAT_VERSION, "name": self.name, "folder": str(self.folder), "launch": self.launch}
         record |= {"approach": offer.approach, "instructions": offer.instructions, "tools": offer.tools}
-        draft = self._file.with_suffix(f".{os.getpid()}")
         try:
-            draft.parent.mkdir(0o700, parents=True, exist_ok=True)
-            draft.touch(0o600)
-            draft.write_text(json.dumps(record, indent=1), encoding="utf-8")
-            draft.replace(self._file)
+            self._file.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with replacing(self._file, private=True) as draft:
+                draft.write_text(json.dumps(record, indent=1), encoding="utf-8")
         except OSError as error:
             raise ToolhostError(f"can't write {self._file}: {error.strerror}") from None
 

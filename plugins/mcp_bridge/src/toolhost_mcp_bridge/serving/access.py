@@ -10,14 +10,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from toolhost import ConfigError, Settings
-from toolhost_mcp_bridge.serving.addresses import is_local_url, is_loopback
+from toolhost.plumbing import NamedTokens, is_loopback, is_loopback_url
 from toolhost_mcp_bridge.serving.caller import Caller
 from toolhost_mcp_bridge.serving.issuer_keys import KeysUnavailable
 from toolhost_mcp_bridge.serving.oauth import InvalidToken, ProtectedResource
-from toolhost_mcp_bridge.serving.tokens import TOKEN_PREFIX, Tokens
-from toolhost_mcp_bridge.settings import AuthSettings, BridgeSettings
+from toolhost_mcp_bridge.settings import AuthSettings, BridgeSettings, TokenSettings
 
 Authenticate = Callable[[Request], Awaitable[Caller | str | None]]
+TOKEN_PREFIX = "TOOLHOST_TOKEN_"
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
@@ -43,9 +43,13 @@ class Access:
         settings = table.parse(BridgeSettings)
         if settings.auth:
             _check_issuer(settings.auth, table)
-        self._address, self._tokens, self._authenticate = address, Tokens(settings.tokens), authenticate
+        self._address, self._authenticate = address, authenticate
+        self._tokens = NamedTokens(TOKEN_PREFIX, settings.tokens)
+        self._bearers = {
+            name: Caller(name, allow=settings.tokens.get(name, TokenSettings()).allow) for name in self._tokens.names
+        }
         self.resource = ProtectedResource(settings.auth) if settings.auth else None
-        needs_token = bool(self._tokens.callers or self.resource)
+        needs_token = bool(self._bearers or self.resource)
         self._guarded = needs_token or authenticate is not None
         if authenticate and needs_token:
             raise ConfigError(
@@ -135,24 +139,20 @@ class Access:
             raise Refused.because(503, "the issuer's keys can't be had; try later", {"Retry-After": "5"}) from None
 
     async def _bearer_of(self, token: str) -> Caller:
-        if caller := self._tokens.bearer_of(token):
-            return caller
+        if name := self._tokens.owner_of(token.encode("latin-1")):
+            return self._bearers[name]
         if not self.resource:
             raise InvalidToken("a valid bearer token is needed")
         caller = await self.resource.bearer_of(token)
-        if caller.name in self._tokens.callers:  # The two would share their sessions and approvals.
+        if caller.name in self._bearers:  # The two would share their sessions and approvals.
             raise InvalidToken("the token's subject is the name of another caller")
         return caller
 
 
 def _check_issuer(auth: AuthSettings, table: Settings) -> None:
     for url in (auth.issuer, auth.jwks_url):
-        if not url or is_local_url(url):
+        if not url or is_loopback_url(url):
             continue
         if not url.startswith("https://"):
             raise table.error(f"auth: {url} must be https, or anyone on the way could swap its keys")
-        if not table.explicit:
-            raise table.error(
-                f"auth would let {url} say who may call, and this file was only found in the working folder; "
-                "if it is yours, name it with --config or TOOLHOST_CONFIG"
-            )
+        table.require_named(f"auth would let {url} say who may call")

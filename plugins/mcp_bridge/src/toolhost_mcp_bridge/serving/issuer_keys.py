@@ -10,7 +10,7 @@ import httpx2
 from mcp.client.auth.utils import build_oauth_authorization_server_metadata_discovery_urls
 
 from toolhost import safe_text
-from toolhost_mcp_bridge.serving.addresses import is_local_url
+from toolhost.plumbing import is_loopback_url, loopback_mounts
 
 Key = dict[str, Any]
 _MAX_AGE_SECONDS = 300
@@ -50,7 +50,10 @@ class IssuerKeys:
     async def _refresh(self) -> None:
         known = self._keys
         try:
-            async with asyncio.timeout(_FETCH_SECONDS), httpx2.AsyncClient(timeout=None) as http:
+            async with (
+                asyncio.timeout(_FETCH_SECONDS),
+                httpx2.AsyncClient(timeout=None, mounts=loopback_mounts()) as http,
+            ):
                 self._keys = await self._fetch(http)
             self._fresh_until = time.monotonic() + _MAX_AGE_SECONDS
             self._has_failed = False
@@ -77,7 +80,7 @@ class IssuerKeys:
                 continue
             if metadata.get("issuer") != self._issuer:
                 raise ValueError(f"it calls itself {metadata.get('issuer')}; set issuer to exactly that")
-            if not (url.startswith("https://") or (is_local_url(url) and is_local_url(self._issuer))):
+            if not (url.startswith("https://") or (is_loopback_url(url) and is_loopback_url(self._issuer))):
                 raise ValueError(f"its jwks_uri, {url}, is not https")
             return url
         raise ValueError("it publishes no metadata with a jwks_uri; set jwks_url")

@@ -1,18 +1,9 @@
-"""Which addresses are the API's own, and which are on this machine."""
+"""Which addresses are the API's own."""
 
-import ipaddress
 import posixpath
 from urllib.parse import unquote
 
 from httpx2 import URL
-
-
-def is_loopback(url: URL) -> bool:
-    """Say whether an address is this machine's, without asking DNS."""
-    try:
-        return url.host == "localhost" or ipaddress.ip_address(url.host).is_loopback
-    except ValueError:
-        return False
 
 
 def same_origin(url: URL, other: URL) -> bool:

@@ -3,7 +3,6 @@
 import base64
 import html
 import json
-import os
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,10 +12,11 @@ from urllib.parse import quote_plus
 from pydantic import SecretStr
 
 from toolhost import ConfigError, ToolError
+from toolhost.plumbing import VARIABLE, expand_variables
 from toolhost_openapi.calling.request import CONTROL
 from toolhost_openapi.reading.document import Document, Json, as_text
 from toolhost_openapi.reading.operations import Operation, Parameter
-from toolhost_openapi.settings import HEADER_NAME, VARIABLE, ApiOptions
+from toolhost_openapi.settings import HEADER_NAME, ApiOptions
 
 _SOUNDS_SECRET = re.compile("auth|token|key|secret|pass|pwd|cookie|session|sig|credential|jwt", re.IGNORECASE)
 # Some documents declare their key as a plain parameter.
@@ -164,9 +164,10 @@ def _expanded(template: SecretStr, label: str, found: Credentials, *, secret: bo
     """Fill in the variables. A value such as a tenant's name is no secret, and must stay readable in results."""
 
     def variable(match: re.Match[str]) -> str:
-        value = os.environ.get(match[1], "").strip()
-        if not value:
-            raise ToolError(f"the environment variable {match[1]} is not set, so nothing was sent; the user can set it")
+        try:
+            value = expand_variables(match[0]).strip()
+        except ConfigError as error:
+            raise ToolError(f"nothing was sent, since {error}") from None
         if CONTROL.search(value) or re.search("[\ud800-\udfff]", value):
             raise ToolError(f"the environment variable {match[1]} holds a line break or is not text")
         if secret or _SOUNDS_SECRET.search(f"{label} {match[1]}") or len(value) > _MAX_PLAIN_CHARS:

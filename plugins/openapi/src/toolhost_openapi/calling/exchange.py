@@ -14,7 +14,8 @@ from urllib.parse import quote
 from httpx2 import URL, InvalidURL
 
 from toolhost import Call, ToolError
-from toolhost_openapi.calling.addresses import is_loopback, is_under, same_origin
+from toolhost.plumbing import is_loopback
+from toolhost_openapi.calling.addresses import is_under, same_origin
 from toolhost_openapi.calling.credentials import Credentials
 from toolhost_openapi.calling.pool import Pool
 from toolhost_openapi.calling.request import Request
@@ -108,8 +109,8 @@ class Exchange:
             return True
         if not isinstance(self._source, Pool):  # The program's client may add credentials of its own.
             return False
-        if is_loopback(target):
-            return is_loopback(self._base)
+        if is_loopback(target.host):
+            return is_loopback(self._base.host)
         return target.scheme == "https" and not self._stay_local
 
     def _client(self, url: URL) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from toolhost import Service
+from toolhost.plumbing import is_loopback
 
 if TYPE_CHECKING:
     import httpx2
@@ -23,9 +24,8 @@ class Pool:
 
     def client(self, url: "httpx2.URL") -> "httpx2.Client":
         """Give a client for an address."""
-        from toolhost_openapi.calling.addresses import is_loopback
-
-        key = (os.getpid(), is_loopback(url), url.scheme)  # A forked server must not share its parent's sockets.
+        # A forked server must not share its parent's sockets.
+        key = (os.getpid(), is_loopback(url.host), url.scheme)
         with self._lock:
             if key not in self._clients:
                 self._clients[key] = _new_client(url)
@@ -44,10 +44,8 @@ def _new_client(url: "httpx2.URL") -> "httpx2.Client":
 
     import httpx2
 
-    from toolhost_openapi.calling.addresses import is_loopback
-
     transport = None
-    if is_loopback(url):
+    if is_loopback(url.host):
         # Loading the trusted certificates is slow, and plain HTTP needs none.
         transport = httpx2.HTTPTransport(verify=url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     return httpx2.Client(cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])), transport=transport)

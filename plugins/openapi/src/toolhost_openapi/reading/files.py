@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from toolhost import ConfigError, decode_text
+from toolhost.plumbing import replacing
 from toolhost_openapi.reading.document import Document
 
 MAX_BYTES = 64 * 2**20
@@ -104,16 +105,6 @@ def _cached_yaml(text: str, path: Path) -> Any:
     as_json = _yaml_as_json(text, str(path))
     with suppress(OSError):  # Without a cache it is only slower.
         file.parent.mkdir(0o700, parents=True, exist_ok=True)
-        replace_file(file, (label + as_json).encode())
+        with replacing(file) as draft:
+            draft.write_bytes((label + as_json).encode())
     return _parse_json(as_json, str(path))
-
-
-def replace_file(file: Path, data: bytes) -> None:
-    """Swap a file in whole, so that neither a reader nor a full disk meets half of it."""
-    draft = file.with_name(f".{file.name}.{os.urandom(4).hex()}")
-    try:
-        draft.touch(file.stat().st_mode & 0o777 if file.exists() else 0o666)
-        draft.write_bytes(data)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -2,12 +2,12 @@
 
 import os
 import sqlite3
-import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 from toolhost import ConfigError, ToolError
+from toolhost.plumbing import replacing
 from toolhost_shop_analytics.database import copy, files
 from toolhost_shop_analytics.importing.sources import Server
 from toolhost_shop_analytics.settings import is_address
@@ -30,18 +30,10 @@ def check_target(out: Path, sources: Sequence[Path | Server]) -> None:
 
 def save(connection: sqlite3.Connection, out: Path) -> None:
     """Write a database beside `out`, for its owner's eyes only, and rename it over `out`."""
-    target = out.resolve()
     try:
-        handle, part = tempfile.mkstemp(prefix=f".{target.name}.", suffix=".part", dir=target.parent)
-        try:
-            with open(handle, "wb") as file:
-                with closing(sqlite3.connect(part)) as written:
-                    written.execute("PRAGMA journal_mode = OFF")
-                    connection.backup(written)
-                os.fsync(file.fileno())
-            os.replace(part, target)
-        finally:
-            Path(part).unlink(missing_ok=True)
+        with replacing(out, private=True) as draft, closing(sqlite3.connect(draft)) as written:
+            written.execute("PRAGMA journal_mode = OFF")
+            connection.backup(written)
     except OSError as error:
         raise ToolError(f"can't write {out}: {error.strerror}") from None
 

@@ -1,9 +1,7 @@
 """One read-only transaction on a source, whose rows come as they are asked for."""
 
 import os
-import shlex
 import sqlite3
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -12,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from toolhost import ConfigError, ToolError
+from toolhost import ConfigError, ToolError, install_command
 from toolhost_shop_analytics.database import files
 from toolhost_shop_analytics.importing.sources import Server
 
@@ -150,8 +148,7 @@ def _mysql(server: Server) -> Iterator[Database]:
 
 def _require(module: str, package: str) -> None:
     if find_spec(module) is None:
-        command = shlex.join(["uv", "pip", "install", "--python", sys.executable, package])
-        raise ConfigError(f"this source needs a driver; install it with: {command}")
+        raise ConfigError(f"this source needs a driver; install it with: {install_command(package)}")
 
 
 @contextmanager

@@ -1,0 +1,36 @@
+"""What several plugins need, written once. [Plumbing for plugins](plumbing.md) says when to use each."""
+
+from typing import TYPE_CHECKING
+
+from toolhost._audit.stats import CallStats
+from toolhost._base.addresses import is_loopback, is_loopback_url, loopback_mounts
+from toolhost._base.files import replacing, user_key
+from toolhost._base.tokens import NamedTokens
+from toolhost._base.tool_patterns import tool_matches
+from toolhost._base.variables import VARIABLE, expand_variables
+
+if TYPE_CHECKING:
+    from toolhost._execution.background import BackgroundLoop
+
+__all__ = [
+    "VARIABLE",
+    "BackgroundLoop",
+    "CallStats",
+    "NamedTokens",
+    "expand_variables",
+    "is_loopback",
+    "is_loopback_url",
+    "loopback_mounts",
+    "replacing",
+    "tool_matches",
+    "user_key",
+]
+
+
+def __getattr__(name: str) -> object:
+    # Plugins import this module as they load, and asyncio would slow every command.
+    if name == "BackgroundLoop":
+        from toolhost._execution.background import BackgroundLoop
+
+        return BackgroundLoop
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
