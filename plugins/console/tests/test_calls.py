@@ -3,7 +3,6 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from toolhost_console.log.timings import Timings
 
 from toolhost_console.access import people
 from toolhost_console.log import scan, summary
@@ -196,14 +195,6 @@ def test_calls_that_arrive_during_a_long_search_are_listed_first(bob, log, small
     bob.get("/calls?caller=ann")
     log("new", caller="ann")
     assert ids(bob.finished("/calls?caller=ann")) == ["new", "old", "oldest"]
-
-
-def test_percentiles_hold_through_counting_and_merging():
-    first, second = Timings(), Timings()
-    for number in range(1, 10_001):
-        (first if number % 3 else second).add("ok", number)
-    second.merge(first)
-    assert [second.percentile(50), second.percentile(95)] == [5000, 9500]
 
 
 def test_a_summarys_size_is_bounded(site, bob, log, monkeypatch):

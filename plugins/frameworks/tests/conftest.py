@@ -215,7 +215,7 @@ class LangGraph(Framework):
 
         asked = [{"name": name, "args": args, "id": f"call_{n}"} for n, (name, args) in enumerate(calls)]
         model = Model(messages=iter([AIMessage("", tool_calls=asked), "Done"] if calls else ["Done"]))
-        ours = tools(lambda runtime: host.scoped(caller=runtime.context["user"]))
+        ours = tools(lambda runtime: host.scoped(caller=runtime.context["user"]), host=host)
         if not self.by_hand:
             return create_agent(model, ours, checkpointer=checkpointer)
         graph = StateGraph(MessagesState)
@@ -288,7 +288,7 @@ class OpenAIAgents(Framework):
 
         asked = [function_call(name, arguments, call_id=f"{ids}_{n}") for n, (name, arguments) in enumerate(calls)]
         model = ScriptedModel([asked, [assistant_message("Done")]] if calls else [[assistant_message("Done")]])
-        ours = tools(lambda run: host.scoped(caller=run.context["user"]))
+        ours = tools(lambda run: host.scoped(caller=run.context["user"]), host=host)
         return Agent(name="shop", model=model, tools=[change(each) for each in ours] if change else ours)
 
     def _run(self, agent, given, config, **options):

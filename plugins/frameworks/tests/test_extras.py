@@ -19,5 +19,5 @@ def test_a_missing_framework_gives_the_command_that_installs_it(monkeypatch, nam
     monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.delitem(sys.modules, f"toolhost_frameworks.{name}", raising=False)
     monkeypatch.delitem(vars(toolhost_frameworks), name, raising=False)
-    with pytest.raises(ImportError, match=f'pip install "{library}'):
+    with pytest.raises(ImportError, match=f"toolhost plugins install '{library}"):
         getattr(toolhost_frameworks, name)

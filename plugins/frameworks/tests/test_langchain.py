@@ -3,8 +3,6 @@
 import asyncio
 import json
 from contextlib import closing
-from functools import partial
-from types import SimpleNamespace
 
 import pytest
 
@@ -208,7 +206,7 @@ def test_trimming_the_history_while_a_call_waits_repeats_no_other(shop):
 
 def test_outside_a_graph_the_view_comes_from_the_config_and_nothing_can_pause(shop):
     host = shop.open()
-    ours = by_name(lambda runtime: host.scoped(caller=runtime.config["configurable"]["user"]))
+    ours = by_name(lambda runtime: host.scoped(caller=runtime.config["configurable"]["user"]), host=host)
     config = {"configurable": {"user": "bob"}}
     assert ours["my_orders"].invoke({}, config) == '["jam"]'
     call = {"type": "tool_call", "name": "refund", "args": {"amount": 5}, "id": "1"}
@@ -216,36 +214,15 @@ def test_outside_a_graph_the_view_comes_from_the_config_and_nothing_can_pause(sh
     assert shop.ran == []
 
 
-class Desk:
-    def __init__(self, host):
-        self.gate = host
-
-    def view(self, runtime):
-        return self.gate.scoped(caller=runtime.context)
-
-
-def test_a_function_may_name_its_host_through_attributes_and_helpers(shop):
-    host = shop.open().scoped(allow=["tip"])
-    desk, app = Desk(host), SimpleNamespace(services=SimpleNamespace(gate=host))
-
-    def view_for(user):
-        return host.scoped(caller=user)
-
-    for source in (
-        desk.view,
-        partial(lambda gate, runtime: gate, host),
-        lambda runtime: app.services.gate.scoped(caller=runtime.context),
-        lambda runtime: view_for(runtime.context),
-        lambda runtime: desk.view(runtime),
-    ):
-        assert list(by_name(source)) == ["tip"]
-
-
-def test_a_function_that_names_no_host_must_be_given_one(shop):
-    hosts = {"main": shop.open()}
+def test_a_function_needs_the_host_whose_tools_to_list(shop):
+    host = shop.open()
     with pytest.raises(ConfigError, match="host=host"):
-        tools(lambda runtime: hosts["main"])
-    assert list(by_name(lambda runtime: hosts["main"], host=hosts["main"].scoped(allow=["tip"]))) == ["tip"]
+        tools(lambda runtime: host)
+
+
+def test_the_listed_tools_are_those_of_the_given_host(shop):
+    host = shop.open()
+    assert list(by_name(lambda runtime: host, host=host.scoped(allow=["tip"]))) == ["tip"]
 
 
 async def async_view(runtime): ...

@@ -63,7 +63,9 @@ def test_a_run_is_offered_what_its_view_allows(framework, shop):
         return host.scoped(allow=["quote"])
 
     host = shop.open()
-    offered = asyncio.run(agents.Agent("shop", tools=tools(narrow)).get_all_tools(agents.RunContextWrapper(None)))
+    offered = asyncio.run(
+        agents.Agent("shop", tools=tools(narrow, host=host)).get_all_tools(agents.RunContextWrapper(None))
+    )
     assert [tool.name for tool in offered] == ["quote"]
 
 

@@ -16,7 +16,7 @@ from starlette.testclient import TestClient
 
 from toolhost import Call, ConfigError, Inject, Settings, tool
 from toolhost_mcp_bridge import Caller, create_app
-from toolhost_mcp_bridge.serving import door, listener, server
+from toolhost_mcp_bridge.serving import endpoint, listener, server
 
 HERE = "http://127.0.0.1:1"  # The test client calls the app in process, so this is only what the app is told.
 ERAS = ["legacy", "2026-07-28"]
@@ -185,7 +185,7 @@ def test_a_body_that_is_too_large_is_refused(host):
 
 
 def test_stalled_requests_are_closed(host, listen, monkeypatch):
-    for module in (door, listener):
+    for module in (endpoint, listener):
         monkeypatch.setattr(module, "SILENCE_SECONDS", 0.5)
     url = listen(lambda url: create_app(host), http=listener._ImpatientProtocol)
     head = b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n"

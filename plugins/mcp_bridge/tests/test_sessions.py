@@ -15,7 +15,7 @@ from toolhost import Settings
 from toolhost_mcp_bridge.serving import reloading, sessions
 from toolhost_mcp_bridge.serving.access import Access
 from toolhost_mcp_bridge.serving.approval import Approvals
-from toolhost_mcp_bridge.serving.door import Door
+from toolhost_mcp_bridge.serving.endpoint import McpEndpoint
 from toolhost_mcp_bridge.serving.http import build_app
 from toolhost_mcp_bridge.serving.server import build_server
 
@@ -27,11 +27,11 @@ async def by_header(request):
 
 
 @pytest.fixture
-def door(make_host):
+def endpoint(make_host):
     host = make_host([])
     server = build_server(host, Approvals())
     reloading.Reloader([]).announce_on(server)
-    return Door(host, server, Access(Settings({}), authenticate=by_header), stateless=False)
+    return McpEndpoint(host, server, Access(Settings({}), authenticate=by_header), stateless=False)
 
 
 def send(client, user, method, params=None, session=None):
@@ -42,26 +42,26 @@ def send(client, user, method, params=None, session=None):
     return client.post("/mcp", json=message, headers=headers)
 
 
-def test_a_caller_with_too_many_sessions_keeps_nobody_else_out(door, monkeypatch):
+def test_a_caller_with_too_many_sessions_keeps_nobody_else_out(endpoint, monkeypatch):
     monkeypatch.setattr(sessions, "_MAX_SESSIONS", 2)
-    with TestClient(build_app(door)) as client:
+    with TestClient(build_app(endpoint)) as client:
         assert [send(client, "ann", "initialize", HELLO).status_code for _ in range(3)] == [200, 200, 503]
         bobs = send(client, "bob", "initialize", HELLO).headers["Mcp-Session-Id"]
         assert send(client, "bob", "ping", session=bobs).status_code == 200
         assert send(client, "ann", "ping", session=bobs).status_code == 404
 
 
-def test_a_caller_who_has_left_is_forgotten_and_can_come_back(door, monkeypatch, eventually):
+def test_a_caller_who_has_left_is_forgotten_and_can_come_back(endpoint, monkeypatch, eventually):
     monkeypatch.setattr(sessions, "_IDLE_SECONDS", 0.1)
-    with TestClient(build_app(door)) as client:
+    with TestClient(build_app(endpoint)) as client:
         for _ in range(2):
             assert send(client, "ann", "initialize", HELLO).status_code == 200
-            eventually(lambda: not door._sessions._kept)
+            eventually(lambda: not endpoint._sessions._kept)
 
 
-def test_a_caller_with_too_many_subscriptions_keeps_nobody_else_from_listening(door, listen, monkeypatch):
+def test_a_caller_with_too_many_subscriptions_keeps_nobody_else_from_listening(endpoint, listen, monkeypatch):
     monkeypatch.setattr(reloading, "ListenHandler", partial(ListenHandler, max_subscriptions=1))
-    url = listen(lambda url: build_app(door))
+    url = listen(lambda url: build_app(endpoint))
 
     async def subscribe(stack, user):
         http = await stack.enter_async_context(httpx2.AsyncClient(headers={"user": user}, timeout=60))

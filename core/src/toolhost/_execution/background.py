@@ -28,9 +28,8 @@ class BackgroundLoop:
         """Run a coroutine there, from any thread. To await it, use `asyncio.wrap_future`."""
         return asyncio.run_coroutine_threadsafe(work, self.loop)
 
-    def close(self, timeout: float | None = None) -> None:
-        """Cancel what still runs there, and wait for the thread to end."""
-        self.retire()
+    def join(self, timeout: float | None = None) -> None:
+        """Wait until the loop has ended, unless this is its own thread."""
         if self._thread is not threading.current_thread():
             self._thread.join(timeout)
 
@@ -46,7 +45,7 @@ class BackgroundLoop:
         call_on(self.loop, lambda: setattr(self, "_unanswered_since", None))
 
     def retire(self) -> None:
-        """Stop the loop once its `users` have left."""
+        """Have the loop end, and cancel what still runs there, once its `users` have left. This does not wait."""
         self.retiring = True
 
         def stop_when_idle() -> None:

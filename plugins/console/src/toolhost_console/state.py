@@ -1,19 +1,26 @@
 """What one running console holds."""
 
+import threading
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any
+
+from cachetools import LRUCache
 
 from toolhost import CommandContext
 from toolhost.plumbing import is_loopback
 from toolhost_approvals import Approvals
 from toolhost_console.access.guard import HostNames
 from toolhost_console.access.people import People, Person
-from toolhost_console.caches import Background, Recent
+from toolhost_console.background import Background
+from toolhost_console.log.call_list import CallList
 from toolhost_console.log.scan import Scan
+from toolhost_console.log.story import CallStory, TicketStory
 from toolhost_console.log.summary import Summary
 from toolhost_console.settings import ConsoleSettings
 
 _RECHECK_SECONDS = 30
+_MAX_SCANS, _MAX_RUNS = 32, 20
 
 
 class Console:
@@ -32,9 +39,14 @@ class Console:
         self._approvers = [name.casefold() for name in approvals.get("approvers") or ()]
         self.findings = Background(lambda: _by_tool(context.lint()))
         self.problems = Background(context.doctor, max_age=_RECHECK_SECONDS)
-        self.searches: Recent[Scan[Any]] = Recent(48)
-        self.summary = Scan(self.host.log_path, Summary)
-        self.runs: Recent[Any] = Recent(20)
+        log, kept = self.host.log_path, lru_cache(_MAX_SCANS)
+        self.summary = Scan(log, Summary)
+        # A scan goes on where the last request for the same thing left it.
+        self.call_list = kept(lambda wanted, before: Scan(log, lambda: CallList(wanted), before))
+        self.call_story = kept(lambda id: Scan(log, lambda: CallStory(id)))
+        self.ticket_story = kept(lambda ticket, since: Scan(log, lambda: TicketStory(ticket, since)))
+        self.runs: LRUCache[tuple[Person, str, str | None], Any] = LRUCache(_MAX_RUNS)
+        self.runs_lock = threading.Lock()
 
     def cannot_decide(self, person: Person) -> str | None:
         """Say why a person can decide no request, if that is so, so that they are offered no button that fails."""

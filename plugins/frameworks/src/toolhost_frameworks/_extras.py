@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from toolhost import install_command
+
 
 @contextmanager
 def needing(*requirements: str) -> Iterator[None]:
@@ -10,5 +12,4 @@ def needing(*requirements: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        command = " ".join(f'"{requirement}"' for requirement in requirements)
-        raise type(error)(f"{error}; install it with: pip install {command}", name=error.name) from error
+        raise type(error)(f"{error}; install it with: {install_command(*requirements)}", name=error.name) from error

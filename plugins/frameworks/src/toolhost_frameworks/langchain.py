@@ -38,8 +38,8 @@ def tools(
 ) -> list[BaseTool]:
     """Make tools for `create_agent` or `ToolNode`, from a host or a function from the `ToolRuntime` to a view.
 
-    A call that needs approval is an `interrupt`, whose value is the pause. With a function, the tools are those of
-    `host`, or else of the one host that the function names.
+    A call that needs approval is an `interrupt`, whose value is the pause. With a function, `host` says whose
+    tools to list.
     """
     return [
         _Tool(

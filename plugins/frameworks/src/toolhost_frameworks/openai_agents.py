@@ -42,8 +42,8 @@ def tools(
 ) -> list[Tool]:
     """Make tools for `Agent(tools=...)`, from a host or a function from the `RunContextWrapper` to a view.
 
-    A call that needs approval is one of the run's `interruptions`. With a function, the tools are those of `host`, or
-    else of the one host that the function names; each run is offered those that its view allows.
+    A call that needs approval is one of the run's `interruptions`. With a function, `host` says whose tools to
+    list, and each run is offered those that its view allows.
     """
     listed = listed_host(checked(source), host)
     return [_Calls(source, offered["name"]).as_tool(offered) for offered in definitions(listed)]

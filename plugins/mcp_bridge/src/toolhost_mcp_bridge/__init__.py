@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from toolhost_mcp_bridge.serving.access import Authenticate
 
-__all__ = ["Caller", "create_app"]
+__all__ = ["Caller", "create_app", "server_tools"]
 
 
 def create_app(
@@ -28,13 +28,23 @@ def create_app(
     """
     from toolhost_mcp_bridge.serving.access import Access
     from toolhost_mcp_bridge.serving.approval import Approvals
-    from toolhost_mcp_bridge.serving.door import Door
+    from toolhost_mcp_bridge.serving.endpoint import McpEndpoint
     from toolhost_mcp_bridge.serving.http import build_app
     from toolhost_mcp_bridge.serving.server import build_server
 
     served = (host or Host.from_plugins()).scoped(private=allow_private)
     access = Access(served.settings("mcp_bridge") if settings is None else settings, authenticate=authenticate)
-    return build_app(Door(served, build_server(served, Approvals()), access, stateless=True))
+    return build_app(McpEndpoint(served, build_server(served, Approvals()), access, stateless=True))
+
+
+def server_tools(server: object) -> list[Tool[..., Any]]:
+    """Make tools of a `FastMCP`, `MCPServer` or `Server` object. They keep its names, and each needs approval.
+
+    The server's lifespan lasts until the tools are dropped, or the program ends.
+    """
+    from toolhost_mcp_bridge.mounting.in_process import tools_of
+
+    return tools_of(server)
 
 
 @hookimpl

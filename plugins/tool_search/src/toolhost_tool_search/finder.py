@@ -4,7 +4,7 @@ import heapq
 import logging
 import threading
 from collections.abc import Callable, Mapping
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,7 @@ class Finder:
 
     def __init__(self, model: str | Path | None) -> None:
         self._model = model
-        self._documents: dict[AnyTool, Document | None] = {}
+        self._document = cache(_usable_document)
         self._index = lru_cache(maxsize=_MAX_INDEXES)(self._build_index)
         self._building = threading.Lock()
 
@@ -60,15 +60,6 @@ class Finder:
 
         return tools, BlendedIndex(tools, by_words, self._vectors).scores
 
-    def _document(self, tool: AnyTool) -> Document | None:
-        if tool not in self._documents:
-            try:
-                self._documents[tool] = document_of(tool)
-            except ToolDefinitionError as error:
-                logging.getLogger("toolhost").warning("search leaves a tool out: %s", error)
-                self._documents[tool] = None
-        return self._documents[tool]
-
     @cached_property
     def _vectors(self) -> "Vectors":
         from toolhost_tool_search.embeddings.model import Model
@@ -76,6 +67,14 @@ class Finder:
 
         assert self._model is not None
         return Vectors(Model(self._model))
+
+
+def _usable_document(tool: AnyTool) -> Document | None:
+    try:
+        return document_of(tool)
+    except ToolDefinitionError as error:
+        logging.getLogger("toolhost").warning("search leaves a tool out: %s", error)
+        return None
 
 
 def _searchable(host: Host) -> tuple[AnyTool, ...]:

@@ -2,13 +2,15 @@
 
 import getpass
 import secrets
+import threading
 import time
 from dataclasses import dataclass, field
 from typing import get_args
 
+from cachetools import LRUCache
+
 from toolhost import ConfigError
 from toolhost.plumbing import NamedTokens
-from toolhost_console.caches import Recent
 from toolhost_console.settings import Ability, ConsoleSettings, TokenSettings
 
 TOKEN_PREFIX = "TOOLHOST_CONSOLE_TOKEN_"
@@ -50,7 +52,8 @@ class People:
 
     def __init__(self, settings: ConsoleSettings, *, loopback: bool, trying_out: bool) -> None:
         self.link_key: str | None = None
-        self._sessions: Recent[Session] = Recent(_MAX_SESSIONS)
+        self._sessions: LRUCache[str | None, Session] = LRUCache(_MAX_SESSIONS)
+        self._lock = threading.Lock()
         self._tokens = NamedTokens(TOKEN_PREFIX, settings.tokens, apart_from=_MCP_TOKEN_PREFIX)
         self._people = {
             name: Person(name, name, settings.tokens.get(name, TokenSettings()).can) for name in self._tokens.names
@@ -70,16 +73,20 @@ class People:
         if person is None:
             return None
         session = Session(person)
-        return self._sessions.put(session.id, session)
+        with self._lock:
+            self._sessions[session.id] = session
+        return session
 
     def session(self, id: str | None) -> Session | None:
         """Find a session that has not ended."""
-        session = self._sessions.get(id)
+        with self._lock:
+            session = self._sessions.get(id)
         return session if session and time.time() - session.began < SESSION_SECONDS else None
 
     def sign_out(self, session: Session) -> None:
         """End a session."""
-        self._sessions.forget(session.id)
+        with self._lock:
+            self._sessions.pop(session.id, None)
 
     def _owner_of(self, secret: bytes) -> Person | None:
         if self.link_key:

@@ -6,9 +6,7 @@ from functools import partial
 from starlette.responses import Response
 
 from toolhost import ToolhostError
-from toolhost_console.log.call_list import CallFilter, CallList
-from toolhost_console.log.scan import Scan
-from toolhost_console.log.story import CallStory, TicketStory
+from toolhost_console.log.call_list import CallFilter
 from toolhost_console.pages.visit import LIVE, SOON, Visit
 
 _STATUSES = [
@@ -19,7 +17,7 @@ _STATUSES = [
 
 def index(visit: Visit) -> Response:
     """List a page of the calls that match, newest first. Only the first page is live."""
-    before, searches = visit.query.get("before") or None, visit.console.searches
+    before = visit.query.get("before") or None
     given = {name: visit.query.get(name, "").strip() for name in CallFilter.NAMES}
     statuses = dict.fromkeys([*_STATUSES, given["status"] or "ok"])
     render = partial(visit.render, "calls", given=given, statuses=statuses, before=before)
@@ -27,8 +25,7 @@ def index(visit: Visit) -> Response:
         wanted = CallFilter.of(given)
     except ValueError as error:
         return render(400, problem=str(error))
-    key = (wanted, before)
-    scan = searches.get(key) or searches.put(key, Scan(visit.console.host.log_path, lambda: CallList(wanted), before))
+    scan = visit.console.call_list(wanted, before)
     with scan.advanced() as found:
         rows, older = found.page(wanted)
         refresh = SOON if not scan.is_done else None if before else LIVE
@@ -37,10 +34,10 @@ def index(visit: Visit) -> Response:
 
 def show(visit: Visit) -> Response:
     """Tell one call's story."""
-    id, log, searches = visit.request.path_params["id"], visit.console.host.log_path, visit.console.searches
+    id = visit.request.path_params["id"]
     if not id:
         return visit.redirect("/calls")
-    scan = searches.get(("call", id)) or searches.put(("call", id), Scan(log, lambda: CallStory(id)))
+    scan = visit.console.call_story(id)
     with scan.advanced() as story:
         ticket = story.call.get("ticket") if story.call else None
         if not scan.is_done or not isinstance(ticket, str):
@@ -50,8 +47,7 @@ def show(visit: Visit) -> Response:
         request = None
         with suppress(ToolhostError):  # It may have been pruned, or be another approver's.
             request = visit.console.queue.show(ticket)
-        key, since = ("ticket", ticket), request.requested_at if request else None
-        scan = searches.get(key) or searches.put(key, Scan(log, lambda: TicketStory(ticket, since)))
+        scan = visit.console.ticket_story(ticket, request.requested_at if request else None)
         with scan.advanced() as approval:
             refresh = LIVE if scan.is_done else SOON
             return visit.render(

@@ -66,7 +66,8 @@ def show(visit: Visit) -> Response:
         view |= {"fields": _fields(visit, info), "definition": definitions([info.tool], format, strict)}
     except ToolhostError as error:
         view["unusable"] = str(error)
-    run = visit.console.runs.get((visit.person, info.tool.name, visit.query.get("run"))) or Run()
+    with visit.console.runs_lock:
+        run = visit.console.runs.get((visit.person, info.tool.name, visit.query.get("run"))) or Run()
     linted = visit.console.findings.is_ready()
     return visit.render("tool", info=info, run=run, linted=linted, refresh=None if linted else LIVE, **view)
 
@@ -112,7 +113,8 @@ def _fields(visit: Visit, info: ToolInfo) -> list[Field]:
 
 def _show_run(visit: Visit, tool: str, outcome: Run) -> Response:
     id = secrets.token_hex(8)
-    visit.console.runs.put((visit.person, tool, id), outcome)
+    with visit.console.runs_lock:
+        visit.console.runs[visit.person, tool, id] = outcome
     return visit.redirect(link("/tools", tool, run=id))
 
 

@@ -19,7 +19,7 @@ from langgraph.graph import StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
-from toolhost import ConfigError, Result
+from toolhost import ConfigError, Result, install_command
 from toolhost_frameworks._inside.decisions import HOW_TO_ANSWER, Rejected, decision_in
 from toolhost_frameworks._inside.step import Pause, Step, images_of
 
@@ -114,7 +114,8 @@ def _configurable() -> dict[str, Any]:
 
 def _scratchpad() -> Any:
     if _SCRATCHPAD not in _configurable():
-        raise ConfigError('calls can\'t pause safely in this LangGraph; run: pip install "langgraph==1.3.*"')
+        command = install_command("langgraph==1.3.*")
+        raise ConfigError(f"calls can't pause safely in this LangGraph; run: {command}")
     return _configurable()[_SCRATCHPAD]
 
 

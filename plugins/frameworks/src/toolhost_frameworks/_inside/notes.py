@@ -9,7 +9,7 @@ from typing import Any
 
 from agents import Agent, RunContextWrapper, RunState, ToolApprovalItem
 
-from toolhost import ConfigError
+from toolhost import ConfigError, install_command
 
 Run = RunContextWrapper[Any] | RunState[Any, Any]
 
@@ -22,7 +22,8 @@ def write(run: Run, topic: str, note: object) -> None:
     _context(run).reject_tool(item, always_reject=True, rejection_message=json.dumps(note))
     # If a run's id were lost, the calls of different runs would share idempotency keys.
     if read(run, topic) is None:
-        raise ConfigError('calls can\'t pause safely in this Agents SDK; run: pip install "openai-agents==0.28.*"')
+        command = install_command("openai-agents==0.28.*")
+        raise ConfigError(f"calls can't pause safely in this Agents SDK; run: {command}")
 
 
 def read(run: Run, topic: str) -> Any:

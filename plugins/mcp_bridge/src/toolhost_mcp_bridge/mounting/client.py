@@ -17,7 +17,7 @@ _FETCH_SECONDS = 120
 _LONG_TEXT_CHARS = 50_000
 
 
-class Link:
+class ServerClient:
     """The way to one server. It starts when first needed, and again only once it has died or stopped answering."""
 
     def __init__(self, mount: Mount, approach: Approach) -> None:

@@ -1,4 +1,4 @@
-"""One host's link to a server, and the event loop that it lives on. This module does not import the SDK."""
+"""One host's client of a server, and the event loop that it lives on. This module does not import the SDK."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
     from toolhost.plumbing import BackgroundLoop
-    from toolhost_mcp_bridge.mounting.client import Link
+    from toolhost_mcp_bridge.mounting.client import ServerClient
 
 _CLOSE_SECONDS = 10
 # Only the gate reads these, so an edit to one is no reason to restart a server.
@@ -23,10 +23,10 @@ _GATE_KEYS = {"prefix", "read_only", "trust_read_only_hints", "private", "timeou
 
 
 class Connection:
-    """The link needs a loop that outlasts every caller. That of `serve` does; otherwise it gets one on a thread."""
+    """The client needs a loop that outlasts every caller. That of `serve` does; otherwise it gets one on a thread."""
 
     def __init__(self) -> None:
-        self._link: Link | None = None
+        self._client: ServerClient | None = None
         self._loop: AbstractEventLoop | None = None
         self._background: BackgroundLoop | None = None
         self._choosing = threading.Lock()
@@ -36,11 +36,11 @@ class Connection:
         import asyncio
 
         async def forward() -> Reply:
-            if self._link is None:
-                from toolhost_mcp_bridge.mounting.client import Link  # Here the slow import blocks no caller.
+            if self._client is None:
+                from toolhost_mcp_bridge.mounting.client import ServerClient  # Here the slow import blocks no caller.
 
-                self._link = Link(mount, record.offer.approach)
-            return await self._link.call(record, name, arguments, call)
+                self._client = ServerClient(mount, record.offer.approach)
+            return await self._client.call(record, name, arguments, call)
 
         running = asyncio.get_running_loop()
         loop = self._loop or self._choose_loop(running)
@@ -52,21 +52,22 @@ class Connection:
         """Stop the server. This waits until it has gone, unless `serve` is still running to see to that."""
         import asyncio
 
-        async def close_link() -> None:
-            if self._link:
+        async def close_client() -> None:
+            if self._client:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._link.close(), _CLOSE_SECONDS)
+                    await asyncio.wait_for(self._client.close(), _CLOSE_SECONDS)
 
         loop = self._loop
         if loop is None:
             return
         if self._background:
-            self._background.submit(close_link()).result()
-            self._background.close()
+            self._background.submit(close_client()).result()
+            self._background.retire()
+            self._background.join()
         elif loop.is_running():
-            asyncio.run_coroutine_threadsafe(close_link(), loop)
+            asyncio.run_coroutine_threadsafe(close_client(), loop)
         else:
-            loop.run_until_complete(close_link())
+            loop.run_until_complete(close_client())
 
     def _choose_loop(self, running: "AbstractEventLoop") -> "AbstractEventLoop":
         from toolhost.plumbing import BackgroundLoop

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from mcp import Client, MCPError, types
@@ -37,7 +38,7 @@ class Listing:
             if self._read_at <= max(oldest, self._changed_at):
                 await self._subscribe(client)
                 began, self.skipped = time.monotonic(), {}
-                self.tools = await _read_pages(client)
+                self.tools = await read_pages(client.list_tools)
                 self._read_at, self.confirmed = began, {}
 
     def outdate(self) -> None:
@@ -96,13 +97,13 @@ class Listing:
         answered.set()
 
 
-async def _read_pages(client: Client) -> dict[str, Json]:
+async def read_pages(list_page: Callable[..., Awaitable[types.ListToolsResult]]) -> dict[str, Json]:
     """Only a missing cursor ends the list; an empty one is a cursor too. Some servers mean the end by it, though."""
     tools: dict[str, Json] = {}
     cursor, used = None, set[str]()
     while len(used) < _MAX_PAGES:
         try:
-            page = await client.list_tools(cursor=cursor)
+            page = await list_page(cursor=cursor)
         except MCPError as error:
             if cursor == "" and error.code == types.INVALID_PARAMS:
                 return tools

@@ -9,11 +9,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from toolhost_mcp_bridge.serving.door import Door
+from toolhost_mcp_bridge.serving.endpoint import McpEndpoint
 from toolhost_mcp_bridge.serving.oauth import METADATA_PATH
 
 
-def build_app(door: Door, *, standing_streams: bool = False) -> Starlette:
+def build_app(endpoint: McpEndpoint, *, standing_streams: bool = False) -> Starlette:
     """Serve /mcp, /health and the OAuth metadata. GET is for `standing_streams`, which carry news outside a call."""
     # Otherwise SIGTERM would cut the streams of calls in flight.
     AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
@@ -22,20 +22,20 @@ def build_app(door: Door, *, standing_streams: bool = False) -> Starlette:
         return JSONResponse({"status": "ok"})
 
     async def metadata(request: Request) -> Response:
-        resource = door.access.resource
+        resource = endpoint.access.resource
         return JSONResponse(resource.metadata(request)) if resource else Response("Not Found", 404)
 
     routes = [
-        Route("/mcp", door, methods=["GET", "POST", "DELETE"] if standing_streams else ["POST", "DELETE"]),
+        Route("/mcp", endpoint, methods=["GET", "POST", "DELETE"] if standing_streams else ["POST", "DELETE"]),
         Route("/health", health),
         Route(METADATA_PATH, metadata),
         Route(METADATA_PATH + "/{resource:path}", metadata),
     ]
-    return Starlette(routes=routes, middleware=[Middleware(_Cors, door)], lifespan=door.lifespan)
+    return Starlette(routes=routes, middleware=[Middleware(_Cors, endpoint)], lifespan=endpoint.lifespan)
 
 
 class _Cors(CORSMiddleware):
-    def __init__(self, app: ASGIApp, door: Door) -> None:
+    def __init__(self, app: ASGIApp, endpoint: McpEndpoint) -> None:
         super().__init__(
             app,
             allow_methods=["GET", "POST", "DELETE"],
@@ -43,7 +43,7 @@ class _Cors(CORSMiddleware):
             expose_headers=["Mcp-Session-Id", "WWW-Authenticate"],
             allow_private_network=True,
         )
-        self._door = door
+        self._endpoint = endpoint
 
     def is_allowed_origin(self, origin: str) -> bool:
-        return self._door.access.shares_with(origin)
+        return self._endpoint.access.shares_with(origin)

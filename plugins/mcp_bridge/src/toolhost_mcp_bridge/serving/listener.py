@@ -16,7 +16,7 @@ from uvicorn.protocols.http.auto import AutoHTTPProtocol
 from toolhost import ConfigError, Host, Settings
 from toolhost_mcp_bridge.serving.access import Access
 from toolhost_mcp_bridge.serving.approval import Approvals
-from toolhost_mcp_bridge.serving.door import SILENCE_SECONDS, Door
+from toolhost_mcp_bridge.serving.endpoint import SILENCE_SECONDS, McpEndpoint
 from toolhost_mcp_bridge.serving.http import build_app
 from toolhost_mcp_bridge.serving.reloading import Reloader
 from toolhost_mcp_bridge.serving.server import build_server, run
@@ -37,19 +37,19 @@ def serve_http(
     """Serve until SIGTERM or Ctrl-C, then finish the calls in flight."""
     address = "127.0.0.1" if address == "localhost" else address.strip("[]")
     server = build_server(host, Approvals())
-    door = Door(host, server, Access(read_settings(), address), stateless=stateless)
+    endpoint = McpEndpoint(host, server, Access(read_settings(), address), stateless=stateless)
     if reloader:
         reloader.announce_on(server, sessions=not stateless)
-    app = build_app(door, standing_streams=bool(reloader) and not stateless)
+    app = build_app(endpoint, standing_streams=bool(reloader) and not stateless)
     listener = _listen(address, port)
 
     def reload() -> None:
-        access = door.access.reloaded(read_settings())  # It comes first, so that a fault in it changes nothing.
+        access = endpoint.access.reloaded(read_settings())  # It comes first, so that a fault in it changes nothing.
         host.reload()
-        door.access = access
+        endpoint.access = access
 
     def end_idle_streams() -> None:
-        door.end_standing_streams()
+        endpoint.end_standing_streams()
         if reloader:
             reloader.end_subscriptions()
 

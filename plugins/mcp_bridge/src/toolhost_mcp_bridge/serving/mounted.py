@@ -35,7 +35,7 @@ def instructions(host: Host) -> str | None:
     return next(iter(texts.values()), None)
 
 
-def stands(reply: Reply, result: Result) -> bool:
+def is_unchanged(reply: Reply, result: Result) -> bool:
     """Say whether the gate let a reply through as it was: not redacted, capped, replaced or added to."""
     if reply.holds_more and result.meta.get("screened"):
         return False

@@ -25,7 +25,7 @@ def tool_list(host: Host) -> types.ListToolsResult:
 
 def call_result(result: Result, tool: Tool[..., Any] | None, reply: Reply | None = None) -> types.CallToolResult:
     """Answer `tools/call`. `reply` is a mounted server's. This touches no event loop, so it may run on a thread."""
-    if reply and mounted.stands(reply, result):
+    if reply and mounted.is_unchanged(reply, result):
         return reply.original
     is_mounted = reply is not None or (tool is not None and META_KEY in tool.meta)
     answer = mounted.rebuilt(result) if is_mounted else mcp_result(result)

@@ -1,41 +1,13 @@
-"""Values that outlive a request."""
+"""Work that outlives a request."""
 
 import math
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 0.5
-
-
-class Recent(Generic[T]):
-    """Keeps the values that were used last, and forgets the rest."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._values: dict[Hashable, T] = {}
-        self._lock = threading.RLock()
-
-    def get(self, key: Hashable) -> T | None:
-        """Give the key's value, if it is still there."""
-        with self._lock:
-            return self.put(key, self._values[key]) if key in self._values else None
-
-    def put(self, key: Hashable, value: T) -> T:
-        """Keep a value, and give it back."""
-        with self._lock:
-            self.forget(key)
-            self._values[key] = value
-            if len(self._values) > self._size:
-                del self._values[next(iter(self._values))]
-        return value
-
-    def forget(self, key: Hashable) -> None:
-        """Drop the key's value, if it has one."""
-        with self._lock:
-            self._values.pop(key, None)
 
 
 class Background(Generic[T]):

@@ -24,7 +24,7 @@ SILENCE_SECONDS = 10.0
 _BODY_SECONDS = 60
 
 
-class Door:
+class McpEndpoint:
     """The ASGI app at /mcp. A reload replaces its `access`."""
 
     def __init__(self, host: Host, server: Server[Any], access: Access, *, stateless: bool) -> None:
