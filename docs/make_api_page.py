@@ -12,6 +12,7 @@ ROOT = Path(__file__).parent.parent
 MODULES = [
     "toolhost",
     "toolhost.formats",
+    "toolhost.plumbing",
     "toolhost.testing",
     "toolhost_agent",
     "toolhost_approvals",
@@ -29,8 +30,9 @@ INTRODUCTION = """\
 These are the public names of Python, with their signatures. [What stays stable](stability.md) says what is promised of
 them. The page is made from the docstrings, by `uv run python docs/make_api_page.py`.
 """
-# The rest of this class's members serve its plugin's own queries, and may change.
+# The other members of these classes serve their own package, and may change.
 ONLY_MEMBERS = {
+    "BackgroundLoop": ["submit", "retire", "join"],
     "ShopDB": [
         "execute",
         "clock",

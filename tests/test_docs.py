@@ -31,7 +31,16 @@ from toolhost_tool_search.settings import SearchSettings
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("plugins/*/*.md"))]
 MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "api.md")
-RUNNABLE = ["python", "configuration", "command-line", "hooks", "designing-tools", "log", "shipping-an-agent"]
+RUNNABLE = [
+    "python",
+    "configuration",
+    "command-line",
+    "hooks",
+    "designing-tools",
+    "log",
+    "plumbing",
+    "shipping-an-agent",
+]
 
 
 @pytest.mark.parametrize(

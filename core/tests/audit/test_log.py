@@ -145,6 +145,8 @@ def test_log_filters_counts_and_reads_past_torn_lines(cli, write):
         "error_rate": 0.25,
         "p50_ms": 10,
         "p95_ms": 19,
+        "refusals": 0,
+        "waits": 0,
     }
     assert "skipped 2 torn or unreadable line(s), the first at line 2" in done.stderr
     assert cli("log", "--stats").stdout.splitlines()[0] == "a\t20\t5\t25.0%\t10\t19"

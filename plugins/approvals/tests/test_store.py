@@ -122,8 +122,8 @@ def test_a_forked_worker_and_its_parent_share_the_store(shop):
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
-        ('store = "${MISSING_URL}"', "needs the environment variable MISSING_URL"),
-        ('store = "${URL:-approvals.db}"', "with no default"),
+        ('store = "${MISSING_URL}"', "the environment variable MISSING_URL is not set"),
+        ('store = "${URL-approvals.db}"', "write a variable as"),
         ('store = "$URL"', "write a variable as"),
         ('store = "mysql://app:s3cr3t@localhost/db"', "must be a file's path"),
         ('store = "host=localhost password=s3cr3t"', "must be a file's path"),
@@ -160,5 +160,5 @@ def test_a_named_file_may_point_anywhere(write, monkeypatch):
 
 def test_a_missing_driver_gives_the_command(make_shop, monkeypatch):
     monkeypatch.setattr(location, "find_spec", lambda name: None)
-    with pytest.raises(ConfigError, match=r"uv pip install .*psycopg\[binary\]"):
+    with pytest.raises(ConfigError, match=r"toolhost plugins install 'psycopg\[binary\]'"):
         make_shop(settings={"store": "postgresql://localhost/db"})

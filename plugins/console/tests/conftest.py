@@ -8,7 +8,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from toolhost import CommandContext
-from toolhost_console import caches
+from toolhost_console import background
 from toolhost_console.app import build_app
 from toolhost_console.state import Console
 
@@ -101,7 +101,7 @@ def no_tokens(monkeypatch):
     for name in os.environ:
         if name.startswith(("TOOLHOST_CONSOLE_TOKEN", "TOOLHOST_TOKEN_")):
             monkeypatch.delenv(name)
-    monkeypatch.setattr(caches, "_PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(background, "_PATIENCE_SECONDS", 60)
 
 
 @pytest.fixture

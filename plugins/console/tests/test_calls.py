@@ -60,6 +60,15 @@ def test_a_truncated_log_starts_afresh(bob, log):
     assert "That part of the log is gone" in bob.get(url).text
 
 
+def test_the_overview_forgets_the_calls_of_a_deleted_file(bob, log):
+    log(*range(60))
+    kept = LOG.rename("tool_calls.log.000001")
+    log("new")
+    assert "Calls 61 " in bob.finished("/overview").text
+    kept.unlink()
+    assert "Calls 1 " in bob.finished("/overview").text
+
+
 def test_filters(bob, log):
     log("a", age=300, tool="get_sales", caller="ann", run_id="r1")
     log("b", age=90, tool="get_stock", caller='Аня "A"', status="timeout")
@@ -143,8 +152,9 @@ def test_the_overview_counts_a_period_and_catches_up(bob, log):
         log(number, age=100, duration_ms=number * 10)
     log("x", tool="invented", status="unknown_tool")
     page = bob.get("/overview")
-    assert "Calls 21 Errors 1" in page.text
-    assert "report 20 0 100 ms 190 ms" in page.text
+    assert "Calls 21 1 refused Errors 0" in page.text
+    assert "report 20 0 0 0 100 ms 190 ms" in page.text
+    assert "(unknown tools) 1 0 1 0" in page.text
     assert "20 calls, 0 errors" in page.text
     log("new")
     assert "Calls 22" in bob.get("/overview").text
@@ -202,7 +212,7 @@ def test_a_summarys_size_is_bounded(site, bob, log, monkeypatch):
         monkeypatch.setattr(summary, name, 10)
     for number in range(40):
         log(number, age=1 + number % 2, tool=f"tool_{number}", status="denied")
-    assert "(other tools) 30 30" in bob.get("/overview?period=all").text
+    assert "(other tools) 30 0 30" in bob.get("/overview?period=all").text
     assert sum(len(each.refusals) for each in site.console.summary.found.slices(None).values()) <= 10
 
 

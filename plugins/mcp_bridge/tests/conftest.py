@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import uvicorn
 from click.testing import CliRunner
+from starlette.responses import Response
 
 from toolhost import CommandContext
 from toolhost_mcp_bridge.commands import mcp
@@ -131,3 +132,20 @@ def far(workspace):
     server.configure()
     server.behave()
     return server
+
+
+@pytest.fixture
+def proxied(listen, monkeypatch):
+    """Name a proxy that refuses everything. Gives the addresses that it was asked for."""
+    asked = []
+
+    async def refuse(scope, receive, send):
+        asked.append(scope["path"])
+        await Response(status_code=502)(scope, receive, send)
+
+    url = listen(lambda url: refuse, lifespan="off")
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("http_proxy", "HTTP_PROXY", "all_proxy"):
+        monkeypatch.setenv(name, url)
+    return asked

@@ -224,8 +224,7 @@ def test_a_file_that_gives_nothing_writes_nothing(text, problem):
     assert not Path("toolhost.toml").exists()
 
 
-def test_an_inline_table_is_left_as_it_is():
+def test_an_inline_table_takes_a_server():
     Path("toolhost.toml").write_text("[plugins.mcp_bridge]\nservers = {}")
-    with pytest.raises(ToolhostError, match="under a heading"):
-        imported(command="x")
-    assert servers() == {}
+    imported(command="x")
+    assert list(servers().values()) == [{"command": "x"}]

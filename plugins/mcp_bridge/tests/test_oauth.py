@@ -423,3 +423,12 @@ def test_a_clients_token_is_not_passed_to_a_mounted_server(listen, host, issuer)
         app = create_app(gateway, Settings({"auth": {"issuer": issuer.url, "audience": f"{HERE}/mcp"}}))
         assert '"caller":"gateway"' in post(app, issuer.sign(), "remote_who").text
     assert set(seen) == {None}
+
+
+def test_an_issuer_on_loopback_is_reached_without_the_proxy(remote, issuer, proxied, monkeypatch):
+    monkeypatch.setattr(webbrowser, "open", lambda url: httpx2.get(url, follow_redirects=True, trust_env=False))
+    assert command("login", "remote").exit_code == 0
+    assert command("trust", "remote", "--yes").exit_code == 0
+    assert call_remote().value["caller"] == "ann"
+    assert issuer.key_fetches
+    assert proxied == []

@@ -157,4 +157,20 @@ def test_a_gateway_behind_a_gateway(far, serve_http, monkeypatch):
         server.wait()
         assert "can't be reached" in host.dispatch("far_add", {"a": 1, "b": 2}).error.message
         monkeypatch.delenv("TOOLHOST_TOKEN_ME")
-        assert "which is not set" in host.dispatch("far_add", {"a": 1, "b": 2}).error.message
+        assert "TOOLHOST_TOKEN_ME is not set" in host.dispatch("far_add", {"a": 1, "b": 2}).error.message
+
+
+@pytest.mark.parametrize("path", ["mcp", "sse"])
+@pytest.mark.parametrize("name", ["127.0.0.1", "localhost"])
+def test_a_server_on_loopback_is_reached_without_the_proxy(far, remote, proxied, name, path):
+    configure(f"{remote.url.replace('127.0.0.1', name)}/{path}", "headers.Authorization = 'Bearer secret'")
+    far.trust()
+    with Host.from_plugins(auto_approve="*") as host:
+        assert host.dispatch("far_misbehave").ok
+    assert proxied == []
+
+
+def test_a_server_elsewhere_is_reached_through_the_proxy(far, proxied):
+    configure("http://far.invalid/mcp")
+    assert "HTTP 502" in str(far.command("trust", "far", "--yes").exception)
+    assert proxied

@@ -145,7 +145,7 @@ def test_nothing_is_sent_without_sound_credentials_and_address(document, host_fo
         ({"auth": {"jwy": SECRET}}, "no scheme of this API; use .*jwt"),
         ({"auth": {"certificate": SECRET}}, "not a bearer, basic or API-key"),
         ({"base_url": "http://ann:Lantern@127.0.0.1"}, "no password"),
-        ({"headers": {"X-Key": "${KEY:-Lantern}"}}, "write a variable in X-Key as"),
+        ({"headers": {"X-Key": "${KEY-Lantern}"}}, "write a variable in X-Key as"),
         ({"base_url": "127.0.0.1:99999"}, "https://HOST"),
         ({"headers": {"A:": SECRET}}, "header's name"),
         ({"includ": []}, "did you mean include"),

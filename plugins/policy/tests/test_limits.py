@@ -161,13 +161,13 @@ def test_a_wrong_url_is_an_error_that_does_not_quote_it(guarded, store):
 
 
 def test_a_variable_that_is_not_set_is_an_error(guarded):
-    with pytest.raises(ConfigError, match=r"\$\{NO_SUCH_URL}, which is not set"):
+    with pytest.raises(ConfigError, match="NO_SUCH_URL is not set"):
         guarded(limits=[limit()], store="${NO_SUCH_URL}")
 
 
-def test_a_variable_takes_no_default(guarded):
-    with pytest.raises(ConfigError, match="with no default"):
-        guarded(limits=[limit()], store="redis://:${PASSWORD:-none}@localhost")
+def test_a_variables_default_is_checked_as_its_value_would_be(guarded):
+    with pytest.raises(ConfigError, match="not a Redis URL"):
+        guarded(limits=[limit()], store="${NO_SUCH_URL:-http://localhost}")
 
 
 def test_a_missing_client_gives_the_command_that_installs_it(guarded, monkeypatch):
@@ -182,7 +182,7 @@ def test_a_missing_client_gives_the_command_that_installs_it(guarded, monkeypatc
 def test_a_file_that_was_only_found_names_no_redis_beyond_loopback(write, store):
     """No call is made here, so nothing connects."""
     write("toolhost.toml", CONFIG.format(store=store))
-    with pytest.raises(ConfigError, match="name it by --config"):
+    with pytest.raises(ConfigError, match="name it with --config"):
         Host.from_plugins()
     Host.from_plugins("toolhost.toml").close()
 

@@ -83,7 +83,7 @@ def test_a_missing_exporter_gives_its_install_command(choose, monkeypatch):
     ],
 )
 def test_a_file_that_was_only_found_sends_nothing_beyond_loopback(choose, variables):
-    with pytest.raises(ConfigError, match="only found here"):
+    with pytest.raises(ConfigError, match="beyond loopback, and this file was only found"):
         choose("metrics", explicit=False, **variables)
 
 

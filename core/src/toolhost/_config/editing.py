@@ -39,6 +39,8 @@ def save_tables(file: Path, parent: Sequence[str], tables: Mapping[str, Mapping[
         table = expected
         for key in heading:
             table = table.setdefault(key, {})
+            if not isinstance(table, dict):
+                raise ConfigError(f"{file}: {key} must be a table, to hold [{'.'.join(heading)}]")
         table.update(values)
         text = _with_table(text, heading, values)
         if not _reads_as(text, expected):  # tomlkit can misplace a key among dotted ones.

@@ -17,7 +17,7 @@ class BackgroundLoop:
 
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
-        self.users: set[object] = set()
+        self.users: set[object] = set()  # It does not retire until these have left.
         self.retiring = False
         self._unanswered_since: float | None = None
         self._retired = False
@@ -45,7 +45,7 @@ class BackgroundLoop:
         call_on(self.loop, lambda: setattr(self, "_unanswered_since", None))
 
     def retire(self) -> None:
-        """Have the loop end, and cancel what still runs there, once its `users` have left. This does not wait."""
+        """Have the loop cancel what still runs there, and end. This does not wait."""
         self.retiring = True
 
         def stop_when_idle() -> None:

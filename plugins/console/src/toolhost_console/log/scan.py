@@ -89,6 +89,9 @@ class Scan(Generic[C]):
         deadline = time.monotonic() + _STEP_SECONDS
         if self._older.before is None:  # The log has been empty so far.
             self._older = _Stretch()
+        elif self._first is None:
+            # This raises `LookupError` if the oldest file that was read has been deleted since.
+            next(read_log_backwards(self._log, before=self._older.before), None)
         if self._newest and not self._catch_up(deadline):
             return False
         if self._has_enough(since):

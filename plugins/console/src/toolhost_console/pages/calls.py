@@ -47,9 +47,9 @@ def show(visit: Visit) -> Response:
         request = None
         with suppress(ToolhostError):  # It may have been pruned, or be another approver's.
             request = visit.console.queue.show(ticket)
-        scan = visit.console.ticket_story(ticket, request.requested_at if request else None)
-        with scan.advanced() as approval:
-            refresh = LIVE if scan.is_done else SOON
+        ticket_scan = visit.console.ticket_story(ticket, request.requested_at if request else None)
+        with ticket_scan.advanced() as approval:
+            refresh = LIVE if ticket_scan.is_done else SOON
             return visit.render(
-                "call", id=id, scan=scan, story=story, approval=approval, request=request, refresh=refresh
+                "call", id=id, scan=ticket_scan, story=story, approval=approval, request=request, refresh=refresh
             )
