@@ -149,5 +149,5 @@ def test_log_filters_counts_and_reads_past_torn_lines(cli, write):
         "waits": 0,
     }
     assert "skipped 2 torn or unreadable line(s), the first at line 2" in done.stderr
-    assert cli("log", "--stats").stdout.splitlines()[0] == "a\t20\t5\t25.0%\t10\t19"
+    assert cli("log", "--stats").stdout.splitlines()[0] == "a\t20\t5\t25.0%\t10\t19\t0\t0"
     assert cli("log", "--since", "yesterday").returncode == 2

@@ -233,7 +233,7 @@ def test_the_asgi_app_is_stateless_and_closed_beyond_loopback(make_host, monkeyp
     monkeypatch.setenv("TOOLHOST_TOKEN_CI", "c" * 16)
     assert post("192.0.2.1:1", Authorization="Bearer " + "c" * 16).status_code == 200
     monkeypatch.setenv("TOOLHOST_TOKEN_", "n" * 16)
-    with pytest.raises(ConfigError, match="has no name"):
+    with pytest.raises(ConfigError, match="needs a name"):
         create_app(host)
     monkeypatch.delenv("TOOLHOST_TOKEN_")
     monkeypatch.setenv("TOOLHOST_TOKEN_CI", "short")
