@@ -237,7 +237,7 @@ def test_the_asgi_app_is_stateless_and_closed_beyond_loopback(make_host, monkeyp
         create_app(host)
     monkeypatch.delenv("TOOLHOST_TOKEN_")
     monkeypatch.setenv("TOOLHOST_TOKEN_CI", "short")
-    with pytest.raises(ConfigError, match="at least 16"):
+    with pytest.raises(ConfigError, match="16 characters or more"):
         create_app(host, Settings())
 
 
