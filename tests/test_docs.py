@@ -40,6 +40,7 @@ RUNNABLE = [
     "hooks",
     "designing-tools",
     "log",
+    "plumbing",
     "shipping-an-agent",
 ]
 

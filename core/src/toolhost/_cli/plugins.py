@@ -13,12 +13,12 @@ from toolhost._base.errors import ConfigError, ToolhostError
 from toolhost._base.optional import load_part
 from toolhost._base.text import suggestion
 from toolhost._cli import installer
-from toolhost._cli.config_editor import set_disabled
 from toolhost._cli.context import CoreContext
 from toolhost._cli.output import Output, note
 from toolhost._cli.own_plugins import FOLDERS, OWN_PLUGINS, own_package
 from toolhost._cli.problems import unmet_requirements
 from toolhost._cli.requirements import Packages
+from toolhost._config.editing import set_disabled
 from toolhost._config.loading import locate
 from toolhost._plugins.discovery import installed
 from toolhost._plugins.loading import Plugin

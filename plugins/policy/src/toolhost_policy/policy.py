@@ -6,7 +6,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from toolhost import ConfigError, Settings, ToolInfo, hookimpl
-from toolhost_policy.settings import Entry, PolicySettings, matches
+from toolhost.plumbing import tool_matches
+from toolhost_policy.settings import Entry, PolicySettings
 from toolhost_policy.wording import suggestion
 
 if TYPE_CHECKING:
@@ -25,6 +26,10 @@ class Policy:
         _name("rule", table.rules)
         _name("limit", table.limits)
         _name("redaction", table.redact)
+        if table.limits:
+            from toolhost_policy.limit_store import open_store
+
+            self._store = open_store(table.store, settings)
         try:
             self._build()
         except ConfigError as error:
@@ -62,11 +67,9 @@ class Policy:
             self.rulebook = Rulebook(table.rules)
             self.parts.append(RuleGuard(self.rulebook))
         if table.limits:
-            from toolhost_policy.limit_store import open_store
             from toolhost_policy.rate_limits import RateLimits
 
-            store = open_store(table.store, explicit=self._settings.explicit)
-            self.parts.append(RateLimits(table.limits, store))
+            self.parts.append(RateLimits(table.limits, self._store))
         if table.redact:
             from toolhost_policy.redaction import Redaction
 
@@ -80,7 +83,7 @@ def _name(kind: str, entries: Sequence[Entry]) -> None:
 
 def _why_idle(pattern: str, tools: Sequence[ToolInfo]) -> str | None:
     """Say why no call will ever match a pattern, if none will."""
-    matched = [info.tool for info in tools if matches(pattern, info.tool.name, info.plugin)]
+    matched = [info.tool for info in tools if tool_matches(pattern, info.tool.name, info.plugin)]
     if not matched:
         return f"matches no tool{suggestion(pattern, [info.tool.name for info in tools])}"
     if all(tool.forwards for tool in matched):
