@@ -1,6 +1,6 @@
 """A call's cost now and at another commit: uv run python benchmarks/against_commit.py [COMMIT]
 
-Two processes, one on each version of the core, take turns at batches of calls. No plugin is configured.
+Two processes, one on each version of the core, take turns at batches of calls.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from pathlib import Path
 from measure import HEADER, Row, interleaved
 
 ROOT = Path(__file__).absolute().parent.parent
-CALLS, ROUNDS = 300, 60
+CALLS, ROUNDS = 300, 30
 SENTENCE = "Please send the green tea to the shop by Friday, and call ahead. "
 TEXTS = {
     "numbers": {"a": 2, "b": 3},
@@ -23,12 +23,21 @@ TEXTS = {
     "prose": {"a": 2, "b": 3, "order": "DEMO-1001", "note": SENTENCE * 150},
 }
 WORK = {
-    "`dispatch`, plain tool": "dispatch add numbers",
-    "`adispatch`, plain tool": "adispatch add numbers",
-    "`adispatch`, async tool": "adispatch add_later numbers",
-    "`dispatch`, auto-approved write": "dispatch write numbers",
-    "`dispatch`, with a sentence": "dispatch annotate words",
-    "`dispatch`, with 10 KB of prose": "dispatch annotate prose",
+    "`dispatch`, plain tool": "dispatch add numbers none",
+    "`adispatch`, plain tool": "adispatch add numbers none",
+    "`adispatch`, async tool": "adispatch add_later numbers none",
+    "`dispatch`, auto-approved write": "dispatch write numbers none",
+    "`dispatch`, with a sentence": "dispatch annotate words none",
+    "`dispatch`, with 10 KB of prose": "dispatch annotate prose none",
+    "`dispatch`, `def` hooks before and after": "dispatch add numbers hooks",
+    "The same, where the plugin also has `configure`": "dispatch add numbers configured",
+    "The same, where the hook reads the arguments": "dispatch add numbers reader",
+    "`adispatch`, `def` hooks before and after": "adispatch add numbers hooks",
+    "`adispatch`, async tool, async hooks before and after": "adispatch add_later numbers async_hooks",
+    "`adispatch`, async tool, one wrapper": "adispatch add_later numbers wrapper",
+    "`adispatch`, plain tool, one wrapper": "adispatch add numbers wrapper",
+    "`dispatch`, async tool, one wrapper": "dispatch add_later numbers wrapper",
+    "`dispatch`, plain tool, one wrapper": "dispatch add numbers wrapper",
 }
 
 
@@ -47,29 +56,74 @@ async def add_later(a: int, b: int) -> int:
     return a + b
 
 
+def make_plugins():
+    """Make each row's plugin, with whichever toolhost this process has."""
+    from toolhost import hookimpl
+
+    class Hooks:
+        @hookimpl
+        def toolhost_before_call(self, call):
+            return None if call.tool == "add" else "refused"
+
+        @hookimpl
+        def toolhost_after_call(self, call, result):
+            assert result.ok
+
+    class Configured(Hooks):
+        @hookimpl
+        def toolhost_configure(self):
+            return None
+
+    class Reader(Configured):
+        @hookimpl
+        def toolhost_before_call(self, call):
+            return None if call.arguments["a"] < 100 else "too much"
+
+    class AsyncHooks:
+        @hookimpl
+        async def toolhost_before_call(self, call):
+            return None if call.tool == "add_later" else "refused"
+
+        @hookimpl
+        async def toolhost_after_call(self, call, result):
+            assert result.ok
+
+    class Wrapper:
+        @hookimpl
+        async def toolhost_wrap_call(self, proceed):
+            return await proceed()
+
+    kinds = {"hooks": Hooks, "configured": Configured, "reader": Reader, "async_hooks": AsyncHooks, "wrapper": Wrapper}
+    return {"none": [], **{name: [kind()] for name, kind in kinds.items()}}
+
+
 def serve():
     """Time a batch for each line that comes in, and print the CPU seconds of one call."""
     from toolhost import Host, tool
 
     tools = [*(tool(func, read_only=True) for func in (add, add_later, annotate)), tool(add, name="write")]
+    hosts = {
+        kind: Host(tools, auto_approve=["write"], log=f"{os.getpid()}.log", plugins=plugins)
+        for kind, plugins in make_plugins().items()
+    }
 
-    async def batch(name, text):
+    async def batch(host, name, text):
         for _ in range(CALLS):
             assert (await host.adispatch(name, text)).value == 5
 
-    with Host(tools, auto_approve=["write"], log=f"{os.getpid()}.log") as host, asyncio.Runner() as runner:
-        for way, name, arguments in map(str.split, sys.stdin):
-            text = json.dumps(TEXTS[arguments])
+    with asyncio.Runner() as runner:
+        for way, name, arguments, kind in map(str.split, sys.stdin):
+            host, text = hosts[kind], json.dumps(TEXTS[arguments])
             started = time.process_time()
             if way == "adispatch":
-                runner.run(batch(name, text))
+                runner.run(batch(host, name, text))
             else:
                 for _ in range(CALLS):
                     assert host.dispatch(name, text).value == 5
             print((time.process_time() - started) / CALLS, flush=True)
 
 
-def main(commit="3340ea8"):
+def main(commit="aa76094"):
     """Print a row for each kind of call."""
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 from toolhost._audit.file import DEFAULT_NAME
 from toolhost._audit.rotation import DEFAULT_KEEP
-from toolhost._audit.writer import OWN_FIELDS
 from toolhost._base.errors import ConfigError
 from toolhost._base.json_data import json_object
 from toolhost._config.loading import plugins_relied_on
@@ -28,7 +27,7 @@ from toolhost._gate.reloading import CurrentGate
 from toolhost._registry import ToolRegistry
 from toolhost._results.result import Result, encode
 from toolhost._secrets.secrets import Secrets
-from toolhost._tools.call import Call, OnProgress, host_for
+from toolhost._tools.call import OWN_FIELDS, Call, OnProgress, host_for
 from toolhost._tools.services import Service, as_services
 from toolhost._tools.signature import Inject
 from toolhost._tools.tool import AnyTool, binding_of

@@ -8,13 +8,6 @@ from toolhost._base.text import safe_text
 from toolhost._results.encoding import compact_json
 
 FORMAT_VERSION = 1
-# The host writes these itself, so no caller, tool or plugin can add a field of such a name.
-OWN_FIELDS = frozenset(
-    {"v", "timestamp", "event", "call_id", "tool", "plugin", "source", "arguments", "status", "duration_ms"}
-    | {"repairs", "approval", "result_chars", "truncated", "attachment_bytes", "error", "exception"}
-    | {"caller", "session", "idempotency_key", "parent_id", "approved_by", "approval_reason", "ticket"}
-    | {"original_arguments", "answered_by", "runs", "tool_status", "forwarded_by"}
-)
 
 
 class AuditLog:

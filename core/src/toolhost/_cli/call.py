@@ -34,6 +34,7 @@ def _complete_key(ctx: click.Context, param: click.Parameter, incomplete: str) -
 @click.option("--yes", "-y", is_flag=True, help="Approve this call.")
 @click.option("--json", "as_json", is_flag=True, help='Print {"ok": ..., "value" or "error": ...}.')
 @click.option("--caller", metavar="NAME", help="Who calls, for hooks and the log.")
+@click.option("--session", metavar="NAME", help="The conversation or run that it belongs to, for hooks and the log.")
 @click.option("--idempotency-key", metavar="KEY", help="Names the request, so that a plugin can know a repeat of it.")
 @click.pass_context
 def call(
@@ -44,6 +45,7 @@ def call(
     yes: bool,
     as_json: bool,
     caller: str | None,
+    session: str | None,
     idempotency_key: str | None,
 ) -> None:
     """Run a tool, and print its result as JSON.
@@ -52,8 +54,8 @@ def call(
     and 3 if the gate refused it.
     """
     ctx.obj.reserve_stdout()
-    host = ctx.obj.approving(yes).scoped(caller=None if caller is None else as_utf8(caller))
-    key = None if idempotency_key is None else as_utf8(idempotency_key)
+    host = ctx.obj.approving(yes).scoped(caller=caller and as_utf8(caller), session=session and as_utf8(session))
+    key = idempotency_key and as_utf8(idempotency_key)
     try:
         arguments = _arguments(host, name, pairs, source, ctx.obj.configuration.limits())
     except Refusal as refusal:

@@ -8,7 +8,7 @@ from toolhost._base.errors import ConfigError, ToolDefinitionError
 from toolhost._cli.requirements import Packages
 from toolhost._config.loading import Config
 from toolhost._gate.catalog import PATTERN_KEYS, Catalog
-from toolhost._gate.setup_checks import check_setup
+from toolhost._gate.setup_checks import check_setup, isolation_problems
 from toolhost._host import HOST_SERVICE
 from toolhost._plugins.discovery import approver_problem, required_problems, service_clashes, stray_names, warnings_of
 from toolhost._plugins.loading import Plugin
@@ -50,7 +50,7 @@ def plugin_problems(config: Config, plugins: list[Plugin], allow: Sequence[str])
 
 
 def _tool_problems(catalog: Catalog, plugins: list[Plugin]) -> list[str]:
-    problems = [*catalog.problems.values(), *service_clashes(plugins).values()]
+    problems = [*catalog.problems.values(), *service_clashes(plugins).values(), *isolation_problems(catalog)]
     services = Services([HOST_SERVICE, *(service for plugin in plugins for service in plugin.services)])
     for name, entry in catalog.allowed.items():
         try:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from toolhost._audit.writer import OWN_FIELDS
 from toolhost._base.errors import ConfigError
 from toolhost._base.json_data import copied
 from toolhost._base.text import safe_text, warn
@@ -21,6 +20,14 @@ if TYPE_CHECKING:
     from toolhost._tools.arguments import Arguments
 
 OnProgress = Callable[[float, float | None, str | None], object]
+
+# The host writes these fields of the log itself, so no caller, tool or plugin can add one of such a name.
+OWN_FIELDS = frozenset(
+    {"v", "timestamp", "event", "call_id", "tool", "plugin", "source", "arguments", "status", "duration_ms"}
+    | {"repairs", "approval", "result_chars", "truncated", "attachment_bytes", "error", "exception"}
+    | {"caller", "session", "idempotency_key", "parent_id", "approved_by", "approval_reason", "ticket"}
+    | {"original_arguments", "answered_by", "runs", "tool_status", "forwarded_by"}
+)
 
 
 class _GateParts:

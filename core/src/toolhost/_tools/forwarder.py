@@ -10,11 +10,9 @@ def forward(**arguments: Any) -> NoReturn:
     raise ToolError("this tool only passes a call on; give the call to a host")
 
 
-def forwarder_schema(*, as_text: bool = False) -> dict[str, Any]:
-    """Write the schema. Where a provider needs every key named, the arguments travel `as_text`."""
+def forwarder_schema() -> dict[str, Any]:
+    """Write the schema."""
     arguments = {"type": "object", "description": "That tool's arguments."}
-    if as_text:
-        arguments = {"type": "string", "description": "That tool's arguments: a JSON object, written as text."}
     return {
         "type": "object",
         "properties": {"name": {"type": "string", "description": "The tool's name."}, "arguments": arguments},
