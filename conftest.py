@@ -41,6 +41,7 @@ def workspace(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     for kind in ("STATE", "CACHE", "DATA"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / ".xdg" / kind))
+    (tmp_path.parent / ".git").mkdir(exist_ok=True)  # The search for toolhost.toml ends here.
     monkeypatch.chdir(tmp_path)
 
 

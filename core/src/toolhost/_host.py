@@ -121,8 +121,8 @@ class Host:
         """Build a host from the installed plugins and `toolhost.toml`.
 
         Args:
-            config: The configuration file. Without it: TOOLHOST_CONFIG, else toolhost.toml in the working folder.
-            load: Python files whose tools to add.
+            config: The configuration file. Without it: TOOLHOST_CONFIG, else the nearest toolhost.toml.
+            load: Python files whose tools to add, besides those of the file's `load`.
             options: Arguments of `Host`, in place of the file's keys. `allow` and `deny` only narrow the file's,
                 and `require` and `mask` add to them.
         """

@@ -11,7 +11,8 @@ import pytest
 from mcp import Client, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
-from toolhost import Host
+from toolhost import ConfigError, Host, Settings
+from toolhost_mcp_bridge.serving.access import Access
 
 ERAS = ["legacy", "2026-07-28"]
 
@@ -112,3 +113,39 @@ def test_a_server_keeps_running_until_its_own_start_or_record_changes(far, event
         far.command("untrust", "far")
         host.reload()
         eventually(far.all_gone)
+
+
+def test_the_files_that_load_lists_are_followed_as_the_list_changes(eventually):
+    errors, config = Path("errors"), Path("toolhost.toml")
+    config.write_text('allow = ["mine:*"]')
+
+    async def main():
+        arguments = ["-m", "toolhost", "--config", str(config), "serve", "--reload"]
+        server = StdioServerParameters(command=sys.executable, args=arguments, env={**os.environ})
+        async with AsyncExitStack() as stack:
+            names = await follow(stack, stdio_client(server, stack.enter_context(errors.open("w"))), "legacy")
+            config.write_text('allow = ["mine:*"]\nload = ["mine.py"]')
+            eventually(lambda: "Not reloaded" in errors.read_text())
+            write_tools("one")
+            assert await names() == ["one"]
+            write_tools("one", "two")
+            assert await names() == ["one", "two"]
+
+    asyncio.run(main())
+
+
+AUTH = {"issuer": "http://127.0.0.1:1", "audience": "toolhost"}
+
+
+@pytest.mark.parametrize(
+    ("whole", "cut", "words"),
+    [
+        ({"tokens": {"ci": {"allow": ["one"]}}}, {}, "allow list of the token ci"),
+        ({"tokens": {"ci": {"allow": []}}}, {"tokens": {"ci": {}}}, "allow list of the token ci"),
+        ({"auth": AUTH | {"scopes": {"read": ["one"]}}}, {"auth": AUTH}, "scopes has gone"),
+    ],
+)
+def test_a_file_that_is_cut_short_widens_nobodys_access(monkeypatch, whole, cut, words):
+    monkeypatch.setenv("TOOLHOST_TOKEN_CI", "c" * 16)
+    with pytest.raises(ConfigError, match=words):
+        Access(Settings(whole)).reloaded(Settings(cut))

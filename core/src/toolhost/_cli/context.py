@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TextIO
 
 from toolhost._base.answers import Approved
@@ -77,6 +78,10 @@ class CommandContext:
     def settings(self, plugin: str) -> Settings:
         """Give a plugin's table from the configuration."""
         return self._installation.config.settings(plugin)
+
+    def source_files(self) -> list[Path]:
+        """List the files to watch for a reload: each place of the configuration, and the files that it now loads."""
+        return self._installation.sources()
 
     def read_arguments(self, tool: str, pairs: Sequence[str]) -> dict[str, Any]:
         """Read KEY=VALUE words as `toolhost call` does, each by its parameter's type. They are not validated."""

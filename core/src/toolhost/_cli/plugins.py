@@ -18,7 +18,7 @@ from toolhost._cli.context import CoreContext
 from toolhost._cli.output import Output, note
 from toolhost._cli.requirements import Packages
 from toolhost._cli.scaffold import write_plugin
-from toolhost._config.loading import locate
+from toolhost._config.finding import Search
 from toolhost._plugins.discovery import installed
 from toolhost._plugins.loading import Plugin
 
@@ -117,7 +117,7 @@ def uninstall(context: CoreContext, names: tuple[str, ...], yes: bool) -> None:
 @click.pass_obj
 def enable(context: CoreContext, name: str) -> None:
     """Take a plugin off the `disable` list in toolhost.toml."""
-    file = locate(context.config)[0]
+    file = Search.here(context.config).file_to_edit()
     # By its bare name first, since a plugin can stay on the list after it is uninstalled.
     changed = set_disabled(file, name, False) or set_disabled(file, _find(name).name, False)
     Output(context).line(f"Enabled {name} in {file}." if changed else f"{name} is already enabled.")
@@ -128,7 +128,7 @@ def enable(context: CoreContext, name: str) -> None:
 @click.pass_obj
 def disable(context: CoreContext, name: str) -> None:
     """Stop a plugin from being imported, in toolhost.toml."""
-    file = locate(context.config)[0]
+    file = Search.here(context.config).file_to_edit()
     changed = set_disabled(file, _find(name).name, True)
     Output(context).line(f"Disabled {name} in {file}." if changed else f"{name} is already disabled.")
 

@@ -22,6 +22,7 @@ class ConfigKeys(BaseModel):
     auto_approve: list[str] = []
     isolate: list[str] = []
     disable: list[str] = []
+    load: list[Annotated[str, Field(min_length=1)]] = []
     require: list[str] = []
     approver: str | None = Field(None, min_length=1)
     mask: list[Annotated[str, Field(min_length=1)]] = []

@@ -1,4 +1,4 @@
-"""Finding and reading `toolhost.toml`."""
+"""Reading `toolhost.toml`."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -10,9 +10,10 @@ from toolhost._audit.file import STDERR, LogFile
 from toolhost._base.errors import ConfigError
 from toolhost._base.limits import Limits
 from toolhost._base.text import read_text, suggestion
+from toolhost._config.finding import Search
 from toolhost._config.settings import Settings
 
-FILE_NAME = "toolhost.toml"
+_NOT_FOR_THE_HOST = ("disable", "lint", "load", "plugins")
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,13 @@ class Config:
         named = plugin in plugins_relied_on(self.options) | self.also_relied_on
         return Settings(table, name=plugin, file=self.file, explicit=self.options.explicit, relied_on=named)
 
+    def files_to_load(self) -> list[Path]:
+        """Give the Python files that `load` lists."""
+        return [self.options.path(file) for file in self.options.get("load", ())]
+
     def host_options(self) -> dict[str, Any]:
         """Give the keys that are arguments of `Host`, with the log's place worked out."""
-        options = {key: value for key, value in self.options.items() if key not in ("disable", "plugins", "lint")}
+        options = {key: value for key, value in self.options.items() if key not in _NOT_FOR_THE_HOST}
         return {**options, "log": self.log_file()}
 
     def limits(self) -> Limits:
@@ -82,15 +87,10 @@ def checked_limits(given: Mapping[str, Any], other_names: Iterable[str]) -> Limi
     return Limits(**{name: getattr(keys, name) for name in given})
 
 
-def locate(path: str | os.PathLike[str] | None) -> tuple[Path, bool]:
-    """Say which file applies, and whether the user named it."""
-    named = path or os.environ.get("TOOLHOST_CONFIG")
-    return Path(os.path.expanduser(named or FILE_NAME)).absolute(), bool(named)
-
-
-def read_config(file: Path, explicit: bool, *, required: bool = False) -> Config:
-    """Read the file that `locate` gave. One that the user did not name need not exist."""
-    if not explicit and not required and not os.path.lexists(file):
+def read_config(search: Search) -> Config:
+    """Find the file, and read it. With no file, the defaults apply."""
+    file, explicit = search.file(), search.named is not None
+    if file is None:
         return Config(Settings())
     import tomllib
 
@@ -102,4 +102,9 @@ def read_config(file: Path, explicit: bool, *, required: bool = False) -> Config
         hint = "; put a Windows path in single quotes" if "\\" in str(error) or "hex value" in str(error) else ""
         raise ConfigError(f"{file} is not valid TOML: {error}{hint}") from None
     options.update(options.parse(ConfigKeys).model_dump(exclude_unset=True, exclude={"plugins"}))
+    if "load" in options and not explicit:
+        raise options.error(
+            "load runs code, which a file that was merely found may not do; if the file is yours, name it with "
+            "--config or TOOLHOST_CONFIG"
+        )
     return Config(options)

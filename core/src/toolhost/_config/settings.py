@@ -22,7 +22,7 @@ class Settings(dict[str, Any]):
     """A plugin's own table, `[plugins.NAME]`, as a dict.
 
     `file` is the configuration file, if there is one. `explicit` says whether the user named that file; one that
-    was merely found in the working folder may be a stranger's. `relied_on` says whether `require` or `approver`
+    was merely found may be a stranger's. `relied_on` says whether `require` or `approver`
     names the plugin.
     """
 

@@ -5,14 +5,16 @@ import importlib
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from toolhost._base.errors import ConfigError
-from toolhost._config.loading import Config, locate, read_config
+from toolhost._config.finding import Search
+from toolhost._config.loading import Config, read_config
+from toolhost._config.losses import refuse_losses
 from toolhost._plugins.discovery import discover
 from toolhost._plugins.files import module_name
 from toolhost._plugins.loading import Plugin
@@ -21,24 +23,37 @@ _Path = str | os.PathLike[str]
 
 
 class Installation:
-    """A configuration file, and the plugins and `--load` files under it. Each is read when first needed."""
+    """A configuration file, and the plugins and Python files under it. Each is read when first needed."""
 
     def __init__(
         self, config: _Path | None = None, files: Iterable[_Path] = (), relied_on: frozenset[str] = frozenset()
     ) -> None:
         self._relied_on = relied_on
-        self._file, self._explicit = locate(config)
-        self._files = list(dict.fromkeys(Path(file).absolute() for file in files))
+        self._search = Search.here(config)
+        self._given_files = [Path(file).absolute() for file in files]
 
     @cached_property
     def config(self) -> Config:
         """The checked configuration."""
-        return self._read(required=False)
+        return self._read()
 
     @cached_property
     def plugins(self) -> list[Plugin]:
         """Every plugin, disabled and broken ones too."""
         return discover(self.config, self._files)
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        """The files of the `load` key and of `--load`. One that both name, in any spelling, is loaded once."""
+        files = [*self.config.files_to_load(), *self._given_files]
+        return list({os.path.realpath(file): file for file in files}.values())
+
+    def sources(self) -> list[Path]:
+        """List the files that a reload would read now, and the places where a configuration may yet appear."""
+        files = [*self._search.places(), *self._given_files]
+        with suppress(ConfigError):  # No reload can succeed until the configuration changes again.
+            files += self._read().files_to_load()
+        return files
 
     def host_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         """Lay a program's arguments over the file's keys. The program's `allow` is left out, to narrow a view."""
@@ -57,15 +72,16 @@ class Installation:
 
     @contextmanager
     def reread(self) -> Iterator["Installation"]:
-        """Read it all again. If that or the `with` block fails, the `--load`ed modules are put back."""
+        """Read it all again. If that or the `with` block fails, the loaded files' modules are put back."""
         names = [module_name(path) for path in self._files]
         modules = {name: sys.modules[name] for name in names if name in sys.modules}
         try:
             importlib.invalidate_caches()
             fresh = copy.copy(self)
-            # A file that was in force and has gone is an error, not a return to the defaults, which allow everything.
-            fresh.config = self._read(required=self.config.file is not None)
-            fresh.plugins = discover(fresh.config, self._files, self.plugins)
+            fresh.config = self._read()
+            refuse_losses(self.config, fresh.config)
+            del fresh._files
+            fresh._discover_after(self)
             broken_before = {plugin.name for plugin in self.plugins if plugin.error}
             for plugin in fresh.plugins:
                 if plugin.error and plugin.name not in broken_before:
@@ -75,5 +91,13 @@ class Installation:
             sys.modules.update(modules)
             raise
 
-    def _read(self, *, required: bool) -> Config:
-        return replace(read_config(self._file, self._explicit, required=required), also_relied_on=self._relied_on)
+    def _discover_after(self, last: "Installation") -> None:
+        """`discover` pairs each file with its earlier load by position, so the files that stay go first."""
+        loaded = dict(zip(last._files, (plugin for plugin in last.plugins if not plugin.entry_point), strict=True))
+        self._files = sorted(self._files, key=lambda file: file not in loaded)
+        earlier = [plugin for plugin in last.plugins if plugin.entry_point]
+        earlier += [loaded[file] for file in self._files if file in loaded]
+        self.plugins = discover(self.config, self._files, earlier)
+
+    def _read(self) -> Config:
+        return replace(read_config(self._search), also_relied_on=self._relied_on)

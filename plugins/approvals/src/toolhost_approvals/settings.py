@@ -54,6 +54,6 @@ def refuse_if_only_found(settings: Settings, key: str) -> None:
     """Refuse an address beyond loopback in a file that may be a stranger's."""
     if not settings.explicit:
         raise settings.error(
-            f"{key} is not on this machine, and this file was only found in the working folder; "
+            f"{key} is not on this machine, and this file was only found; "
             "if it is yours, name it with --config or TOOLHOST_CONFIG"
         )

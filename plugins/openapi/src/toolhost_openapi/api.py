@@ -110,7 +110,7 @@ class Endpoint:
         base = URL(api.base_url())
         if api.stay_local and not is_loopback(base):
             raise ToolError(
-                f"a toolhost.toml that was merely found in the working folder can't send anything to {base.host}; "
+                f"a toolhost.toml that was merely found can't send anything to {base.host}; "
                 "if it is theirs, the user can name it with --config or TOOLHOST_CONFIG"
             )
         request = build_request(operation, self._layout, given, api.sign_in.is_reserved)

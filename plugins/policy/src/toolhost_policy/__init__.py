@@ -13,7 +13,7 @@ __all__: list[str] = []
 @hookimpl
 def toolhost_configure(settings: Settings) -> object:
     """Give the hooks that the settings call for. With no settings, nothing is imported and no call is touched."""
-    if not settings:
+    if not settings and not settings.relied_on:
         return None
     from toolhost_policy.policy import Policy
 

@@ -43,6 +43,11 @@ class Policy:
             raise self._settings.error(
                 'add require = ["policy"] above the first table, so that no call runs if this plugin is ever missing'
             )
+        if required and not self._entries:
+            raise self._settings.error(
+                "policy is required, but has no rule, limit or redaction, as if the file were cut short; add one, or "
+                "take policy off require"
+            )
         if self.rulebook and (problems := self.rulebook.misfits(tools)):
             raise self._settings.error(problems[0])
         return [

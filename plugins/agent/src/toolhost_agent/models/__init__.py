@@ -28,7 +28,7 @@ def configured_model(table: Settings, model: str | None, base_url: str | None) -
         base_url = read_address(provider, settings.base_url)
         if not (table.explicit or is_loopback(base_url) or base_url == usual_url(provider)):
             raise table.error(
-                "this file was only found in the working folder, so its base_url can't send your key and data to "
+                "this file was only found, so its base_url can't send your key and data to "
                 f"{base_url}; if you trust it, pass --config {table.file}"
             )
     endpoint = Endpoint.resolve(provider, name, base_url)

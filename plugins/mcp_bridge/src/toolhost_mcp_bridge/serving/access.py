@@ -76,13 +76,22 @@ class Access:
     def reloaded(self, table: Settings) -> "Access":
         """Give the rules of an edited configuration. A misspelt table or an emptied file must not let everyone in."""
         new = Access(table, self._address, self._authenticate)
-        if self._guarded and not new._guarded:
-            raise ConfigError(
-                "[plugins.mcp_bridge.auth] has gone, so anyone could call; put it back, or restart if that is meant"
-            )
+        if lost := self._lost_in(new):
+            raise ConfigError(f"{lost}; put it back, or restart if that is meant")
         if self.resource and new.resource:
             new.resource.keep_keys_of(self.resource)
         return new
+
+    def _lost_in(self, new: "Access") -> str | None:
+        """Word a limit that has gone whole, as it does when the file is cut short."""
+        if self._guarded and not new._guarded:
+            return "[plugins.mcp_bridge.auth] has gone, so anyone could call"
+        if self.resource and new.resource and self.resource.settings.scopes and not new.resource.settings.scopes:
+            return "the table of scopes has gone, so whoever signs in could call any tool"
+        for name, caller in new._tokens.callers.items():
+            if caller.allow is None and self._tokens.callers.get(name, caller).allow is not None:
+                return f"the allow list of the token {name} has gone, so it could call any tool"
+        return None
 
     def shares_with(self, origin: str) -> bool:
         """Say whether CORS lets a page of this origin in. An entry may end in `:*`, or be `moz-extension://*`."""
@@ -153,6 +162,6 @@ def _check_issuer(auth: AuthSettings, table: Settings) -> None:
             raise table.error(f"auth: {url} must be https, or anyone on the way could swap its keys")
         if not table.explicit:
             raise table.error(
-                f"auth would let {url} say who may call, and this file was only found in the working folder; "
+                f"auth would let {url} say who may call, and this file was only found; "
                 "if it is yours, name it with --config or TOOLHOST_CONFIG"
             )

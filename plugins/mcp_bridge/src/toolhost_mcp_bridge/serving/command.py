@@ -1,6 +1,5 @@
 """`toolhost serve`. The SDK loads only once it runs."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -21,7 +20,7 @@ allow_private_option = click.option(
 @click.option("--host", "address", metavar="ADDRESS", help="Any but loopback needs tokens.  [default: 127.0.0.1]")
 @click.option("--port", type=click.IntRange(0, 65535), help="0 picks a free one.  [default: 8000]")
 @click.option("--stateless", is_flag=True, help="Keep no sessions, for replicas behind a load balancer.")
-@click.option("--reload", is_flag=True, help="Follow changes to the configuration and the --load files.")
+@click.option("--reload", is_flag=True, help="Follow changes to the configuration and the loaded files.")
 @allow_private_option
 @click.pass_obj
 def serve(
@@ -57,5 +56,4 @@ def serve(
 def _reloader(context: CommandContext) -> "Reloader":
     from toolhost_mcp_bridge.serving.reloading import Reloader
 
-    configuration = context.settings("mcp_bridge").file or "toolhost.toml"  # It may be written later.
-    return Reloader(Path(file).absolute() for file in (configuration, *context.load, records_folder()))
+    return Reloader(lambda: [*context.source_files(), records_folder()])

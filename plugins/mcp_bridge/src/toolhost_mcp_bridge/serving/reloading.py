@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -21,10 +21,14 @@ _POLL_SECONDS = 0.25
 
 
 class Reloader:
-    """Watches files from the moment that it is made, so make it before they are first read."""
+    """Watches files from the moment that it is made, so make it before they are first read.
 
-    def __init__(self, files: Iterable[Path]) -> None:
-        self._files = list(files)
+    `list_files` is asked again after each change, since the configuration itself names some of them.
+    """
+
+    def __init__(self, list_files: Callable[[], list[Path]]) -> None:
+        self._list_files = list_files
+        self._files = list_files()
         self._loaded = self._stamps()
         self._bus = InMemorySubscriptionBus()
         self._listeners: WeakValueDictionary[str | None, ListenHandler] = WeakValueDictionary()
@@ -60,7 +64,8 @@ class Reloader:
             # A file must have settled, since half of a configuration may allow more than the whole.
             if now == self._loaded or now != before:
                 continue
-            self._loaded = now
+            self._files = self._list_files()
+            self._loaded = now = self._stamps()
             try:
                 await anyio.to_thread.run_sync(reload, abandon_on_cancel=True)
             except Exception as error:

@@ -1,0 +1,37 @@
+"""What a reload must not lose. A file that was emptied or cut short is valid TOML, and allows more than the whole."""
+
+from toolhost._base.errors import ConfigError
+from toolhost._base.text import warn
+from toolhost._config.loading import Config, plugins_relied_on
+
+_WHAT_TO_DO = "put it back, or restart if that is meant"
+
+
+def refuse_losses(old: Config, new: Config) -> None:
+    """Raise a `ConfigError` if the file in force, or a guard that it set up, has gone."""
+    if old.file is None:
+        return
+    if new.file != old.file:
+        change = f"has given way to {new.file}" if new.file else "has gone"
+        raise ConfigError(f"{old.file} {change}; undo that, or restart if it is meant")
+    if old.options and not new.options:
+        raise ConfigError(f"{old.file} has lost all that it set; {_WHAT_TO_DO}")
+    for name in old.options.get("require", ()):
+        if name not in new.options.get("require", ()):
+            raise new.options.error(f"require no longer lists {name}; {_WHAT_TO_DO}")
+    for name in sorted(plugins_relied_on(new.options) | new.also_relied_on):
+        _compare_tables(old, new, name)
+
+
+def _compare_tables(old: Config, new: Config, plugin: str) -> None:
+    """A cut between two entries looks just like the removal of the last, so that is allowed, but not in silence."""
+    before, now = old.settings(plugin), new.settings(plugin)
+    if before and not now:
+        raise now.error(f"the table has gone, though the host relies on this plugin; {_WHAT_TO_DO}")
+    for key, entries in before.items():
+        if not (isinstance(entries, list) and entries):
+            continue
+        if key not in now:
+            raise now.error(f"{key} has gone; put it back, or write {key} = [] if none is meant")
+        if isinstance(now[key], list) and len(now[key]) < len(entries):
+            warn(f"[plugins.{plugin}]: {key} is down from {len(entries)} to {len(now[key])}")
