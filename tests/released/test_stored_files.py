@@ -218,7 +218,9 @@ def test_a_denied_request_stays_denied(desk):
     assert refunds() == []
 
 
-@pytest.mark.parametrize(("tool", "amount", "value"), [("refund", 4, "Refunded 4 to alice"), ("credit", 5, "Credited 5")])
+@pytest.mark.parametrize(
+    ("tool", "amount", "value"), [("refund", 4, "Refunded 4 to alice"), ("credit", 5, "Credited 5")]
+)
 def test_a_key_gets_its_stored_result(desk, tool, amount, value):
     assert as_alice(desk, tool, {"amount": amount}, f"k{amount}").value == value
     assert refunds() == []

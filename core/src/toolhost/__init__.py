@@ -13,7 +13,9 @@ from toolhost._host import Host
 from toolhost._registry import ToolRegistry
 from toolhost._results.attachment import Attachment
 from toolhost._results.result import CallError, Result
+from toolhost._secrets.names import is_secret_setting
 from toolhost._tools.call import Call
+from toolhost._tools.masking import mask_secrets
 from toolhost._tools.services import Now, Service
 from toolhost._tools.signature import Inject
 from toolhost._tools.tool import Tool, schema_from_function, tool
@@ -45,6 +47,8 @@ __all__ = [
     "decode_text",
     "hookimpl",
     "install_command",
+    "is_secret_setting",
+    "mask_secrets",
     "nonblocking",
     "read_log",
     "read_log_backwards",

@@ -287,7 +287,7 @@ class Host:
         return self._dispatch(None, name, arguments, None, None).check()
 
     def masked(self, data: Mapping[str, Any], tool: AnyTool | None = None) -> dict[str, Any]:
-        """Copy a JSON object with its secrets masked as in the log, but nothing cut. It may be a `tool`'s arguments."""
+        """Copy a JSON object with its secrets masked as for an approver. It may be a `tool`'s arguments."""
         plain, mask = json_object(data, "the data to mask", ConfigError), self._current.gate.mask
         secrets = binding_of(tool).secrets(plain, mask) if tool else Secrets(plain, mask=mask)
         masked: dict[str, Any] = secrets.masked_whole(plain)

@@ -228,8 +228,8 @@ def test_an_edit_that_would_be_lost_refuses_the_call(make_host, send):
 @pytest.mark.parametrize(
     ("edit", "paid"),
     [
-        ({"amount": 5}, [5, "DE0012345", "to DE0012345"]),
-        ({"iban": "FR0054321"}, [9, "FR0054321", "to DE0012345"]),
+        ({"amount": 5}, [5, "DE0012345", "db://a:b@c"]),
+        ({"iban": "FR0054321"}, [9, "FR0054321", "db://a:b@c"]),
         ({"note": "for ***"}, None),
     ],
 )
@@ -239,7 +239,7 @@ def test_a_mask_that_an_approver_sends_back_never_reaches_the_tool(make_host, ed
         return [amount, iban, note]
 
     host = make_host([pay], mask=["iban"], approver=lambda call: Approved(arguments={**call.masked_arguments, **edit}))
-    assert host.dispatch("pay", {"amount": 9, "iban": "DE0012345", "note": "to DE0012345"}).value == paid
+    assert host.dispatch("pay", {"amount": 9, "iban": "DE0012345", "note": "db://a:b@c"}).value == paid
 
 
 def test_the_caller_is_told_what_the_approver_changed(make_host, send):

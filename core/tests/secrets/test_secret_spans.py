@@ -73,7 +73,7 @@ CARRIERS = [
 
 def masked(value, **options):
     secrets = Secrets(value, **options)
-    assert secrets.masked(value) == secrets.masked_whole(value)
+    assert secrets.masked(value) == secrets.masked_uncut(value)
     assert secrets.found or secrets.masked(value) == value
     return secrets.masked(value)
 

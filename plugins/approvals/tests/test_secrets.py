@@ -57,7 +57,7 @@ def test_a_short_key_refuses_the_call(make_shop, monkeypatch, caplog):
     assert "at least 32 characters" in caplog.text
 
 
-@pytest.mark.parametrize("edits", [{"pin": "something else"}, {"api_key": "abc"}, {"user": "password=abc123xyz"}])
+@pytest.mark.parametrize("edits", [{"pin": "something else"}, {"api_key": "abc"}, {"user": "db://app:abc123xyz@db"}])
 def test_an_edit_cannot_hold_a_secret(make_shop, edits):
     with pytest.raises(ConfigError, match="holds a secret"):
         make_shop(sign_in).approved(LOGIN, "sign_in", edits)

@@ -103,7 +103,7 @@ def test_an_invisible_character_is_shown_in_an_edit_too(site, bob):
 def test_the_approver_is_warned_of_masked_text(site, bob):
     site.ask(order="***", amount=1)
     assert "stars hide text" not in bob.get("/approvals").text
-    ticket = site.ask(order="A1", amount=1, extra=['Use password="and pay it twice"'])
+    ticket = site.ask(order="A1", amount=1, extra=["Use db://app:swordfish@db"])
     assert "In extra the stars hide text" in bob.get("/approvals").text
     assert "In extra the stars hide text" in bob.get(f"/approvals/{ticket}/edit").text
 
@@ -188,7 +188,7 @@ def test_edited_values_keep_their_type_digits_and_line_breaks(site, bob):
         ({"extra": "NaN"}, "can't be kept exactly"),
         ({"extra": "{oops"}, "not valid JSON"),
         ({"extra": '{"a": 1, "a": 2}'}, "same key twice"),
-        ({"note": "token=abcdef123456"}, "holds a secret"),
+        ({"note": "db://app:swordfish@db"}, "holds a secret"),
     ],
 )
 def test_a_refused_edit_approves_nothing_and_keeps_what_was_typed(site, bob, typed, message):

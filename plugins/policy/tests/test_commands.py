@@ -28,7 +28,7 @@ def command(write):
         entries = [
             f'[[plugins.policy.rules]]\ntools = ["refund"]\nwhen = "{when}"\nthen = "{then}"' for when, then in rules
         ]
-        write("trial.toml", "\n".join(['require = ["policy"]', *entries, more]))
+        write("trial.toml", "\n".join(['require = ["policy"]' if entries or more else "", *entries, more]))
         context = CommandContext("trial.toml", load=["shop.py"])
         return CliRunner().invoke(policy, words, obj=context)
 

@@ -4,12 +4,23 @@ from collections.abc import Iterator
 from typing import Any
 
 # These hold the user's data or pydantic's notes, never a schema.
-_DATA = ("default", "expected", "members", "metadata", "config", "definitions")
+DATA_KEYS = ("default", "expected", "members", "metadata", "config", "definitions")
 
 
 def has_decimal(core_schema: Any) -> bool:
     """Say whether the type holds a `Decimal` anywhere."""
     return any(node["type"] == "decimal" for node in _nodes(core_schema, enter_models=True))
+
+
+def has_bytes(core_schema: Any) -> bool:
+    """Say whether the type holds bytes anywhere."""
+    return any(node["type"] == "bytes" for node in _nodes(core_schema, enter_models=True))
+
+
+def outermost_class(core_schema: Any) -> type:
+    """Give the first model or dataclass in the type, or else `object`."""
+    nodes = _nodes(core_schema, enter_models=True)
+    return next((node["cls"] for node in nodes if node["type"] in ("model", "dataclass")), object)
 
 
 def has_loose_serializer(core_schema: Any) -> bool:
@@ -40,7 +51,7 @@ def without_float_steps(part: Any) -> Any:
     kind = part.get("type")
     if kind == "float":
         return {key: held for key, held in part.items() if key != "multiple_of"}
-    data = set(_DATA) - {"definitions"} if isinstance(kind, str) else ()
+    data = set(DATA_KEYS) - {"definitions"} if isinstance(kind, str) else ()
     return {key: held if key in data else without_float_steps(held) for key, held in part.items()}
 
 
@@ -57,5 +68,5 @@ def _nodes(core_schema: Any, *, enter_models: bool) -> Iterator[dict[str, Any]]:
             pending += part.values()
         elif enter_models or not hasattr(part.get("cls"), "__pydantic_serializer__"):
             yield part
-            pending += [held for key, held in part.items() if key not in _DATA]
+            pending += [held for key, held in part.items() if key not in DATA_KEYS]
             pending.append(definitions.pop(part.get("schema_ref"), None))

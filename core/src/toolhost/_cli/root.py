@@ -112,7 +112,9 @@ def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.option("--config", type=click.Path(), metavar="FILE", help="Use this file in place of the nearest toolhost.toml.")
+@click.option(
+    "--config", type=click.Path(), metavar="FILE", help="Use this file in place of the nearest toolhost.toml."
+)
 @click.option("--allow", multiple=True, metavar="PATTERN", help="Narrow the allowed tools. May be repeated.")
 @click.option("--load", multiple=True, type=click.Path(), metavar="FILE.py", help="Add the tools that a file defines.")
 @click.version_option(package_name="toolhost-core", prog_name="toolhost", message="%(prog)s %(version)s")

@@ -96,7 +96,9 @@ class _Encoder:
             return key if key.isascii() else self.plain(key)
         if type(key) is tuple:
             return ",".join(map(self._key, key))
-        [text] = to_jsonable_python({None if is_missing(key) else key: None}, fallback=self._unknown)
+        [text] = to_jsonable_python(
+            {None if is_missing(key) else key: None}, bytes_mode="base64", fallback=self._unknown
+        )
         return text
 
 

@@ -7,11 +7,14 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from functools import lru_cache
 from operator import is_
 from typing import Any
 
+from toolhost._base.pydantic_nodes import has_bytes
 from toolhost._results.allowance import Allowance
 from toolhost._results.arrays import is_missing
+from toolhost._results.model_bytes import Deferred, base64_serializer
 
 _SCALARS = {str, int, float, bool, type(None)}
 
@@ -23,13 +26,26 @@ def is_model(value: object) -> bool:
 
 def dump(model: Any, allowance: Allowance, fallback: Callable[[Any], Any]) -> Any:
     """Give the model's JSON form. `fallback` gets whatever pydantic does not know."""
-    prepared = _Preparer(allowance).prepared(model)
-    serializer = model.__pydantic_serializer__
-    dumped = serializer.to_python(prepared, mode="json", by_alias=True, warnings=False, fallback=fallback)
+    preparer = _Preparer(allowance)
+    prepared = preparer.prepared(model)
+    return _dumped(prepared, fallback, as_base64=preparer.may_have_bytes or _declares_bytes(type(model)))
+
+
+def _dumped(prepared: Any, fallback: Callable[[Any], Any], *, as_base64: bool) -> Any:
+    def unknown(value: Any) -> Any:
+        return _dumped(value.value, fallback, as_base64=True) if isinstance(value, Deferred) else fallback(value)
+
+    serializer = base64_serializer(type(prepared)) if as_base64 else prepared.__pydantic_serializer__
+    dumped = serializer.to_python(prepared, mode="json", by_alias=True, warnings=False, fallback=unknown)
     if "null" in json.dumps(dumped):  # pydantic's own writer would fail on a lone surrogate.
         with suppress(TypeError):  # A set of models has no Python dump.
             return _with_hidden_nan(dumped, serializer.to_python(prepared, by_alias=True, warnings=False))
     return dumped
+
+
+@lru_cache(maxsize=1024)
+def _declares_bytes(kind: Any) -> bool:
+    return has_bytes(dict(kind.__pydantic_core_schema__))
 
 
 def _with_hidden_nan(dumped: Any, original: Any) -> Any:
@@ -54,12 +70,15 @@ class _Preparer:
     def __init__(self, allowance: Allowance) -> None:
         self._allowance = allowance
         self._open: set[int] = set()
+        self.may_have_bytes = False
 
     def prepared(self, value: Any) -> Any:
         if type(value) in _SCALARS or id(value) in self._open:  # A field's own serializer may cut a cycle.
             return value
         if is_missing(value):
             return None
+        if isinstance(value, bytes | bytearray | Iterator):
+            self.may_have_bytes = True
         if isinstance(value, Iterator):
             return self._allowance.draw(value, self.prepared)
         self._allowance.step()
@@ -71,6 +90,7 @@ class _Preparer:
 
     def _container(self, value: Any) -> Any:
         if isinstance(value, dict):
+            self.may_have_bytes |= bytes in map(type, value)
             items = list(map(self.prepared, value.values()))
             return value if all(map(is_, items, value.values())) else dict(zip(value, items, strict=True))
         if isinstance(value, list | tuple | deque | set | frozenset):

@@ -1,6 +1,5 @@
 """The quick way to JSON: pydantic-core writes a result by itself, if nothing in it needs our encoder."""
 
-import gc
 import math
 import sys
 from collections.abc import Collection, Iterator, Mapping
@@ -9,6 +8,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
+from itertools import chain
 from typing import Any, Generic
 
 from pydantic_core import to_json, to_jsonable_python
@@ -113,10 +113,9 @@ def _stand_ins(column: Collection[Any], room: int) -> tuple[Collection[Any], int
     count = sum(map(len, rows))
     if count > room:
         return column, 0
-    # This lists what they hold in one step. It adds a dict's keys unless all are strings, and then the count is off.
-    cells = gc.get_referents(*rows)
-    if len(cells) != count:
-        return column, len(cells)
+    if kind is dict and set(map(type, set().union(*rows))) != {str}:  # Then each row's keys need a look.
+        return column, 0
+    cells = list(chain.from_iterable(rows if kind in (list, tuple) else map(dict.values, rows)))
     if kind is list:
         return [cells], count
     width = count // len(rows) or 1

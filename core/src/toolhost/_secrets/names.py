@@ -12,9 +12,20 @@ _WORDS = (
     r"|(?:(?<![a-z])|(?-i:(?<=[a-z])(?=[A-Z])))(?:pass|pwd|auth|jwt)(?![\w-])"
 )
 STEMS = "pass|pwd|jwt|token|secret|auth|credential|cookie|key"  # Each of the words has one of these in it.
+# These mark a setting too. The log leaves them alone, since an argument of such a name is most often harmless.
+_SETTING_WORDS = (
+    r"(?i)(?<![a-z])(?:keys?|pat|pw|pwd|pass|auth|jwt|dsn|bearer|creds?|sid|salt|sig|webhook)(?![a-z])"
+    r"|session|signature|(?:key|keyid|pass|pwd|auth|jwt)$"
+)
 _SEPARATOR = "[ _.-]?"
 _TOKEN_COUNT = re.compile(r"tokens|token_?(?:count|limit|budget)", re.IGNORECASE)
 _MAX_CACHED_CHARS = 100
+
+
+def is_secret_setting(name: str) -> bool:
+    """Say whether the name of a variable, header or flag suggests a secret. It errs towards yes."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return sounds_secret(name, "", frozenset()) or re.search(_SETTING_WORDS, words) is not None
 
 
 def sounds_secret(name: str, value: object, mask: frozenset[str]) -> bool:

@@ -1,7 +1,13 @@
-"""Finding the secrets in one call's arguments, and keeping them out of the log and of error texts."""
+"""Finding the secrets in one call's arguments, and masking them for each kind of reader.
+
+An error's text loses every copy of a secret. In the log, an argument is never masked for being a copy, or a caller
+could hide any argument by passing it as a password too. An approver sees still more, since a caller can make any text
+look like a secret.
+"""
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -12,11 +18,13 @@ from toolhost._base.text import clip
 from toolhost._results.encoding import compact_json
 from toolhost._secrets.copies import MIN_VALUE_CHARS, copies, quoted_ends
 from toolhost._secrets.names import sounds_secret
-from toolhost._secrets.spans import Span, has_hint, pair_values, secret_spans, takes_secret
+from toolhost._secrets.spans import Span, credential_spans, has_hint, pair_values, secret_spans, takes_secret
 
 MASK = "***"
 _MAX_SECRETS, _MIN_PART_CHARS = 200, 6
 _MAX_STRING, _MAX_ITEMS, _MAX_DEPTH, _MAX_TOTAL = 500, 50, 8, 3000
+_MIN_ARGUMENT_ROOM = 200
+_PUNCTUATION = "\"'`()[].,;:!?"
 _MAX_PLAIN_WORD_CHARS = 19  # A longer run of letters and digits may be a key.
 _KEYWORDS = frozenset({"null", "none", "true", "false", "default"})
 _PLAIN_TYPES = frozenset({int, float, bool, type(None)})
@@ -37,7 +45,7 @@ class Secrets:
     the user's own words that make a key sound secret, in any case and with any separators.
     """
 
-    __slots__ = ("_harmless", "_known", "_mask", "_names", "_values", "_wordlike", "found")
+    __slots__ = ("_harmless", "_known", "_mask", "_misplaced", "_names", "_passwords", "_values", "_wordlike", "found")
 
     def __init__(
         self,
@@ -49,8 +57,12 @@ class Secrets:
         self._names, self._known, self._mask = names, known, mask
         self._harmless = _harmless_keys(names, known, mask)
         self._values: set[str] = set()
-        # These were found inside a string. Their copies in the arguments stay, or `token=orders` would hide a table.
+        # These were found inside a string, and may as well be words or numbers.
         self._wordlike: set[str] = set()
+        # These fill the tool's own secret fields, and look like no word. The log masks them where a sentence has them.
+        self._passwords: set[str] = set()
+        # These are masked wherever they stand.
+        self._misplaced: set[str] = set()
         self.found = False  # This says whether there is anything to mask.
         self._add(arguments)
 
@@ -59,14 +71,20 @@ class Secrets:
         both = Secrets(arguments, self._names, self._known, self._mask)
         both._values |= self._values
         both._wordlike |= self._wordlike
+        both._passwords |= self._passwords
+        both._misplaced = self._misplaced
         both.found |= self.found
         return both
 
     def beside(self, data: Any) -> "Secrets":
-        """Give these secrets together with those in data that is no arguments, and so knows no tool's fields."""
+        """Give these secrets together with those in data that is no arguments, and so knows no tool's fields.
+
+        Such data is a program's own, so it loses the copies of these secrets too.
+        """
         both = Secrets(data, mask=self._mask)
         both._values |= self._values
         both._wordlike |= self._wordlike
+        both._misplaced = self._values
         return both
 
     def hides(self, key: str, value: Any) -> bool:
@@ -84,29 +102,62 @@ class Secrets:
         return _with_masks(text, [*shown, *copies(text, values), *quoted_ends(text, values)])
 
     def masked(self, value: Any) -> Any:
-        """Copy plain JSON data with its secrets masked, cut down to a few thousand characters."""
+        """Copy plain JSON data for the log: with its secrets masked, and cut down to a few thousand characters."""
         return cut_down(value, self)
 
-    def masked_whole(self, value: Any) -> Any:
-        """Copy plain JSON data with its secrets masked, and nothing cut."""
+    def masked_refused(self, value: Any) -> Any:
+        """Mask a value that the schema refused. A copy of a secret in it was put in the wrong field, so it goes too."""
+        text = compact_json(value)
+        if len(self._values) > _MAX_SECRETS:  # Looking for each one would take too long.
+            self._misplaced |= self._values & {str(value)}
+        else:
+            self._misplaced |= {secret for secret in self._values if any(copies(text, [secret]))}
+        return self.masked(value)
+
+    def masked_uncut(self, value: Any) -> Any:
+        """Copy plain JSON data with the log's masks, and nothing cut."""
         if isinstance(value, dict):
-            return {
-                self._masked_text(key): MASK if self._hides_field(value, key) else self.masked_whole(item)
+            return _object(
+                (self._masked_text(key), MASK if self._hides_field(value, key) else self.masked_uncut(item))
                 for key, item in value.items()
-            }
+            )
         if isinstance(value, list):
-            return [MASK if self._hides_item(value, at) else self.masked_whole(item) for at, item in enumerate(value)]
-        if isinstance(value, str):
-            return self._masked_text(value)
-        return MASK if str(value) in self._values else value
+            items = self._masked_command(value)
+            return [MASK if self._hides_item(items, at) else self.masked_uncut(item) for at, item in enumerate(items)]
+        return self._masked_text(value) if isinstance(value, str) else value
+
+    def masked_whole(self, value: Any) -> Any:
+        """Copy plain JSON data for an approver. Only secret fields, and credentials of a well-known form, are masked."""
+        if isinstance(value, dict):
+            return _object(
+                (self.masked_whole(key), MASK if self._is_secret_field(value, key) else self.masked_whole(item))
+                for key, item in value.items()
+            )
+        if isinstance(value, list):
+            return [self.masked_whole(item) for item in value]
+        return _with_masks(value, credential_spans(value)) if isinstance(value, str) else value
+
+    def _is_secret_field(self, fields: dict[str, Any], key: str) -> bool:
+        """Say whether a field is secret by its schema or its name. No neighbour can hide one that the tool declares."""
+        if key in self._names:
+            return fields[key] is not None
+        return sounds_secret(key, fields[key], self._mask) or (
+            key not in self._known and self._is_labelled(fields, key)
+        )
 
     def _hides_field(self, fields: dict[str, Any], key: str) -> bool:
-        """Say whether a field is secret by its key, or as the value in `{"name": "API_KEY", "value": ...}`."""
-        if key in _VALUE_KEYS:
-            for label in ("name", "Name", "key", "Key"):
-                if type(fields.get(label)) is str and sounds_secret(fields[label], fields[key], self._mask):
-                    return True
-        return self.hides(key, fields[key])
+        """Say whether the log masks a field. A number that the tool declares is an amount, whatever its label says."""
+        value = fields[key]
+        if self._is_labelled(fields, key) and not (key in self._known and type(value) in (int, float)):
+            return True
+        return self.hides(key, value)
+
+    def _is_labelled(self, fields: dict[str, Any], key: str) -> bool:
+        """Say whether a field is the value in `{"name": "API_KEY", "value": ...}`."""
+        if key not in _VALUE_KEYS:
+            return False
+        labels = (fields.get(name) for name in ("name", "Name", "key", "Key"))
+        return any(type(label) is str and sounds_secret(label, fields[key], self._mask) for label in labels)
 
     def _hides_item(self, items: list[Any], index: int) -> bool:
         """Say whether the item before makes this one secret, as in `["--password", ...]` or `["Cookie", ...]`."""
@@ -136,8 +187,8 @@ class Secrets:
         elif type(value) is list:
             if len(value) >= _MIN_LONG_LIST and not secret and self._is_surely_clean(value):
                 return
-            if value and type(value[0]) is str and value[0].rpartition("/")[2] in _PROGRAMS:
-                self._add_command(" ".join(item for item in value if type(item) is str))
+            if _is_command(value):
+                self._add_command(value)
             before: Any = None
             for item in value:
                 hidden = type(before) is str and self._names_next_item(before, item, len(value))
@@ -159,10 +210,14 @@ class Secrets:
         """Remember the secrets inside a key, and say whether it makes its value secret."""
         if not key.isidentifier():
             self._add_inner(key)
-        return self._hides_field(fields, key)
+        value, is_hidden = fields[key], self._hides_field(fields, key)
+        if is_hidden and key in self._known and key not in _VALUE_KEYS and type(value) is str and looks_random(value):
+            self._passwords.add(value)
+        return is_hidden
 
-    def _add_command(self, command: str) -> None:
+    def _add_command(self, words: list[Any]) -> None:
         """Remember the secrets in a command that came as a list of words."""
+        command = " ".join(map(str, words))
         for start, end, _ in self._spans(command)[: _MAX_SECRETS + 1]:
             self.found = True
             self._values.add(command[start:end])
@@ -178,10 +233,34 @@ class Secrets:
                 if len(value) >= MIN_VALUE_CHARS and value.lower() not in _KEYWORDS:
                     (self._wordlike if _is_wordlike(value) else self._values).add(value)
 
+    def _masked_command(self, words: list[Any]) -> list[Any]:
+        """If a list is a command, mask the secrets that only the whole of it gives away."""
+        if not _is_command(words):
+            return words
+        spans, masked, start = self._spans(" ".join(map(str, words)))[:_MAX_SECRETS], [], 0
+        for word in words:
+            end = start + len(str(word))
+            inside = [
+                Span(max(first - start, 0), last - start) for first, last, _ in spans if first < end and last > start
+            ]
+            masked.append(_with_masks(str(word), inside) if inside else word)
+            start = end + 1
+        return masked
+
     def _masked_text(self, text: str) -> str:
-        if len(self._values) > _MAX_SECRETS:  # Looking for each one in each string would take too long.
-            return MASK if text in self._values else _with_masks(text, self._spans(text))
-        return _with_masks(text, [*self._spans(text), *copies(text, self._values)])
+        """Mask the secrets that a text shows. Their copies in it go too, unless `token=orders` would hide a table."""
+        spans = self._spans(text)
+        if len(self._misplaced) > _MAX_SECRETS:  # Looking for each one in each string would take too long.
+            return MASK if text in self._misplaced else _with_masks(text, spans)
+        own = filter(looks_random, {text[start:end] for start, end, _ in spans[:_MAX_SECRETS]})
+        return _with_masks(text, [*spans, *copies(text, [*own, *self._misplaced]), *self._password_words(text)])
+
+    def _password_words(self, text: str) -> list[Span]:
+        """Find the passwords among a sentence's words. A text of one word is an argument in its own right."""
+        if not self._passwords or len(text.split(maxsplit=1)) < 2:
+            return []
+        words = re.finditer(r"\S+", text)
+        return [Span(*word.span()) for word in words if self._passwords & {word[0], word[0].strip(_PUNCTUATION)}]
 
 
 def cut_down(data: Any, secrets: Secrets | None = None) -> Any:
@@ -203,11 +282,12 @@ def cut_down(data: Any, secrets: Secrets | None = None) -> Any:
         if not isinstance(value, _CONTAINERS):
             text = str(value)
             room -= len(text) + 1
-            return MASK if secrets and text in secrets._values else value
+            return MASK if secrets and text in secrets._misplaced else value
         room -= 4
         if depth >= _MAX_DEPTH:
             return "…"
         if isinstance(value, list):
+            value = secrets._masked_command(value) if secrets else value
             items = [
                 MASK if secrets and secrets._hides_item(value, index) else copy(item, depth + 1)
                 for index, item in enumerate(value[:_MAX_ITEMS])
@@ -218,14 +298,31 @@ def cut_down(data: Any, secrets: Secrets | None = None) -> Any:
         if size is not None and size <= room:  # It is kept whole, as most rows of a table are.
             room -= size
             return value
-        fields = {
-            copy(key, depth): MASK if secrets and secrets._hides_field(value, key) else copy(item, depth + 1)
-            for key, item in islice(value.items(), _MAX_ITEMS)
-            if room > 0
-        }
+        pairs = []
+        for key, item in islice(value.items(), _MAX_ITEMS):
+            if depth == 0:  # A long argument must not push the next ones out of the log.
+                room = max(room, _MIN_ARGUMENT_ROOM)
+            if room > 0:
+                is_hidden = secrets and secrets._hides_field(value, key)
+                pairs.append((copy(key, depth), MASK if is_hidden else copy(item, depth + 1)))
+        fields = _object(pairs)
         return fields if len(fields) == len(value) else {**fields, "…": f"{len(value) - len(fields)} more"}
 
     return copy(data, 0)
+
+
+def _object(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Make an object whose masked keys are numbered where they are alike, so that no field covers another."""
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        while key in fields:
+            key = f"{key} ({len(fields) + 1})"
+        fields[key] = value
+    return fields
+
+
+def _is_command(items: list[Any]) -> bool:
+    return bool(items) and type(items[0]) is str and items[0].rpartition("/")[2] in _PROGRAMS
 
 
 def _size_of_short_row(row: dict[str, Any]) -> int | None:

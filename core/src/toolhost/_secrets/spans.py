@@ -19,8 +19,21 @@ _SAME_COMMAND = r"\b[^\n;&|]{0,200}? "
 _BREAK = r"(?:\s|\\++[rn])*+"
 _KEY_PREFIXES = ("sk-", "sk_live_", "sk_test_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xox", "AIza")
 
-# Secrets that their surroundings or their own form give away. The one group of each pattern is the secret. It is
-# tried only on a text that has one of its hints, in lower case.
+# The one group of each pattern is the secret. It is tried only on a text that has one of its hints, in lower case.
+# These forms are known for credentials, and have no room for a command or an address.
+_CREDENTIALS = {
+    # The lines of a PEM key. Only the last may be short.
+    rf"-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY-----{_BREAK}"
+    rf"((?:{_BREAK}[A-Za-z0-9+/=]{{16,}}+)+(?:{_BREAK}[A-Za-z0-9+/=]++(?={_BREAK}-----END))?)": ["private"],
+    # Keys with a vendor's prefix, and JSON Web Tokens.
+    rf"(?<![\w-])((?:{'|'.join(_KEY_PREFIXES)})(?=[a-z_-]*[A-Z\d])[\w-]{{20,}})": [*map(str.lower, _KEY_PREFIXES)],
+    r"\b(AKIA[A-Z0-9]{16})\b": ["akia"],
+    r"(?<![\w-])(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)": ["eyj"],
+    # A URL's password, and the token of an Authorization header.
+    r"://[\w.%+-]{0,100}:([\w.%+~!*=-]{1,200})@": ["@"],
+    r"\b(?i:authorization: (?:bearer|basic)) (\w[\w.~+/-]{7,}=*)": ["authorization"],
+}
+# The rest are secrets by what surrounds them.
 _SHAPES = {
     # A URL's password, which may itself have an "@" or a "/". Digits in its place are a port.
     r"""://[^\s"'/:\[]{0,100}:(?!\d+[/?,;"'])((?:(?!://)[^\s"@])++(?:@[^\s"'/?@;&|,]*+)*)@""": ["@"],
@@ -46,13 +59,7 @@ _SHAPES = {
     # SQL that sets a user's password.
     r"""\b(?i:identified by) +"?((?<=")[^"\n]+(?=")|(?!(?i:password|random|values)\b)\w[\w$#]*)""": ["identified"],
     r"\b(?i:identified (?:with \w+ )?by|password) +'(?![\s,;)])((?:[^'\n]|'')+)'": ["identified", "password"],
-    # The lines of a PEM key. Only the last may be short.
-    rf"-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY-----{_BREAK}"
-    rf"((?:{_BREAK}[A-Za-z0-9+/=]{{16,}}+)+(?:{_BREAK}[A-Za-z0-9+/=]++(?={_BREAK}-----END))?)": ["private"],
-    # Keys with a vendor's prefix, and JSON Web Tokens.
-    rf"(?<![\w-])((?:{'|'.join(_KEY_PREFIXES)})(?=[a-z_-]*[A-Z\d])[\w-]{{20,}})": [*map(str.lower, _KEY_PREFIXES)],
-    r"\b(AKIA[A-Z0-9]{16})\b": ["akia"],
-    r"(?<![\w-])(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)": ["eyj"],
+    **_CREDENTIALS,
 }
 # Most texts have no hint and no stem at all, and need no other look.
 _HINTS = [*STEMS.split("|"), *(hint for hints in _SHAPES.values() for hint in hints)]
@@ -106,10 +113,19 @@ def secret_spans(text: str, mask: frozenset[str], fields: frozenset[str]) -> lis
         return []
     lowered = text.replace("İ", "i").lower()  # That letter alone would change the length.
     spans = list(_NamedValues(text, None if has_own_word else lowered, mask, fields))
-    for shape, hints in _SHAPES.items():
-        if any(hint in lowered for hint in hints):
-            spans += [Span(*match.span(1)) for match in _compiled(shape).finditer(text)]
+    spans += _shaped(text, lowered, _SHAPES)
     return sorted(span for span in spans if span.end > span.start)
+
+
+def credential_spans(text: str) -> list[Span]:
+    """Find only the credentials of a well-known form."""
+    return list(_shaped(text, text.lower(), _CREDENTIALS)) if has_hint(text) else []
+
+
+def _shaped(text: str, lowered: str, shapes: dict[str, list[str]]) -> Iterator[Span]:
+    for shape, hints in shapes.items():
+        if any(hint in lowered for hint in hints):
+            yield from (Span(*match.span(1)) for match in _compiled(shape).finditer(text))
 
 
 def has_hint(text: str) -> bool:

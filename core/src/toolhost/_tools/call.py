@@ -113,7 +113,7 @@ class Call(_HasState):
 
     @property
     def masked_arguments(self) -> dict[str, Any]:
-        """A copy of `arguments`, masked as in the log, but with nothing cut."""
+        """A copy of `arguments` for an approver, with only secret fields and well-known credentials masked."""
         arguments, known = self.arguments, self._state.secrets
         secrets = known.including(arguments) if known else Secrets(arguments)
         masked: dict[str, Any] = secrets.masked_whole(arguments)

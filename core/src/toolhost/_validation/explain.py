@@ -76,7 +76,7 @@ def shown(value: Any, path: Path, secrets: Secrets) -> str:
     """Quote a given value briefly, unless it is a secret."""
     if any(isinstance(step, str) and secrets.hides(step, value) for step in path):
         return MASK
-    return clip(compact_json(secrets.masked(value)), 60)
+    return clip(compact_json(secrets.masked_refused(value)), 60)
 
 
 def explain(error: "ValidationError", document: Document, secrets: Secrets) -> Iterator[str]:

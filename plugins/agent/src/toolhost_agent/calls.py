@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from toolhost import Host, Result, ToolhostError
+from toolhost import Host, Result, ToolhostError, mask_secrets
 from toolhost.formats import ToolCall
 from toolhost_agent.models.base import Json
 
@@ -39,7 +39,8 @@ def masked_outcome(call: ToolCall, result: Result, host: Host) -> str:
     name, arguments = target(call, host)
     if _masked(name, arguments, host) != arguments:
         return "ok"
-    return str(host.masked({"text": result.text})["text"])
+    shown = mask_secrets(host.masked({"value": result.value}))["value"]
+    return result.text if shown == result.value else json.dumps(shown, ensure_ascii=False, separators=(",", ":"))
 
 
 def _masked(name: str, arguments: Json | None, host: Host) -> Json | None:
@@ -47,7 +48,8 @@ def _masked(name: str, arguments: Json | None, host: Host) -> Json | None:
     tool = host.tools.get(name)
     with suppress(ToolhostError, RecursionError):
         if arguments is not None and tool and not tool.forwards:
-            return host.masked(arguments, tool)
+            masked: Json = mask_secrets(host.masked(arguments, tool), tool)
+            return masked
     return None
 
 

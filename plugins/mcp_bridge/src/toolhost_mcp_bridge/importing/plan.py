@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from toolhost import Host, Settings
+from toolhost import Settings
 from toolhost_mcp_bridge.importing.client_file import ClientFile
 from toolhost_mcp_bridge.importing.entries import Table, keys_left_out, table_for, usable_name
 from toolhost_mcp_bridge.importing.values import CannotImport, Values
@@ -23,13 +23,12 @@ class Plan:
         self._configured = settings.parse(BridgeSettings).servers
         names = _distinct_names(source.servers)
         written = json.dumps([settings, source.servers]).replace("${env:", "${")
-        with Host(log="-") as host:  # It runs nothing, and only lends its rules for secrets.
-            values = Values(source, set(variables_in(written)), host)
-            for given in source.servers:
-                try:
-                    self._add(given, names[given], values)
-                except CannotImport as error:
-                    self.report.append(f"skipped  {given}: {error}")
+        values = Values(source, set(variables_in(written)))
+        for given in source.servers:
+            try:
+                self._add(given, names[given], values)
+            except CannotImport as error:
+                self.report.append(f"skipped  {given}: {error}")
         self.report += [f"skipped  the servers of the project {path}" for path in source.other_projects]
         needed = [variable for table in self.tables.values() for variable in _needed_variables(table)]
         self.to_set = {variable: values.to_set.get(variable, "as for the client") for variable in needed}

@@ -4,13 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 
-from toolhost import Host
+from toolhost import is_secret_setting, mask_secrets
 
 _MASK = "***"
-# The log's rules for names are narrower, since a log must stay readable.
-_SECRET_NAME = re.compile(
-    r"(?i)(?<![a-z])(?:keys?|pat|pw|dsn|bearer|creds?|session|sid|salt|signature|webhook)(?![a-z])|key$"
-)
 _SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|none|[01]?")
 _PATH = re.compile(r"(?:~|\.{1,2}|\0+)?[/\\].*|[A-Za-z]:[/\\].*")
 _PLACE_NAME = re.compile(r"(?i)(?:askpass|file|path|dir|directory|folder|home|sock)$")
@@ -23,18 +19,18 @@ _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MIN_RANDOM_CHARS = 16
 
 
-def secret_positions(name: str, text: str, host: Host) -> set[int]:
-    """Say which characters of a value are secret. `name` is its variable, header or flag; `host` has the log's rules.
+def secret_positions(name: str, text: str) -> set[int]:
+    """Say which characters of a value are secret. `name` is its variable, header or flag.
 
     In `text`, NUL characters stand where the value refers to a variable.
     """
     if _is_harmless(name, text):
         return set()
     scheme = _SCHEME.match(text)
-    if _sounds_secret(name, host) or _BASE64.fullmatch(text):
+    if is_secret_setting(name) or _BASE64.fullmatch(text):
         spans = [(scheme.end() if scheme else 0, len(text))]
     else:
-        spans = [*_masked_in_the_log(text, host), *_random_words(text), *_assigned_secrets(text, host)]
+        spans = [*_masked_in_the_log(text), *_random_words(text), *_assigned_secrets(text)]
     positions: set[int] = set()
     for start, end in spans:
         for part in _LITERAL.finditer(text, start, end):
@@ -52,13 +48,9 @@ def _is_harmless(name: str, text: str) -> bool:
     return bool(_PLACE_NAME.search(name) or re.search(r"\.[a-z]{2,5}$", text)) or os.path.exists(text)
 
 
-def _sounds_secret(name: str, host: Host) -> bool:
-    return bool(_SECRET_NAME.search(name)) or _MASK in host.masked({name: "x"}).values()
-
-
-def _masked_in_the_log(text: str, host: Host) -> Iterator[tuple[int, int]]:
+def _masked_in_the_log(text: str) -> Iterator[tuple[int, int]]:
     """Find the spans that the log would mask, by lining up what it leaves with the text."""
-    masked = host.masked({"text": text})["text"]
+    masked = mask_secrets(text)
     if masked == text:
         return
     first, *kept = masked.split(_MASK)
@@ -85,9 +77,9 @@ def _looks_random(run: str) -> bool:
     return 2 <= digits < len(run) or capitals * 5 > len(run)
 
 
-def _assigned_secrets(text: str, host: Host) -> Iterator[tuple[int, int]]:
+def _assigned_secrets(text: str) -> Iterator[tuple[int, int]]:
     for assignment in _ASSIGNMENT.finditer(text):
         name, value = assignment.groups()
-        if value and _sounds_secret(name, host) and not _is_harmless(name, value):
+        if value and is_secret_setting(name) and not _is_harmless(name, value):
             is_whole_word = assignment.start() == 0  # Otherwise it is in a query, where & ends it.
             yield assignment.start(2), len(text) if is_whole_word else assignment.end(2)

@@ -5,7 +5,6 @@ import re
 from itertools import groupby
 from pathlib import Path
 
-from toolhost import Host
 from toolhost_mcp_bridge.importing.client_file import ClientFile
 from toolhost_mcp_bridge.importing.secrets import secret_positions
 from toolhost_mcp_bridge.variables import REFERENCE
@@ -22,9 +21,9 @@ class CannotImport(Exception):
 class Values:
     """Rewrites the values of one file. `to_set` says what each new variable must hold; `taken` are names in use."""
 
-    def __init__(self, source: ClientFile, taken: set[str], host: Host) -> None:
+    def __init__(self, source: ClientFile, taken: set[str]) -> None:
         self.to_set: dict[str, str] = {}
-        self._source, self._taken, self._host = source, taken, host
+        self._source, self._taken = source, taken
         self._variables: dict[str, str] = {}
         project = str(source.project)
         self._predefined = {
@@ -41,7 +40,7 @@ class Values:
         literal = _ANY_REFERENCE.sub(lambda reference: "\0" * len(reference[0]), text)
         if "${" in literal:
             raise CannotImport(f"{place} has a variable inside another, or one that is not closed")
-        hidden = secret_positions(name, literal, self._host) | self._repeated_secrets(literal)
+        hidden = secret_positions(name, literal) | self._repeated_secrets(literal)
         if hidden and is_variable and literal == text:
             hidden = set(range(len(text)))
         pieces = []
@@ -89,7 +88,7 @@ class Values:
         if not reference:
             raise CannotImport(f"{place} uses ${{{re.split('[^A-Za-z]', inside)[0]}...}}, which only its client knows")
         variable, default = reference.groups()
-        if default and any(secret_positions(label, default, self._host) for label in (variable, name)):
+        if default and any(secret_positions(label, default) for label in (variable, name)):
             self.to_set[variable] = f"your own value, or the default that it had in {place}"
             return f"${{{variable}}}"
         return reference[0]

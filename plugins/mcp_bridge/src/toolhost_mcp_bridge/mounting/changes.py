@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
+from toolhost import is_secret_setting
+
 _MASK = "***"
-_SECRET_NAME = re.compile("pass|pwd|token|secret|key|auth|bearer|basic|cookie|credential|session", re.IGNORECASE)
 # Such a variable says what is run or read, as GIT_ASKPASS does, and that must never be hidden.
 _PLACE_NAME = re.compile(r"(?:askpass|file|path|dir|command|cmd|helper|program|provider|sock)$", re.IGNORECASE)
 _URL = re.compile(r"([\w+]+://)(\S*@)?([^\s/?#]*)(\S*)")
@@ -56,7 +57,7 @@ def masked_setting(name: str, value: str) -> str:
     """
     if "${" in value:
         return value
-    if _SECRET_NAME.search(name) and not _PLACE_NAME.search(name):
+    if is_secret_setting(name) and not _PLACE_NAME.search(name):
         return _masked_word(value) if _URL.fullmatch(value) else _MASK
     return re.sub(r"(://[^\s/:]*:)[^\s/]+@", rf"\1{_MASK}@", value)
 
@@ -64,10 +65,10 @@ def masked_setting(name: str, value: str) -> str:
 def _masked_words(words: list[str]) -> list[str]:
     shown = []
     for before, word in zip(["", *words], words, strict=False):
-        names_a_secret = _SECRET_NAME.search(before) and re.fullmatch(r"-[\w-]+|[\w-]+:|(?i:bearer|basic)", before)
-        if names_a_secret or before in _ONE_LETTER_SECRET_FLAGS:
+        names_a_secret = re.fullmatch(r"-[\w-]+|[\w-]+:", before) and is_secret_setting(before.rstrip(":"))
+        if names_a_secret or before.lower().lstrip("-") in ("bearer", "basic") or before in _ONE_LETTER_SECRET_FLAGS:
             shown.append(_MASK)
-        elif re.match(r"[\w-]+:", word) and _SECRET_NAME.search(word.partition(":")[0]):  # It is a header.
+        elif re.match(r"[\w-]+:", word) and is_secret_setting(word.partition(":")[0]):  # It is a header.
             shown.append(_masked_word(word))
         elif len(word.split()) > 1:  # It may be a script for a shell, where a quoted part is one word.
             shown.append(" ".join(_masked_words(re.sub(r"""(?s)(["']).*?\1""", _MASK, word).split())))

@@ -12,13 +12,12 @@ from urllib.parse import quote_plus
 
 from pydantic import SecretStr
 
-from toolhost import ConfigError, ToolError
+from toolhost import ConfigError, ToolError, is_secret_setting
 from toolhost_openapi.calling.request import CONTROL
 from toolhost_openapi.reading.document import Document, Json, as_text
 from toolhost_openapi.reading.operations import Operation, Parameter
 from toolhost_openapi.settings import HEADER_NAME, VARIABLE, ApiOptions
 
-_SOUNDS_SECRET = re.compile("auth|token|key|secret|pass|pwd|cookie|session|sig|credential|jwt", re.IGNORECASE)
 # Some documents declare their key as a plain parameter.
 _KEY_PARAMETER = re.compile(r"(x[-_]?)?(api[-_]?key|(api|access|auth|private)[-_]?token)", re.IGNORECASE)
 # These say how a request is framed, where it goes, what it does or who sends it. None is a model's to choose.
@@ -46,7 +45,7 @@ class Credentials:
 
     def remember_setting(self, name: str, value: str, *, is_secret: bool = False) -> None:
         """Note a header or the like if it is a secret, or looks like one. A token is echoed without its scheme too."""
-        if is_secret or (_SOUNDS_SECRET.search(name) and len(value) > _MAX_SHORT_CHARS):
+        if is_secret or (is_secret_setting(name) and len(value) > _MAX_SHORT_CHARS):
             self.remember(value)
             self.remember(value.rpartition(" ")[2])
 
@@ -169,7 +168,7 @@ def _expanded(template: SecretStr, label: str, found: Credentials, *, secret: bo
             raise ToolError(f"the environment variable {match[1]} is not set, so nothing was sent; the user can set it")
         if CONTROL.search(value) or re.search("[\ud800-\udfff]", value):
             raise ToolError(f"the environment variable {match[1]} holds a line break or is not text")
-        if secret or _SOUNDS_SECRET.search(f"{label} {match[1]}") or len(value) > _MAX_PLAIN_CHARS:
+        if secret or is_secret_setting(f"{label} {match[1]}") or len(value) > _MAX_PLAIN_CHARS:
             found.remember(value)
         return value
 
