@@ -28,14 +28,14 @@ def dump(model: Any, allowance: Allowance, fallback: Callable[[Any], Any]) -> An
     """Give the model's JSON form. `fallback` gets whatever pydantic does not know."""
     preparer = _Preparer(allowance)
     prepared = preparer.prepared(model)
-    return _dumped(prepared, fallback, as_base64=preparer.may_have_bytes or _declares_bytes(type(model)))
+    return _dumped(prepared, fallback, as_base64=preparer.may_have_bytes or _declares_bytes(model.__class__))
 
 
 def _dumped(prepared: Any, fallback: Callable[[Any], Any], *, as_base64: bool) -> Any:
     def unknown(value: Any) -> Any:
         return _dumped(value.value, fallback, as_base64=True) if isinstance(value, Deferred) else fallback(value)
 
-    serializer = base64_serializer(type(prepared)) if as_base64 else prepared.__pydantic_serializer__
+    serializer = base64_serializer(prepared.__class__) if as_base64 else prepared.__pydantic_serializer__
     dumped = serializer.to_python(prepared, mode="json", by_alias=True, warnings=False, fallback=unknown)
     if "null" in json.dumps(dumped):  # pydantic's own writer would fail on a lone surrogate.
         with suppress(TypeError):  # A set of models has no Python dump.

@@ -127,7 +127,7 @@ class Secrets:
         return self._masked_text(value) if isinstance(value, str) else value
 
     def masked_whole(self, value: Any) -> Any:
-        """Copy plain JSON data for an approver. Only secret fields, and credentials of a well-known form, are masked."""
+        """Copy plain JSON data for an approver. Only secret fields and well-known credentials are masked."""
         if isinstance(value, dict):
             return _object(
                 (self.masked_whole(key), MASK if self._is_secret_field(value, key) else self.masked_whole(item))
