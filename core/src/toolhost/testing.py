@@ -17,6 +17,7 @@ from toolhost._config.settings import Settings
 from toolhost._gate.catalog import Catalog
 from toolhost._host import HOST_SERVICE, Host
 from toolhost._plugins.discovery import installed
+from toolhost._plugins.hooks import HookManager
 from toolhost._plugins.loading import Plugin
 from toolhost._tools.services import Now, Services
 from toolhost._tools.tool import AnyTool, binding_of
@@ -66,7 +67,7 @@ def audit_lines(host: Host | str | os.PathLike[str], event: str | None = "tool_c
 def check_plugin(plugin: object, settings: Mapping[str, Any] | None = None) -> None:
     """Fail unless the plugin loads, its schemas and services are sound, it exports to every format, and it lints clean.
 
-    `plugin` is an installed plugin's name, or a module with hooks.
+    `plugin` is an installed plugin's name, or a module with hooks. It needs the devkit plugin.
     """
     import click
 
@@ -80,7 +81,7 @@ def check_plugin(plugin: object, settings: Mapping[str, Any] | None = None) -> N
         raise AssertionError(str(error)) from None
     loaded.collect("toolhost_register_commands", click.Command)
     problems = [*Catalog((tool, loaded.name) for tool in loaded.tools).problems.values()]
-    problems += map(str, lint_tools(loaded.tools))
+    problems += ["{tool}: {rule}: {message} Fix: {fix}".format_map(finding) for finding in lint_tools(loaded.tools)]
     try:
         for tool in loaded.tools:
             Services([HOST_SERVICE, *loaded.services]).needed_for(binding_of(tool).injected.values())
@@ -100,4 +101,4 @@ def _load(source: object, settings: Mapping[str, Any] | None, relied_on: frozens
         hint = suggestion(source, entries, "installed")
         raise ConfigError(f"no plugin named {source} is installed (toolhost plugins install --editable FOLDER); {hint}")
     table = Settings(settings, name=source, relied_on=source in relied_on)
-    return Plugin(source, table, entries[source]).load(entries[source].load).or_raise()
+    return Plugin(source, table, HookManager(), entries[source]).load(entries[source].load).or_raise()

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import SecretStr
 
-from toolhost import is_secret_setting, mask_secrets, tool
+from toolhost import tool
 from toolhost._secrets.secrets import Secrets
+from toolhost.plumbing import is_secret_setting, mask_secrets
 from toolhost.testing import audit_lines
 
 IBAN = "DE89370400440532013000"

@@ -30,7 +30,8 @@ def test_show_names_what_the_approver_cannot_see(make_shop, cli):
     ticket = shop.ask({"to": "ad\u200dmin", "amount": "4999.00", "api_key": "4999"}, "pay")
     shown = cli("approvals", "show", ticket).stdout
     assert r'"to": "ad\u200dmin"' in shown
-    assert 'hides text in ["amount", "api_key"]' in shown
+    assert '"amount": "4999.00"' in shown
+    assert 'hides text in ["api_key"]' in shown
     assert r"ad\u200dmin" in cli("approvals", "list").stdout
 
 

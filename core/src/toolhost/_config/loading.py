@@ -102,9 +102,6 @@ def read_config(search: Search) -> Config:
         hint = "; put a Windows path in single quotes" if "\\" in str(error) or "hex value" in str(error) else ""
         raise ConfigError(f"{file} is not valid TOML: {error}{hint}") from None
     options.update(options.parse(ConfigKeys).model_dump(exclude_unset=True, exclude={"plugins"}))
-    if "load" in options and not explicit:
-        raise options.error(
-            "load runs code, which a file that was merely found may not do; if the file is yours, name it with "
-            "--config or TOOLHOST_CONFIG"
-        )
+    if "load" in options:
+        options.require_named("load runs code")
     return Config(options)

@@ -11,7 +11,7 @@ from functools import lru_cache
 from operator import is_
 from typing import Any
 
-from toolhost._base.pydantic_nodes import has_bytes
+from toolhost._base.pydantic_nodes import has_node
 from toolhost._results.allowance import Allowance
 from toolhost._results.arrays import is_missing
 from toolhost._results.model_bytes import Deferred, base64_serializer
@@ -45,7 +45,7 @@ def _dumped(prepared: Any, fallback: Callable[[Any], Any], *, as_base64: bool) -
 
 @lru_cache(maxsize=1024)
 def _declares_bytes(kind: Any) -> bool:
-    return has_bytes(dict(kind.__pydantic_core_schema__))
+    return has_node(dict(kind.__pydantic_core_schema__), "bytes")
 
 
 def _with_hidden_nan(dumped: Any, original: Any) -> Any:

@@ -4,8 +4,9 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from toolhost import Host, Result, ToolhostError, mask_secrets
+from toolhost import Host, Result, ToolhostError
 from toolhost.formats import ToolCall
+from toolhost.plumbing import mask_secrets
 from toolhost_agent.models.base import Json
 
 

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from toolhost import Call, Host, Result, mask_secrets
+from toolhost import Call, Host, Result
+from toolhost.plumbing import mask_secrets
 
 _MAX_CHARS = 20_000
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from toolhost import is_secret_setting, mask_secrets
+from toolhost.plumbing import is_secret_setting, mask_secrets
 
 _MASK = "***"
 _SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|none|[01]?")

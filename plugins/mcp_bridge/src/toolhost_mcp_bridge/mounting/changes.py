@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
-from toolhost import is_secret_setting
+from toolhost.plumbing import is_secret_setting
 
 _MASK = "***"
 # Such a variable says what is run or read, as GIT_ASKPASS does, and that must never be hidden.
