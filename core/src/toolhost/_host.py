@@ -110,8 +110,8 @@ class Host:
         """Build a host from the installed plugins and `toolhost.toml`.
 
         Args:
-            config: The configuration file. Without it: TOOLHOST_CONFIG, else toolhost.toml in the working folder.
-            load: Python files whose tools to add.
+            config: The configuration file. Without it: TOOLHOST_CONFIG, else the nearest toolhost.toml.
+            load: Python files whose tools to add, besides those of the file's `load`.
             options: Arguments of `Host`, in place of the file's keys. `allow` and `deny` only narrow the file's,
                 and `require` and `mask` add to them.
         """
@@ -289,7 +289,7 @@ class Host:
         return check(self._record(None, name, arguments))
 
     def masked(self, data: Mapping[str, Any], tool: AnyTool | None = None) -> dict[str, Any]:
-        """Copy a JSON object with its secrets masked as in the log, but nothing cut. It may be a `tool`'s arguments."""
+        """Copy a JSON object with its secrets masked as for an approver. It may be a `tool`'s arguments."""
         plain, mask = json_object(data, "the data to mask", ConfigError), self._current.gate.mask
         secrets = binding_of(tool).secrets(plain, mask) if tool else Secrets(plain, mask=mask)
         masked: dict[str, Any] = secrets.masked_whole(plain)

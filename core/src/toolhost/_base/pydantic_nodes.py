@@ -4,12 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 # These hold the user's data or pydantic's notes, never a schema.
-_DATA = ("default", "expected", "members", "metadata", "config", "definitions")
+DATA_KEYS = ("default", "expected", "members", "metadata", "config", "definitions")
 
 
 def has_node(core_schema: Any, kind: str) -> bool:
     """Say whether the type has a part of some kind anywhere, such as "decimal"."""
     return any(node["type"] == kind for node in nodes(core_schema))
+
+
+def outermost_class(core_schema: Any) -> type:
+    """Give the first model or dataclass in the type, or else `object`."""
+    return next((node["cls"] for node in nodes(core_schema) if node["type"] in ("model", "dataclass")), object)
 
 
 def has_loose_serializer(core_schema: Any) -> bool:
@@ -40,7 +45,7 @@ def without_float_steps(part: Any) -> Any:
     kind = part.get("type")
     if kind == "float":
         return {key: held for key, held in part.items() if key != "multiple_of"}
-    data = set(_DATA) - {"definitions"} if isinstance(kind, str) else ()
+    data = set(DATA_KEYS) - {"definitions"} if isinstance(kind, str) else ()
     return {key: held if key in data else without_float_steps(held) for key, held in part.items()}
 
 
@@ -78,5 +83,5 @@ def nodes(core_schema: Any, *, enter_models: bool = True) -> Iterator[dict[str, 
             pending += part.values()
         elif enter_models or not hasattr(part.get("cls"), "__pydantic_serializer__"):
             yield part
-            pending += [held for key, held in part.items() if key not in _DATA]
+            pending += [held for key, held in part.items() if key not in DATA_KEYS]
             pending.append(definitions.pop(part.get("schema_ref"), None))

@@ -19,7 +19,7 @@ from toolhost._cli.own_plugins import FOLDERS, OWN_PLUGINS, own_package
 from toolhost._cli.problems import unmet_requirements
 from toolhost._cli.requirements import Packages
 from toolhost._config.editing import set_disabled
-from toolhost._config.loading import locate
+from toolhost._config.finding import Search
 from toolhost._plugins.discovery import installed
 from toolhost._plugins.loading import Plugin
 
@@ -113,7 +113,7 @@ def uninstall(context: CoreContext, names: tuple[str, ...], yes: bool) -> None:
 @click.pass_obj
 def enable(context: CoreContext, name: str) -> None:
     """Take a plugin off the `disable` list in toolhost.toml."""
-    file = locate(context.config)[0]
+    file = Search.here(context.config).file_to_edit()
     # By its bare name first, since a plugin can stay on the list after it is uninstalled.
     changed = set_disabled(file, name, False) or set_disabled(file, _find(name).name, False)
     Output(context).line(f"Enabled {name} in {file}." if changed else f"{name} is already enabled.")
@@ -124,7 +124,7 @@ def enable(context: CoreContext, name: str) -> None:
 @click.pass_obj
 def disable(context: CoreContext, name: str) -> None:
     """Stop a plugin from being imported, in toolhost.toml."""
-    file = locate(context.config)[0]
+    file = Search.here(context.config).file_to_edit()
     entry = _find(name)
     changed = set_disabled(file, entry.name, True)
     Output(context).line(f"Disabled {name} in {file}." if changed else f"{name} is already disabled.")

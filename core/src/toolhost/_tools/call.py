@@ -104,7 +104,7 @@ class Call(_GateParts):
 
     @property
     def masked_arguments(self) -> dict[str, Any]:
-        """A copy of `arguments`, masked as in the log, but with nothing cut."""
+        """A copy of `arguments` for an approver, with only secret fields and well-known credentials masked."""
         arguments = self.arguments
         secrets = self._secrets.including(arguments) if self._secrets else Secrets(arguments)
         masked: dict[str, Any] = secrets.masked_whole(arguments)
