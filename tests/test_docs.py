@@ -12,11 +12,11 @@ import pytest
 
 import toolhost
 from toolhost import formats, schema, testing
-from toolhost._audit.writer import CALL_FIELDS, OWN_FIELDS
 from toolhost._base.errors import EXIT_STATUS
 from toolhost._cli.root import cli
 from toolhost._config.keys import ConfigKeys, LintKeys
 from toolhost._plugins.hooks import HOOKS
+from toolhost._tools.call import OWN_FIELDS
 from toolhost_agent.settings import AgentSettings
 from toolhost_approvals.settings import ApprovalSettings
 from toolhost_console.settings import ConsoleSettings
@@ -102,7 +102,7 @@ def test_the_documented_loop_runs_on_the_official_sdk(monkeypatch, capsys):
         ("docs/python.md", EXIT_STATUS),
         ("docs/configuration.md", [*ConfigKeys.model_fields, *LintKeys.model_fields]),
         ("docs/designing-tools.md", RULES),
-        ("docs/log.md", OWN_FIELDS | CALL_FIELDS),
+        ("docs/log.md", OWN_FIELDS),
         ("docs/providers.md", formats.FORMATS),
         ("docs/formats.md", formats.__all__),
         ("docs/schemas.md", schema.__all__),

@@ -1,6 +1,5 @@
 """The programmer's layer: strict validation that raises, with no policy, deadline or log."""
 
-import os
 from collections.abc import Coroutine, Iterable, Mapping
 from typing import Any
 
@@ -9,8 +8,8 @@ from toolhost._base.limits import Limits
 from toolhost._base.text import suggestion
 from toolhost._execution.invoke import ainvoke, invoke
 from toolhost._execution.runner import Runner
-from toolhost._tools.arguments import accept, check_schema, read
-from toolhost._tools.call import Call
+from toolhost._tools.arguments import Arguments, read
+from toolhost._tools.call import Call, new_call
 from toolhost._tools.callables import label_of
 from toolhost._tools.services import Services, as_services
 from toolhost._tools.tool import AnyTool, Tool, as_offered, binding_of, check_options
@@ -56,13 +55,13 @@ class ToolRegistry:
         tool = self.get(name)
         binding, limits = binding_of(tool), Limits()
         try:
-            received = read(arguments, binding, limits, "none")
-            valid = accept(check_schema(received, binding, limits, "none"), name, binding)
+            verdict = binding.validator.judge(read(arguments, binding, limits, "none"), limits, "none")
+            valid = Arguments(name, binding, verdict)
         except Refusal as refusal:
             raise ToolValidationError(name, refusal.problems) from None
         self._runner.notice_fork()
-        call = Call(os.urandom(8).hex(), name, read_only=tool.read_only, idempotent=tool.idempotent)
-        call._arguments = valid
+        call = new_call(name)
+        call.read_only, call.idempotent, call._arguments = tool.read_only, tool.idempotent, valid
         run = (tool, valid.keywords(watched=bool(binding.injected)), call, self._services, self._runner, _unchanged)
         return _run_to_end(ainvoke(*run)) if binding.is_async else invoke(*run)
 

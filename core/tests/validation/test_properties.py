@@ -17,7 +17,7 @@ from toolhost._validation.engine import Engine, check_schema
 from toolhost._validation.parsing import parse_json
 from toolhost._validation.shortcut import compile_shortcut, is_surely_schema
 from toolhost._validation.string_formats import FORMATS
-from toolhost._validation.validator import Validator
+from toolhost._validation.validator import Validator, Verdict
 from toolhost.schema.document import Document
 from toolhost.testing import audit_lines
 
@@ -117,7 +117,7 @@ def test_a_callers_patterns_are_compiled_within_the_allowance(monkeypatch):
     validator = Validator({"properties": {"patterns": {"items": {"format": "regex"}}}})
     monkeypatch.setattr(budget, "_MAX_SECONDS", -1)
     with pytest.raises(Refusal, match="too long to check"):
-        validator.judge({"patterns": ["a+"]}, Secrets(), Limits(), "all")
+        validator.judge(Verdict({"patterns": ["a+"]}, Secrets()), Limits(), "all")
 
 
 @pytest.mark.parametrize(
@@ -177,11 +177,11 @@ def test_a_table_is_mended_by_its_schema_as_it_is_by_its_errors(kind, node, is_r
     validator = Validator({"properties": {"first": {"type": "integer"}, "rows": rows}})
     for cell in cells:
         arguments = {"first": None, "rows": [["1", cell] if kind == "tuple" else {"a": cell, "tag": "x"}]}
-        by_errors = validator.judge(arguments, Secrets(), Limits(), mode)
+        by_errors = validator.judge(Verdict(arguments, Secrets()), Limits(), mode)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(repair, "_MANY_REPAIRS", 1)
             patch.setattr(engine, "MAX_ERRORS", 1)  # So the row's error is not among the first round's.
-            by_schema = validator.judge(arguments, Secrets(), Limits(), mode)
+            by_schema = validator.judge(Verdict(arguments, Secrets()), Limits(), mode)
         assert bool(by_schema.problems) == bool(by_errors.problems)
         if not by_errors.problems:
             assert repr(by_schema.data) == repr(by_errors.data)

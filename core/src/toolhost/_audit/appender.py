@@ -7,6 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from toolhost._audit.rotation import Rotation
@@ -23,9 +24,9 @@ _appenders: "weakref.WeakSet[Appender]" = weakref.WeakSet()
 class Appender:
     """One opening of the log. It closes when the last reference goes, so never under a line that is being written.
 
-    An append is whole even without the file's lock. The lock makes it safe to rotate, and to look for a torn line:
-    without it, a writer could die in the middle of a line just after that look. The `stat` before each line is what
-    notices a rotation or a torn line. Each costs about a fiftieth of a small call.
+    An append is whole even without the file's lock. The lock makes it safe to rotate, and to look for a torn line,
+    which must not be a line that is still being written. A writer that has the file to itself does neither, and
+    spares the lock. The `stat` before each line is what notices a rotation, or another writer.
     """
 
     descriptor = -1
@@ -41,6 +42,7 @@ class Appender:
         self._thread_lock = threading.Lock()
         self._lock_is_stuck = False
         self._end = 0
+        self._is_alone = False
 
     def close(self, close_descriptor: Callable[[int], None] = os.close) -> None:
         """Close the file. The default argument outlives this module's names when the interpreter exits."""
@@ -59,6 +61,9 @@ class Appender:
         if not self._thread_lock.acquire(True, _MAX_THREAD_WAIT_SECONDS):
             return False
         try:
+            if self._is_alone and self._size() == self._end:
+                self._write(data, self._end)
+                return True
             locked = _try_lock(self.descriptor) or self._wait_for_lock()
             self._lock_is_stuck = not locked
             try:
@@ -77,28 +82,44 @@ class Appender:
                 return True
         return False
 
-    def _append(self, data: bytes, locked: bool) -> bool:
+    def _size(self) -> int | None:
+        """Give the size of the file at the log's path, if that is still the one that is open."""
         try:
             found = os.stat(self._name)
         except FileNotFoundError:
+            return None
+        return found.st_size if (found.st_dev, found.st_ino) == self._identity else None
+
+    def _append(self, data: bytes, locked: bool) -> bool:
+        end, rotation = self._size(), self._rotation
+        if end is None:
             return False
-        if (found.st_dev, found.st_ino) != self._identity:
-            return False
-        end, rotation = found.st_size, self._rotation
         if rotation and locked and end and end + len(data) > rotation.max_bytes and rotation.rotate(self._path):
             return False
+        self._is_alone = end == self._end and rotation is None
         if end and end != self._end and self._ends_torn(end):
             data = b"\n" + data
-        write_all(self.descriptor, data)
-        self._end = end + len(data)
+        self._write(data, end)
         return True
+
+    def _write(self, data: bytes, expected_start: int) -> None:
+        """A writer without the lock may have come in between. If it died in mid-line, ours is written again."""
+        write_all(self.descriptor, data)
+        self._end = os.lseek(self.descriptor, 0, os.SEEK_CUR)
+        start = self._end - len(data)
+        if start > expected_start and not data.startswith(b"\n") and self._byte_before(start) != b"\n":
+            self._write(data, self._end)
+
+    def _byte_before(self, position: int) -> bytes:
+        """A file that was truncated meanwhile has nothing there, which is as good as the end of a line."""
+        os.lseek(self.descriptor, position - 1, os.SEEK_SET)
+        return os.read(self.descriptor, 1) or b"\n"
 
     def _ends_torn(self, end: int) -> bool:
         """Say whether another writer died in the middle of a line."""
-        os.lseek(self.descriptor, end - 1, os.SEEK_SET)
-        if os.read(self.descriptor, 1) in (b"\n", b""):
+        if self._byte_before(end) == b"\n":
             return False
-        # A writer that gave up on the lock may be in the middle of its append, and then the file is about to grow.
+        # A writer without the lock may be in the middle of its append, and then the file is about to grow.
         time.sleep(_WRITE_SECONDS)
         return os.fstat(self.descriptor).st_size == end
 
@@ -129,10 +150,8 @@ else:
         return True
 
     def _unlock(descriptor: int) -> None:
-        try:  # noqa: SIM105 (`suppress` is slower, and this is on every call's path)
+        with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_UN)
-        except OSError:
-            pass
 
     def _close_inherited() -> None:
         """Close a child's copies of its parent's files, which would keep the lock of a parent that dies holding it."""

@@ -28,10 +28,13 @@ class AuditLog:
         """Write one line, and say whether it reached the log."""
         if self._logger is None:
             self.prepare()
-        return bool(self._logger.msg(event, fields=fields))
+        return bool(
+            self._logger.msg(line={"v": FORMAT_VERSION, "timestamp": datetime.now(UTC), "event": event, **fields})
+        )
 
 
 def _render(logger: Any, method: str, entry: Any) -> str:
-    """This is the one processor. structlog's own would not put `v` and the time first, or escape invisible text."""
-    line = {"v": FORMAT_VERSION, "timestamp": datetime.now(UTC), "event": entry["event"], **entry["fields"]}
-    return safe_text(compact_json(line))
+    """This is the one processor. structlog's own would not escape invisible text."""
+    text = compact_json(entry["line"])
+    # JSON has escaped every control character of ASCII but one.
+    return text if text.isascii() and "\x7f" not in text else safe_text(text)

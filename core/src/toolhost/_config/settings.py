@@ -53,6 +53,7 @@ class Settings(dict[str, Any]):
         from toolhost._secrets.secrets import Secrets
         from toolhost._validation.conversion import convert
         from toolhost._validation.parsing import plain_data
+        from toolhost._validation.validator import Verdict
 
         if not self and not any(field.is_required() for field in model.model_fields.values()):
             return model.model_construct()
@@ -61,7 +62,7 @@ class Settings(dict[str, Any]):
         try:
             table = plain_data(json.loads(text), Limits())
             secrets = Secrets(table, validator.document.secret_names(), validator.document.field_names())
-            if problems := validator.judge(table, secrets, Limits(), "none").problems:
+            if problems := validator.judge(Verdict(table, secrets), Limits(), "none").problems:
                 raise Refusal("invalid_arguments", *problems)
             parsed: Model = convert(adapter, text, secrets)
         except Refusal as refusal:

@@ -1,12 +1,17 @@
 """One run of code that is not the gate's: a hook, an approver, the wrappers, or the tool."""
 
+import threading
+import time
 from collections.abc import Callable, Generator
+from contextlib import suppress
 from contextvars import Context
 from typing import TYPE_CHECKING, Any, Literal
 
 from toolhost._tools.call import Call
 
 if TYPE_CHECKING:
+    from asyncio import Task
+
     from toolhost._execution.quota import Quota
 
 Place = Literal["caller", "thread", "task"]
@@ -43,12 +48,15 @@ class Busy(NoAnswer):
 class Job:
     """Awaiting it has the supervisor do `work()` in its `place`, and gives the answer or raises `NoAnswer`.
 
-    The deadline is that of `call`, so the work can move it. `on_start` runs just before the work, and may raise.
-    While the work can be interrupted, `stop` does that. A job that only `watches` a call goes on until its deadline
-    even if the caller gives up.
+    Attributes:
+        call: It has the job's deadline, so the work can move that.
+        on_start: It runs just before the work, and may raise.
+        watches: The job only watches a call, so it goes on until its deadline even if the caller gives up.
+        began: When the work began, for as long as it runs.
+        task: The task that does the work, if one does.
+        stop: What interrupts work that is not in a task, while there is a way to.
+        was_interrupted: Whether its task was cancelled on its account.
     """
-
-    __slots__ = ("began", "call", "context", "on_start", "place", "quota", "stop", "watches", "work")
 
     def __init__(self, place: Place, work: Callable[[], Any], call: Call, context: Context, quota: "Quota") -> None:
         self.place = place
@@ -57,9 +65,10 @@ class Job:
         self.context = context
         self.quota = quota
         self.on_start: Callable[[], object] | None = None
-        self.stop: Callable[[], object] | None = None
-        self.watches = False
+        self.watches = self.was_interrupted = False
         self.began: float | None = None
+        self.task: Task[Any] | None = None
+        self.stop: Callable[[], object] | None = None
 
     def __await__(self) -> Generator["Job", Any, Any]:
         return (yield self)
@@ -69,11 +78,33 @@ class Job:
         """When its time is up, on the monotonic clock."""
         return 0 if self.call.cancelled else self.call.deadline
 
+    def put_off_deadline(self) -> bool:
+        """Hear that its time is up, and say whether it has more after all."""
+        return False
+
+    def start(self, lock: threading.RLock) -> None:
+        """Begin the work. Under the call's lock, a job that is given up has either begun or never will."""
+        with lock:
+            if self.call.cancelled:
+                raise Cancelled("it was cancelled")
+            if self.on_start:
+                self.on_start()
+            self.began = time.monotonic()
+
     def give_up(self) -> bool:
         """From any thread: see to it that the work never starts, or interrupt it. Say whether it was interrupted."""
         self.call.cancelled = True
         self.quota.abandon(self)
+        if self.task and self.began is not None:
+            with suppress(RuntimeError):  # The loop has closed.
+                self.task.get_loop().call_soon_threadsafe(self._cancel_task)
+            return True
         stop = self.stop
         if stop:
             stop()
         return stop is not None
+
+    def _cancel_task(self) -> None:
+        # By now the work may have ended, and its task have gone on to something else.
+        if self.task and self.began is not None and not self.was_interrupted:
+            self.was_interrupted = self.task.cancel()

@@ -37,7 +37,7 @@ class Quota:
     def try_take(self, job: Job) -> bool:
         """Let a job start now, if it can."""
         if job.place == "task":
-            return not self.is_stuck
+            return len(self._hung) < self.size
         with self._lock:
             if len(self._holders) >= self.size:
                 return False
@@ -64,11 +64,14 @@ class Quota:
     def finish(self, job: Job) -> None:
         """Note the end of a job, and free its slot."""
         with self._lock:
-            if job.began is not None:
-                self.durations.append(time.monotonic() - job.began)
-                job.began = None
+            began, job.began = job.began, None
+            if began is not None and job.place == "thread":
+                self.durations.append(time.monotonic() - began)
             self._hung.discard(job)
-            self._free(job)
+            if self._waiting:
+                self._free(job)
+            else:
+                self._holders.discard(job)
 
     def abandon(self, job: Job) -> None:
         """Note that nobody waits for a job. If it is running, it counts as hung until it ends."""

@@ -21,11 +21,12 @@ from toolhost._execution.runner import Runner
 from toolhost._execution.waiting import Signal, pause
 
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
+    from asyncio import AbstractEventLoop, Task
 
 T = TypeVar("T")
 GRACE_SECONDS = 0.25  # An interrupted task or worker gets this long to close its services.
 _QUICK_SECONDS = 0.0002  # An event loop may block this long for a thread, since waiting properly would cost more.
+_SYNC_WAIT_SECONDS = 0.005
 
 
 class Supervisor(Generic[T]):
@@ -62,8 +63,14 @@ class Supervisor(Generic[T]):
             try:
                 if self._back and not self._back.is_set:
                     await self._wait(self._back)
-                elif job := self._job:
-                    await self._begin(job)
+                elif not (job := self._job):
+                    break
+                elif job.place == "caller":
+                    self._do_here(job)
+                elif job.quota.try_take(job) or await self._queue(job):
+                    self._send_away(job)
+                    if self._loop:
+                        await pause()  # Most short jobs are done after one turn of the loop, and need no timer.
             except BaseException as interruption:
                 await self._interrupt(interruption)
         if error := self._interruption or self._error:
@@ -82,26 +89,9 @@ class Supervisor(Generic[T]):
                 self._error = raised
                 self._job = None
 
-    async def _begin(self, job: Job) -> None:
-        """Do a job here, or send the steps off with it."""
-        quota, loop = job.quota, self._loop
-        self._back = None
-        if job.place == "caller":
-            self._do_here(job)
-        elif quota.try_take(job) or await self._queue(job):
-            back = self._back = Signal(loop)
-            self._start_carrier(job, back)
-            if loop:
-                if job.place == "thread" and quota.durations and quota.durations[-1] < _QUICK_SECONDS:
-                    back.block(_QUICK_SECONDS)
-                await pause()  # Most short jobs are done after one turn of the loop, and need no timer.
-        else:
-            self._resume(
-                None, Busy("it is stuck on earlier calls" if quota.is_stuck else "it is busy with other calls")
-            )
-
     def _do_here(self, job: Job) -> None:
         """Nothing can interrupt the caller's own thread, so a late answer is only thrown away."""
+        self._back = None
         try:
             answer = job.context.run(job.work)
         except (Exception, SystemExit) as error:
@@ -113,21 +103,37 @@ class Supervisor(Generic[T]):
             self._resume(answer, None if job.call.remaining() else Overdue())
 
     async def _queue(self, job: Job) -> bool:
-        if job.quota.is_stuck or self._leave_at <= time.monotonic():
-            return False
-        return await job.quota.wait_for_slot(job, self._loop)
+        """Wait for a thread, and say whether there is one. If not, the steps have been told."""
+        self._back, quota = None, job.quota
+        may_wait = not quota.is_stuck and time.monotonic() < self._leave_at
+        if may_wait and await quota.wait_for_slot(job, self._loop):
+            return True
+        self._resume(None, Busy("it is stuck on earlier calls" if quota.is_stuck else "it is busy with other calls"))
+        return False
 
-    def _start_carrier(self, job: Job, back: Signal) -> None:
+    def _send_away(self, job: Job) -> None:
+        """Hand the steps to a task or a thread, with the job that they await."""
+        loop = self._loop
+        back = self._back = Signal(loop)
         if job.place == "task":
-            carry = partial(self._carry_in_task, job, back)
-            self._runner.tasks.start(carry, job.context.copy(), self._loop, job.call)
+            if loop:
+                import asyncio
+
+                job.task = asyncio.Task(self._carry_in_task(job, back), loop=loop, context=job.context.copy())
+            else:
+                self._runner.tasks.start(partial(self._carry_in_task, job, back), job.context.copy(), job.call)
             return
+        durations = job.quota.durations
+        is_quick = durations and durations[-1] < _QUICK_SECONDS
         try:
             self._runner.threads.start(partial(self._carry_on_thread, job, back))
         except RuntimeError:
             job.quota.finish(job)
             back.set()
             self._resume(None, Busy("there is no thread left"))
+        else:
+            if is_quick:  # Blocking at once also leaves the interpreter's lock free for the thread as it wakes.
+                back.block(_QUICK_SECONDS if loop else _SYNC_WAIT_SECONDS)
 
     async def _wait(self, back: Signal) -> None:
         """Sleep until the current job's deadline, which may have moved by then. If it has passed, go on without it."""
@@ -139,7 +145,7 @@ class Supervisor(Generic[T]):
             await back.wait(min(until, now + self._shortest_timeout))
             return
         with self._lock:
-            if self._job is not job:
+            if self._job is not job or job.put_off_deadline():
                 return
             self._job = None
         await self._go_on_without(job, Overdue())
@@ -181,19 +187,21 @@ class Supervisor(Generic[T]):
     def _carry_on_thread(self, job: Job | None, back: Signal) -> Callable[[], None]:
         while job:
             try:
-                self._start(job)
+                job.start(self._lock)
                 answer, error = job.context.run(job.work), None
             except BaseException as raised:
                 answer, error = None, Crashed(raised)
             job = self._end(job, answer, error)
         return back.set
 
-    async def _carry_in_task(self, job: Job | None, back: Signal, cancel: Callable[[], object]) -> None:
+    async def _carry_in_task(self, first: Job, back: Signal) -> None:
+        task = first.task or _current_task()
+        job: Job | None = first
         try:
             while job:
                 try:
-                    job.stop = cancel
-                    self._start(job)
+                    job.task = task
+                    job.start(self._lock)
                     answer, error = await job.work(), None
                 except BaseException as raised:  # This takes sys.exit too, which would stop the event loop.
                     if stops_the_task(raised):
@@ -204,18 +212,8 @@ class Supervisor(Generic[T]):
         finally:
             back.set()
 
-    def _start(self, job: Job) -> None:
-        """Under the lock, a job that is given up has either begun or never will."""
-        with self._lock:
-            if job.call.cancelled:
-                raise Cancelled("it was cancelled")
-            if job.on_start:
-                job.on_start()
-            job.began = time.monotonic()
-
     def _end(self, job: Job, answer: object, error: BaseException | None, *, go_on: bool = True) -> Job | None:
         """Resume the steps, unless they were taken back. Give their next job if it can start here and now."""
-        job.stop = None
         job.quota.finish(job)
         with self._lock:
             if self._job is not job:
@@ -224,6 +222,30 @@ class Supervisor(Generic[T]):
             following = self._job
             stays = go_on and following and following.place == job.place and following.quota.try_take(following)
             return following if stays else None
+
+
+async def do_in_this_task(job: Job, lock: threading.RLock) -> Any:
+    """Do a job within another's work. The supervisor of the outer job must give this one up at its deadline."""
+    task = job.task = _current_task()
+    try:
+        job.start(lock)
+        answer, error = await job.work(), None
+    except BaseException as raised:
+        answer, error = None, raised
+    job.quota.finish(job)
+    if job.was_interrupted and task.uncancel() == 0:
+        raise Overdue
+    if error is not None:
+        raise error if stops_the_task(error) else Crashed(error)
+    return answer
+
+
+def _current_task() -> "Task[Any]":
+    import asyncio
+
+    task = asyncio.current_task()
+    assert task is not None
+    return task
 
 
 def stops_the_task(error: BaseException) -> bool:

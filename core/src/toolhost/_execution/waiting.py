@@ -23,8 +23,6 @@ T = TypeVar("T")
 class Signal:
     """An event that any thread may set, once. Its one waiter runs on `loop` or, without one, under `run_blocking`."""
 
-    __slots__ = ("_latch", "_loop", "is_set", "wake")
-
     def __init__(self, loop: "AbstractEventLoop | None") -> None:
         self.is_set = False
         self.wake: Callable[[], object] | None = None

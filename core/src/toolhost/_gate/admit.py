@@ -9,12 +9,12 @@ from toolhost._base.errors import Refusal, ToolDefinitionError
 from toolhost._base.text import nearest, suggestion
 from toolhost._execution.job import Crashed, Job, NoAnswer
 from toolhost._gate.record import MAX_NESTING, Record
-from toolhost._tools.arguments import Arguments, accept, check_schema, read
+from toolhost._tools.arguments import Arguments, read
 from toolhost._tools.tool import binding_of
-from toolhost._tools.tool_info import ToolInfo
 
 # Below these, checking takes about a millisecond, and a thread would add half as much again.
 _LARGE_VALUES, _LARGE_CHARS = 2000, 20_000
+_MAX_PROCESSES = 8
 
 
 async def admit(record: Record, refusal: Refusal | None) -> Arguments:
@@ -42,9 +42,14 @@ async def admit(record: Record, refusal: Refusal | None) -> Arguments:
 
 def admit_now(record: Record) -> Arguments:
     """Do the checks on this thread."""
-    call, gate = record.call, record.gate
-    info = record.info = _resolve(record)
-    call.plugin, call.read_only, call.idempotent = info.plugin, info.tool.read_only, info.tool.idempotent
+    call, gate, view = record.call, record.gate, record.view
+    info = gate.catalog.allowed.get(call.tool)
+    if info is None or (view.filters and not view.may(info, gate.catalog)):
+        _read_for_log(record)
+        raise _not_found(record)
+    tool = info.tool
+    call.plugin, call.read_only, call.idempotent = info.plugin, tool.read_only, tool.idempotent
+    record.info, record.binding = info, binding_of(tool)
     arguments = validate(record)
     if record.twins is not None:
         # A provider's ids are no use as keys, since some reuse them. The log keeps the reply's own key, since a
@@ -52,20 +57,21 @@ def admit_now(record: Record) -> Arguments:
         fingerprint = arguments.fingerprint()[:32]
         record.twins[fingerprint] += 1
         call.idempotency_key = f"{call.idempotency_key}:{fingerprint}:{record.twins[fingerprint]}"
-    if gate.quota_of(info).is_stuck:  # Nobody is asked to approve what can't run.
+    threads = gate.limits.max_threads
+    record.quota = gate.runner.quota(call.tool, min(threads, _MAX_PROCESSES) if info.isolated else threads)
+    if record.quota.is_stuck:  # Nobody is asked to approve what can't run.
         raise Refusal("busy", f"{call.tool} is stuck on earlier calls and did not run; try again later")
     return arguments
 
 
 def validate(record: Record) -> Arguments:
     """Make what was given the call's arguments."""
-    call, gate = record.call, record.gate
-    binding = binding_of(record.info.tool)
+    call, gate, binding = record.call, record.gate, record.binding
     received = record.received = read(record.given, binding, gate.limits, record.repair, gate.mask)
-    verdict = record.received = check_schema(received, binding, gate.limits, record.repair)
+    verdict = record.received = binding.validator.judge(received, gate.limits, record.repair)
     call._secrets = record.secrets
-    call._arguments = accept(verdict, call.tool, binding)
-    return call._arguments
+    arguments = call._arguments = Arguments(call.tool, binding, verdict)
+    return arguments
 
 
 def never_ran(name: str) -> Refusal:
@@ -87,18 +93,15 @@ def _ruled_out(record: Record) -> Refusal | None:
     return None
 
 
-def _resolve(record: Record) -> ToolInfo:
-    """Find the tool, or say why this caller can't have it."""
-    name, view, catalog = record.call.tool, record.view, record.gate.catalog
-    info = catalog.allowed.get(name)
-    if info and (not view.filters or view.may(info, catalog)):
-        return info
-    _read_for_log(record)
-    if info or (name in catalog.withheld and name not in catalog.problems):
-        raise Refusal("not_allowed", f"{name} is not allowed here")
+def _not_found(record: Record) -> Refusal:
+    """Say why this caller can't have the tool."""
+    name, catalog = record.call.tool, record.gate.catalog
+    if name in catalog.allowed or (name in catalog.withheld and name not in catalog.problems):
+        return Refusal("not_allowed", f"{name} is not allowed here")
     if name in catalog.problems:
-        raise Refusal("unknown_tool", catalog.problems[name])
-    raise Refusal("unknown_tool", f"there is no tool named {name}; {suggestion(name, view.allowed(catalog), 'tools')}")
+        return Refusal("unknown_tool", catalog.problems[name])
+    hint = suggestion(name, record.view.allowed(catalog), "tools")
+    return Refusal("unknown_tool", f"there is no tool named {name}; {hint}")
 
 
 def _read_for_log(record: Record) -> None:

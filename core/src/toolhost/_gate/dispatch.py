@@ -34,7 +34,8 @@ async def _through_gate(record: Record, refusal: Refusal | None) -> Result:
     try:
         gate.runner.users[record] = gate.services
         record.context.run(CURRENT.set, record)
-        call_arrived(record)
+        if gate.arrival_hooks:
+            call_arrived(record)
         result = await _steps(record, refusal)
     except BaseException as error:
         result = result_of(record, error)

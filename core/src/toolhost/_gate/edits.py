@@ -16,7 +16,7 @@ from toolhost._gate.record import Record
 from toolhost._secrets.secrets import MASK
 from toolhost._tools.arguments import Arguments
 from toolhost._tools.call import Call
-from toolhost._tools.tool import binding_of
+from toolhost._validation.validator import Verdict
 
 
 def edit_in(approved: Approved, call: Call, copies_read: list[dict[str, Any]]) -> object | None:
@@ -89,7 +89,7 @@ def _only_gained_defaults(shown: Any, sent: Any) -> bool:
 
 def _means_the_same(data: dict[str, Any], arguments: Arguments, record: Record) -> bool:
     with suppress(Refusal):
-        again = record.context.run(Arguments, record.call.tool, binding_of(record.info.tool), data, record.secrets)
+        again = record.context.run(Arguments, record.call.tool, record.binding, Verdict(data, record.secrets))
         return again.fingerprint() == arguments.fingerprint()
     return False
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal
 from toolhost._audit.writer import AuditLog
 from toolhost._base.answers import Approved, Pending
 from toolhost._base.limits import Limits
-from toolhost._execution.quota import Quota
 from toolhost._execution.runner import Runner
 from toolhost._gate.catalog import Catalog, Filter
 from toolhost._plugins.hooks import Hook
@@ -19,7 +18,6 @@ from toolhost._tools.tool_info import ToolInfo
 if TYPE_CHECKING:
     from toolhost._gate.record import Record
 
-_MAX_PROCESSES = 8
 Answer = bool | Approved | Pending | Literal["pending"]
 Approver = Callable[[Call], Answer | Awaitable[Answer]]
 
@@ -54,16 +52,6 @@ class Gate:
     after_hooks: list[Hook]
     runner: Runner
     log: AuditLog
-
-    @property
-    def has_hooks(self) -> bool:
-        """Whether some hook may look at a call after its tool has started."""
-        return bool(self.arrival_hooks or self.wrappers or self.after_hooks)
-
-    def quota_of(self, info: ToolInfo) -> Quota:
-        """Give a tool's share of the threads, or of the worker processes."""
-        threads = self.limits.max_threads
-        return self.runner.quota(info.tool.name, min(threads, _MAX_PROCESSES) if info.isolated else threads)
 
 
 @dataclass(slots=True)

@@ -1,6 +1,5 @@
 """Everything that the gate knows of one call."""
 
-import os
 import threading
 import time
 from collections import Counter
@@ -10,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from toolhost._base.text import clip
 from toolhost._execution.failure import Failure
+from toolhost._execution.quota import Quota
 from toolhost._gate.gate import Gate, View
 from toolhost._results.result import Result
 from toolhost._secrets.secrets import Secrets
-from toolhost._tools.arguments import Received
-from toolhost._tools.call import Call, copy_of
+from toolhost._tools.binding import Binding
+from toolhost._tools.call import Call, copy_of, new_call
 from toolhost._tools.tool_info import ToolInfo
 from toolhost._validation.repair import RepairMode
 from toolhost._validation.validator import Verdict
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 MAX_NESTING = 32
-_MAX_MESSAGE_CHARS = 3000
+_MAX_MESSAGE_CHARS, _MAX_NAME_CHARS = 3000, 100
 CURRENT: "ContextVar[Record | None]" = ContextVar("toolhost_call", default=None)
 """The call whose tool or hook is running, by which a nested call finds its parent."""
 
@@ -34,7 +34,7 @@ class Record:
     Attributes:
         host: The caller's view of the host, which hooks are given.
         loop: The caller's event loop, if the caller is async.
-        info: The tool, once the call is admitted.
+        info: The tool, once it is found. So are its `binding`, and its `quota` of threads.
         given: The arguments as they came, from the caller or, after an edit, from the approver.
         received: Those arguments as far as they could be read, since a refusal is logged too.
         original: What an approver's edit replaced.
@@ -50,6 +50,8 @@ class Record:
     """
 
     info: ToolInfo
+    binding: Binding
+    quota: Quota
 
     def __init__(
         self,
@@ -67,26 +69,29 @@ class Record:
         self.lock = threading.RLock()
         self.context = copy_context()
 
-        name = clip(name, 100) if isinstance(name, str) else f"({type(name).__name__})"
-        self.call = Call(os.urandom(8).hex(), name, None, view.source, attributes=view.attributes)
-        self.call.caller, self.call.session, self.call.idempotency_key = view.caller, view.session, key
-        self.call._loop = loop
-        self.facts: dict[str, Any] = {}
-        for name, fact in (("caller", view.caller), ("session", view.session), ("idempotency_key", key)):
-            if isinstance(fact, str):
-                self.facts[name] = fact
-
         self.given, self.repair = given, repair
-        self.received: Received | Verdict | None = None
-        self.original: Received | Verdict | None = None
+        if type(name) is not str or len(name) > _MAX_NAME_CHARS:
+            name = clip(name, _MAX_NAME_CHARS) if isinstance(name, str) else f"({type(name).__name__})"
+        call = self.call = new_call(name)
+        call.source, call.attributes, call._loop = view.source, view.attributes, loop
+        self.facts: dict[str, Any] = {}
+        self.received: Verdict | None = None
+        self.original: Verdict | None = None
         self.twins: Counter[str] | None = None
-
         self.outer: Record | None = None
         self.depth = self.tries = self.runs = 0
         self.wrote = self.ended = False
         self.tool_status: str | None = None
         self.trace: str | None = None
         self.result: Result | None = None
+
+        if view.caller:
+            call.caller = self.facts["caller"] = view.caller
+        if view.session:
+            call.session = self.facts["session"] = view.session
+        if key is not None:
+            call.idempotency_key = key
+            self.facts |= {"idempotency_key": key} if isinstance(key, str) else {}
         if parent := view.parent or CURRENT.get():
             self._nest_in(parent)
 
@@ -94,10 +99,9 @@ class Record:
     def secrets(self) -> Secrets:
         """The secrets among the arguments, and among those that they replaced."""
         received, original = self.received, self.original
-        if received and original:
-            return received.secrets.including(original.data)
-        known = received or original
-        return known.secrets if known else Secrets(mask=self.gate.mask)
+        if received:
+            return received.secrets.including(original.data) if original else received.secrets
+        return original.secrets if original else Secrets(mask=self.gate.mask)
 
     def call_for(self, seconds: float) -> Call:
         """Copy the call for a job that has so many seconds."""

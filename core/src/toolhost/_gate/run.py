@@ -1,6 +1,7 @@
 """The step in which an approved call's tool runs, under its deadline."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Awaitable, Callable
 from contextvars import Context
 from functools import partial
 
@@ -14,18 +15,21 @@ from toolhost._gate.settle import write_start
 from toolhost._results.result import Result
 from toolhost._tools.arguments import Arguments
 from toolhost._tools.services import Services
-from toolhost._tools.tool import binding_of
 
 
-async def run(record: Record, arguments: Arguments) -> Result:
+def run(record: Record, arguments: Arguments) -> Awaitable[Result]:
     """Run the tool once, with no wrapper around it."""
-    return await run_tool(record, tool_job(record, arguments, record.context.copy()))
+    return run_tool(record, tool_job(record, arguments, record.context.copy()))
 
 
 def tool_job(record: Record, arguments: Arguments, context: Context) -> Job:
     """Make one run of the tool: in a worker process, in a task or on a thread."""
-    gate, info, call = record.gate, record.info, record.call_for(record.info.timeout)
-    tool, binding = info.tool, binding_of(info.tool)
+    gate, info, binding = record.gate, record.info, record.binding
+    tool, call = info.tool, record.call
+    if binding.injected or info.isolated or gate.wrappers:
+        call = record.call_for(info.timeout)
+    else:  # Nothing outside the gate will see it, so it needs no copy.
+        call.deadline = time.monotonic() + info.timeout
     services = Services(record.view.services, gate.services) if record.view.services else gate.services
     work: Callable[[], object]
     if info.isolated:
@@ -34,19 +38,19 @@ def tool_job(record: Record, arguments: Arguments, context: Context) -> Job:
         def work() -> Result:
             return invoke_remotely(tool, arguments, job, services, gate.runner, gate.limits.memory_limit_mb)
     else:
-        keywords = arguments.keywords(watched=bool(binding.injected) or gate.has_hooks)
+        keywords = arguments.keywords(watched=bool(binding.injected or gate.after_hooks or gate.wrappers))
         work = partial(ainvoke if binding.is_async else invoke, tool, keywords, call, services, gate.runner)
-    job = Job("task" if binding.is_async and not info.isolated else "thread", work, call, context, gate.quota_of(info))
+    job = Job("task" if binding.is_async and not info.isolated else "thread", work, call, context, record.quota)
     job.on_start = partial(_note_start, record)
     return job
 
 
-async def run_tool(record: Record, job: Job) -> Result:
+async def run_tool(record: Record, job: Awaitable[Result]) -> Result:
     """Give the result of one run, however it ends. A call that would have no time to finish never starts."""
     record.tries += 1
     record.tool_status = None
     try:
-        result: Result = await job
+        result = await job
         result.call_id = record.call.id
     except NoAnswer as silence:
         result = _failed(record, silence)

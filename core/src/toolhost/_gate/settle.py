@@ -10,7 +10,7 @@ from toolhost._execution.failure import Failure
 from toolhost._gate.record import Record
 from toolhost._results.encoding import capped, compact_json
 from toolhost._results.result import Result
-from toolhost._secrets.secrets import Secrets, cut_down
+from toolhost._secrets.secrets import cut_down
 
 _MAX_MESSAGE_CHARS, _MAX_TRACEBACK_CHARS, _MAX_REPAIRS = 500, 3000, 20
 _MAX_UNCUT_CHARS, _MAX_NAME_CHARS = 500, 300
@@ -83,19 +83,16 @@ def _call_fields(record: Record) -> dict[str, Any]:
         size = f" of length {len(record.given)}" if isinstance(record.given, str | bytes) else ""
         fields["arguments"] = f"(unreadable {type(record.given).__name__[:40]}{size})"
     else:
-        fields["arguments"] = _for_log(received.data, secrets, record)
+        data, valid = received.data, call._arguments
+        if secrets.found:
+            fields["arguments"] = secrets.masked(data)
+        else:
+            fields["arguments"] = data if valid and len(valid.text) <= _MAX_UNCUT_CHARS else cut_down(data)
         if received.repairs:
             fields["repairs"] = [secrets.scrub(note) for note in received.repairs[:_MAX_REPAIRS]]
     if record.original:
         fields["original_arguments"] = secrets.masked(record.original.data)
     return fields
-
-
-def _for_log(data: dict[str, Any], secrets: Secrets, record: Record) -> Any:
-    if secrets.found:
-        return secrets.masked(data)
-    valid = record.call._arguments
-    return data if valid and len(valid.text) <= _MAX_UNCUT_CHARS else cut_down(data)
 
 
 def _with_edits_told(result: Result, record: Record, before: dict[str, Any], max_chars: int) -> Result:

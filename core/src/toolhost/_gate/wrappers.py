@@ -9,7 +9,7 @@ from functools import partial
 from toolhost._base.errors import Refusal, ToolError
 from toolhost._execution.failure import Failure, trace_of
 from toolhost._execution.job import Busy, Cancelled, Job, NoAnswer
-from toolhost._execution.supervisor import GRACE_SECONDS, Supervisor, stops_the_task
+from toolhost._execution.supervisor import GRACE_SECONDS, Supervisor, do_in_this_task, stops_the_task
 from toolhost._execution.waiting import pause
 from toolhost._gate.record import Record
 from toolhost._gate.run import run_tool, timed_out, tool_job
@@ -32,6 +32,7 @@ async def run_wrapped(record: Record, arguments: Arguments) -> Result:
     finally:
         if job.running:
             job.running.give_up()
+        del job.work  # It refers to the job, and this spares the garbage collector a cycle.
         if record.runs != 1:
             record.facts["runs"] = record.runs
         if record.runs and (tool_status := record.tool_status or "cancelled") != status:
@@ -79,11 +80,29 @@ class _Wrappers(Job):
 
     @property
     def deadline(self) -> float:
-        """The tool has a deadline of its own. This one matters then only if something blocks the wrappers' loop."""
+        """While the tool runs, its deadline counts."""
         running = self.running
-        if running is None:
+        if running is None or running.call.cancelled:
             return self.call.deadline
-        return running.call.deadline + GRACE_SECONDS + self._record.gate.limits.hook_timeout
+        if running.place == "task":
+            return running.deadline
+        # A thread has a supervisor on the wrappers' loop, so this one matters only if something blocks that loop.
+        return running.deadline + GRACE_SECONDS + self._record.gate.limits.hook_timeout
+
+    def put_off_deadline(self) -> bool:
+        """An async tool shares the wrappers' task. It is interrupted first, so that they see its timeout."""
+        running = self.running
+        if running is None or running.place != "task" or running.call.cancelled:
+            return False
+        self.call.deadline = time.monotonic() + GRACE_SECONDS
+        running.give_up()
+        return True
+
+    def give_up(self) -> bool:
+        """Cancelling the wrappers cancels their tool."""
+        if running := self.running:
+            running.call.cancelled = True
+        return super().give_up()
 
     async def _wrap(self, hook: Hook, inner: Proceed) -> Result:
         record = self._record
@@ -133,6 +152,8 @@ class _Wrappers(Job):
         loop = record.call._loop = asyncio.get_running_loop()
         job = self.running = tool_job(record, self._arguments, copy_context())
         try:
+            if job.place == "task":
+                return await run_tool(record, do_in_this_task(job, record.lock))
             return await Supervisor(run_tool(record, job), gate.runner, loop, record.lock, record.info.timeout).run()
         except BaseException:
             self._last = record.cut_short("cancelled", f"{record.call.tool} was cancelled")

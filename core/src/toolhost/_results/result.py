@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from toolhost._base.json_data import copied
 from toolhost._results.attachment import Attachment
@@ -84,6 +84,8 @@ def encode(value: object, remaining: Callable[[], float] | None = None) -> Resul
 
     `remaining` gives the seconds that the call has left.
     """
+    if (type(value) is int and value.bit_length() < 64) or (type(value) is str and value.isascii()):
+        return Result(to_json(value).decode(), value)
     if type(value) not in _SCALARS and (text := ordinary_json(value)):
         return result_from_text(text)
     attachments: list[Attachment] = []

@@ -32,34 +32,27 @@ class CustomInput(str):
     PROBLEM = "this is a custom tool call, and only function calls with JSON arguments run here"
 
 
-@dataclass(slots=True)
-class Received:
-    """Arguments as a JSON object that is within the limits, and has not been checked."""
-
-    data: dict[str, Any]
-    secrets: Secrets
-    repairs: tuple[str, ...] = ()
-
-
 class Arguments:
     """One call's valid arguments: what was `sent`, and the values that the function gets.
 
     Their JSON form and their fingerprint are worked out when first read, since most calls need neither.
     """
 
-    __slots__ = ("_binding", "_fingerprint", "_json", "_tool", "_values", "sent", "text")
-
-    def __init__(self, tool: str, binding: Binding, sent: dict[str, Any], secrets: Secrets) -> None:
-        self._tool, self._binding, self.sent = tool, binding, sent
-        self.text = compact_json(binding.validator.with_defaults(sent) if binding.fills_defaults else sent)
-        values = binding.convert(self.text, secrets)
-        self._values = None if binding.is_lazy else values
+    def __init__(self, tool: str, binding: Binding, verdict: Verdict) -> None:
+        """Make the Python values, or raise a `Refusal` with every problem."""
+        if verdict.problems:
+            raise Refusal("invalid_arguments", *verdict.problems)
+        self._tool, self._binding = tool, binding
         self._json: str | None = None
         self._fingerprint: str | None = None
+        sent = self.sent = verdict.data
+        self.text = compact_json(binding.validator.with_defaults(sent) if binding.fills_defaults else sent)
+        values = binding.convert(self.text, verdict.secrets)
+        self._values = None if binding.is_lazy else values
 
-    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+    def __getstate__(self) -> dict[str, Any]:
         self._work_out()
-        return None, {name: getattr(self, name) for name in ("_json", "_fingerprint", "sent", "text")}
+        return {name: getattr(self, name) for name in ("_json", "_fingerprint", "sent", "text")}
 
     def as_json(self) -> dict[str, Any]:
         """Give a new copy of the function's values, as JSON data."""
@@ -106,14 +99,14 @@ class Arguments:
 
 def read(
     given: object, binding: Binding | None, limits: Limits, repair: RepairMode, mask: frozenset[str] = frozenset()
-) -> Received:
+) -> Verdict:
     """Read JSON text or a mapping, undo its aliases, and find its secrets. `binding` is None for an unknown tool."""
     data, repairs = read_object(given, limits, repair, exact=binding is not None and binding.takes_decimals)
     if binding is None:
-        return Received(data, Secrets(data, mask=mask), repairs)
+        return Verdict(data, Secrets(data, mask=mask), repairs)
     if binding.has_aliases:
         data = with_real_names(data, binding.validator.document)
-    return Received(data, binding.secrets(data, mask), repairs)
+    return Verdict(data, binding.secrets(data, mask), repairs)
 
 
 def read_object(
@@ -121,10 +114,12 @@ def read_object(
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
     """Read JSON text or a mapping as a JSON object, and say what was repaired. With `exact`, no digit may be lost."""
     repairs: tuple[str, ...] = ()
-    if isinstance(given, CustomInput):
-        raise Refusal("invalid_arguments", CustomInput.PROBLEM)
     if isinstance(given, _TEXT):
-        data, repairs = _read_text(given, limits, exact=exact, lenient=repair == "all")
+        if isinstance(given, CustomInput):
+            raise Refusal("invalid_arguments", CustomInput.PROBLEM)
+        data = None if repair == "all" and not given.strip() else parse_json(given, limits, exact=exact)
+        if repair == "all" and type(data) is not dict:
+            data, repairs = _read_leniently(data, limits, exact=exact)
     elif isinstance(given, Malformed):
         raise given.error
     else:
@@ -134,25 +129,9 @@ def read_object(
     return data, repairs
 
 
-def _read_text(text: str | bytes, limits: Limits, *, exact: bool, lenient: bool) -> tuple[Any, tuple[str, ...]]:
-    data = None if lenient and not text.strip() else parse_json(text, limits, exact=exact)
-    if lenient and data is None:
+def _read_leniently(data: Any, limits: Limits, *, exact: bool) -> tuple[Any, tuple[str, ...]]:
+    if data is None:
         return {}, ("arguments: nothing read as object",)
-    if lenient and isinstance(data, str) and data.lstrip().startswith("{"):
+    if isinstance(data, str) and data.lstrip().startswith("{"):
         return parse_json(data, limits, exact=exact), ("arguments: string read as object",)
     return data, ()
-
-
-def check_schema(received: Received, binding: Binding, limits: Limits, repair: RepairMode) -> Verdict:
-    """Repair the arguments, and check them against the schema."""
-    verdict = binding.validator.judge(received.data, received.secrets, limits, repair)
-    if not received.repairs:
-        return verdict
-    return Verdict(verdict.data, verdict.secrets, [*received.repairs, *verdict.repairs], verdict.problems)
-
-
-def accept(verdict: Verdict, tool: str, binding: Binding) -> Arguments:
-    """Make the Python values, or raise a `Refusal` with every problem."""
-    if verdict.problems:
-        raise Refusal("invalid_arguments", *verdict.problems)
-    return Arguments(tool, binding, verdict.data, verdict.secrets)

@@ -1,6 +1,7 @@
 """One call, as hooks, approvers and the tool itself see it."""
 
 import math
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -150,14 +151,23 @@ def _listed(fields: dict[str, Any]) -> list[str]:
     return [f"  {compact_json(name)}: {compact_json(value)}" for name, value in fields.items()]
 
 
+def new_call(tool: str) -> Call:
+    """Make a call with a new id. The other fields keep the class's defaults, so that it is quick to make and copy."""
+    call = Call.__new__(Call)
+    call.id, call.tool, call._arrived, call._log_fields = os.urandom(8).hex(), tool, time.time(), {}
+    call.attributes, call.approval_details = {}, {}
+    return call
+
+
 def copy_of(call: Call, seconds: float) -> Call:
     """Copy a call for a hook or a run, so that what it changes stays with it. Its deadline is `seconds` from now."""
     copy = Call.__new__(Call)  # This is several times as quick as `copy.copy`.
-    copy.__dict__ = vars(call).copy()
-    copy.deadline = time.monotonic() + seconds
+    copy.__dict__ = call.__dict__.copy()
+    copy.deadline, copy.cancelled = time.monotonic() + seconds, False
     copy.attributes = copied(call.attributes) if call.attributes else {}
     copy.approval_details = copied(call.approval_details) if call.approval_details else {}
-    copy.approvers = call.approvers and list(call.approvers)
+    if call.approvers:
+        copy.approvers = list(call.approvers)
     return copy
 
 

@@ -10,7 +10,7 @@ from toolhost._secrets.secrets import Secrets
 from toolhost._tools.aliases import aliases_of
 from toolhost._tools.tool import Tool, as_offered, validator_of
 from toolhost._validation.parsing import plain_data
-from toolhost._validation.validator import Validator
+from toolhost._validation.validator import Validator, Verdict
 from toolhost.schema.document import Document, Schema
 
 
@@ -51,7 +51,7 @@ class Parameters:
         """Give the arguments repaired and with their defaults, or raise `ToolValidationError` with each problem."""
         try:
             data = plain_data(arguments, Limits())
-            verdict = self._validator.judge(data, self._secrets(data), Limits(), "all")
+            verdict = self._validator.judge(Verdict(data, self._secrets(data)), Limits(), "all")
         except Refusal as refusal:
             raise ToolValidationError("arguments", refusal.problems) from None
         if verdict.problems:

@@ -31,7 +31,7 @@ _MAY_NEED_FILLING = {"default", "properties", "items", "prefixItems", "anyOf"}
 
 @dataclass(slots=True)
 class Verdict:
-    """Arguments after repair, with their secrets and what was mended. They are valid if there are no `problems`."""
+    """Arguments with their secrets and what was mended. Once judged, they are valid if there are no `problems`."""
 
     data: dict[str, Any]
     secrets: Secrets
@@ -84,10 +84,11 @@ class Validator:
         """Whether the schema provides for fields that it does not name."""
         return self._open or bool(self._patterns)
 
-    def judge(self, arguments: dict[str, Any], secrets: Secrets, limits: Limits, repair: RepairMode) -> Verdict:
-        """Find every problem of `arguments` that `repair` does not mend. They are left as they were."""
+    def judge(self, received: Verdict, limits: Limits, repair: RepairMode) -> Verdict:
+        """Find every problem of some arguments that `repair` does not mend. What was `received` is left as it is."""
+        arguments, secrets = received.data, received.secrets
         if arguments.keys() <= self.properties.keys() and self._shortcut and self._shortcut(arguments):
-            return Verdict(arguments, secrets)
+            return received
         with time_budget():
             extra = [name for name in arguments if name not in self.properties and not self._provides_for(name)]
             errors = self._engine.errors(arguments)
@@ -98,7 +99,7 @@ class Validator:
                 repairs, secrets = mender.notes, secrets.including(arguments)
             unknown = (unknown_field([], name, self.properties) for name in extra)
             broken = (problem for error in root_causes(errors) for problem in explain(error, self.document, secrets))
-            return Verdict(arguments, secrets, repairs, first_problems(chain(unknown, broken)))
+            return Verdict(arguments, secrets, [*received.repairs, *repairs], first_problems(chain(unknown, broken)))
 
     def _repaired(
         self, arguments: dict[str, Any], errors: list["ValidationError"], repair: Repair
