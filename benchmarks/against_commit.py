@@ -24,6 +24,7 @@ TEXTS = {
 }
 WORK = {
     "`dispatch`, plain tool": "dispatch add numbers none",
+    "`dispatch`, plain tool, arguments as a dict": "dispatch add dict none",
     "`adispatch`, plain tool": "adispatch add numbers none",
     "`adispatch`, async tool": "adispatch add_later numbers none",
     "`dispatch`, auto-approved write": "dispatch write numbers none",
@@ -113,7 +114,7 @@ def serve():
 
     with asyncio.Runner() as runner:
         for way, name, arguments, kind in map(str.split, sys.stdin):
-            host, text = hosts[kind], json.dumps(TEXTS[arguments])
+            host, text = hosts[kind], TEXTS["numbers"] if arguments == "dict" else json.dumps(TEXTS[arguments])
             started = time.process_time()
             if way == "adispatch":
                 runner.run(batch(host, name, text))

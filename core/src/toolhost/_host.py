@@ -3,7 +3,6 @@
 import copy
 import os
 import weakref
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -362,11 +361,15 @@ class Host:
         arguments: _Arguments,
         key: str | None = None,
         on_progress: OnProgress | None = None,
+        least_repair: "RepairMode" = "none",
     ) -> Record:
         gate = self._current.gate
-        record = Record(self, gate, self._view, loop, name, arguments, "all" if gate.repair else "none", key)
-        record.call._on_progress = on_progress
-        return follow_forwarder(record)
+        record = Record(self, gate, self._view, loop, name, arguments, "all" if gate.repair else least_repair, key)
+        if on_progress:
+            record.call._on_progress = on_progress
+        if record.call.tool in gate.catalog.forwarders:
+            follow_forwarder(record)
+        return record
 
     async def _respond(
         self,
@@ -379,15 +382,9 @@ class Host:
     ) -> list[dict[str, Any]]:
         from toolhost.formats import read_reply
 
-        parsed, gate = read_reply(reply, format, history=history), self._current.gate
-        twins: Counter[str] | None = None if key is None else Counter()
+        parsed = read_reply(reply, format, history=history)
         # Strict mode has the model send null for what it leaves out, so that much is read even with repair off.
-        repair: RepairMode = "all" if gate.repair else "nulls"
-        records = []
-        for call in parsed.calls:
-            record = Record(self, gate, self._view, loop, call.name, call.arguments, repair, key)
-            record.twins = twins
-            records.append(follow_forwarder(record))
+        records = [self._record(loop, call.name, call.arguments, key, least_repair="nulls") for call in parsed.calls]
         return parsed.with_results(await Batch(parsed, records, on_result).run(blocking=loop is None))
 
 

@@ -37,8 +37,8 @@ class Appender:
         _appenders.add(self)
         opened = os.fstat(self.descriptor)
         self.regular = stat.S_ISREG(opened.st_mode)
-        self._identity = (opened.st_dev, opened.st_ino)
-        self._path, self._name, self._rotation = path, os.fspath(path), rotation
+        self._device, self._inode = opened.st_dev, opened.st_ino
+        self._path, self._name, self._rotation = path, os.fsencode(path), rotation
         self._thread_lock = threading.Lock()
         self._lock_is_stuck = False
         self._end = 0
@@ -88,7 +88,7 @@ class Appender:
             found = os.stat(self._name)
         except FileNotFoundError:
             return None
-        return found.st_size if (found.st_dev, found.st_ino) == self._identity else None
+        return found.st_size if found.st_ino == self._inode and found.st_dev == self._device else None
 
     def _append(self, data: bytes, locked: bool) -> bool:
         end, rotation = self._size(), self._rotation

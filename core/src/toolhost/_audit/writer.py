@@ -22,15 +22,15 @@ class AuditLog:
         if self._logger is None:
             import structlog
 
-            self._logger = structlog.BoundLogger(self.file, processors=[_render], context={})
+            self._logger = structlog.BoundLoggerBase(self.file, processors=[_render], context={})
 
     def write(self, event: str, fields: dict[str, Any]) -> bool:
         """Write one line, and say whether it reached the log."""
         if self._logger is None:
             self.prepare()
-        return bool(
-            self._logger.msg(line={"v": FORMAT_VERSION, "timestamp": datetime.now(UTC), "event": event, **fields})
-        )
+        line = {"v": FORMAT_VERSION, "timestamp": datetime.now(UTC), "event": event, **fields}
+        (text,), _ = self._logger._process_event("msg", None, {"line": line})
+        return self.file.msg(text)
 
 
 def _render(logger: Any, method: str, entry: Any) -> str:

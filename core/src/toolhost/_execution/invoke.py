@@ -45,7 +45,8 @@ def invoke(
     """Run a sync tool on this thread."""
     injected = binding_of(tool).injected
     if not injected:
-        return finish(_resolved(tool.func(**keywords), call, runner), call)
+        value = tool.func(**keywords)
+        return finish(value if type(value) in _NOT_AWAITABLE else _resolved(value, call, runner), call)
     with Scope(runner, services, call) as scope:
         value = tool.func(**keywords, **run_blocking(scope.supply(injected)))
         return finish(_resolved(value, call, runner), call)
@@ -73,7 +74,7 @@ async def _through_decorator(func: Callable[..., Any], call: Call, runner: Runne
 
 def _resolved(value: Any, call: Call, runner: Runner) -> Any:
     """What a plain function returns may be awaitable. It then runs where an async tool would."""
-    if type(value) in _NOT_AWAITABLE or not inspect.isawaitable(value):
+    if not inspect.isawaitable(value):
         return value
     return run_blocking(_elsewhere("task", lambda: value, call, runner, None))
 

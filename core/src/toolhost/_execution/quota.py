@@ -62,12 +62,15 @@ class Quota:
                 self._free(job)
 
     def finish(self, job: Job) -> None:
-        """Note the end of a job, and free its slot."""
-        with self._lock:
-            began, job.began = job.began, None
-            if began is not None and job.place == "thread":
-                self.durations.append(time.monotonic() - began)
+        """Note the end of a job, and free its slot. As for `abandon`, the lock of its call must be held."""
+        began, job.began = job.began, None
+        if self._hung:
             self._hung.discard(job)
+        if job.place == "task":
+            return
+        with self._lock:
+            if began is not None:
+                self.durations.append(time.monotonic() - began)
             if self._waiting:
                 self._free(job)
             else:
@@ -75,11 +78,10 @@ class Quota:
 
     def abandon(self, job: Job) -> None:
         """Note that nobody waits for a job. If it is running, it counts as hung until it ends."""
-        with self._lock:
-            if job.began is None:
-                self._free(job)
-            else:
-                self._hung.add(job)
+        if job.began is None:
+            self._free(job)
+        else:
+            self._hung.add(job)
 
     def _free(self, job: Job) -> None:
         """Take a job out of the queue, or pass its slot to whoever has waited longest."""

@@ -58,7 +58,7 @@ class Supervisor(Generic[T]):
 
     async def run(self) -> T:
         """Give what the steps return. Ctrl-C or cancellation is raised in them first, so that they can settle."""
-        self._resume(None, None)
+        self._advance(None, None)  # No other thread has these steps yet.
         while self._job:
             try:
                 if self._back and not self._back.is_set:
@@ -78,16 +78,19 @@ class Supervisor(Generic[T]):
         return self._result
 
     def _resume(self, answer: object, error: BaseException | None) -> None:
-        """Run the steps until they await their next job, or end."""
         with self._lock:
-            try:
-                self._job = self._steps.send(answer) if error is None else self._steps.throw(error)
-            except StopIteration as end:
-                self._result: T = end.value
-                self._job = None
-            except BaseException as raised:
-                self._error = raised
-                self._job = None
+            self._advance(answer, error)
+
+    def _advance(self, answer: object, error: BaseException | None) -> None:
+        """Run the steps until they await their next job, or end."""
+        try:
+            self._job = self._steps.send(answer) if error is None else self._steps.throw(error)
+        except StopIteration as end:
+            self._result: T = end.value
+            self._job = None
+        except BaseException as raised:
+            self._error = raised
+            self._job = None
 
     def _do_here(self, job: Job) -> None:
         """Nothing can interrupt the caller's own thread, so a late answer is only thrown away."""
@@ -117,9 +120,7 @@ class Supervisor(Generic[T]):
         back = self._back = Signal(loop)
         if job.place == "task":
             if loop:
-                import asyncio
-
-                job.task = asyncio.Task(self._carry_in_task(job, back), loop=loop, context=job.context.copy())
+                job.task = loop.create_task(self._carry_in_task(job, back), context=job.context.copy())
             else:
                 self._runner.tasks.start(partial(self._carry_in_task, job, back), job.context.copy(), job.call)
             return
@@ -214,14 +215,15 @@ class Supervisor(Generic[T]):
 
     def _end(self, job: Job, answer: object, error: BaseException | None, *, go_on: bool = True) -> Job | None:
         """Resume the steps, unless they were taken back. Give their next job if it can start here and now."""
-        job.quota.finish(job)
         with self._lock:
+            job.quota.finish(job)
             if self._job is not job:
                 return None
-            self._resume(answer, error)
+            self._advance(answer, error)
             following = self._job
-            stays = go_on and following and following.place == job.place and following.quota.try_take(following)
-            return following if stays else None
+            if go_on and following and following.place == job.place and following.quota.try_take(following):
+                return following
+            return None
 
 
 async def do_in_this_task(job: Job, lock: threading.RLock) -> Any:
@@ -232,7 +234,8 @@ async def do_in_this_task(job: Job, lock: threading.RLock) -> Any:
         answer, error = await job.work(), None
     except BaseException as raised:
         answer, error = None, raised
-    job.quota.finish(job)
+    with lock:
+        job.quota.finish(job)
     if job.was_interrupted and task.uncancel() == 0:
         raise Overdue
     if error is not None:

@@ -34,17 +34,19 @@ class Threads:
                 self._idle.pop().put(None)
 
     def _serve(self, inbox: Inbox) -> None:
-        while work := self._next(inbox):
+        stays = False
+        while work := self._next(inbox, stays=stays):
             announce = work()
+            stays = not self._idle  # One thread stays until the end, which spares most calls a timer.
             self._idle.append(inbox)
             announce()
             del work, announce  # An idle thread keeps no arguments or result alive.
             if self._closed:
                 self.close()
 
-    def _next(self, inbox: Inbox) -> Work | None:
+    def _next(self, inbox: Inbox, *, stays: bool) -> Work | None:
         try:
-            return inbox.get(timeout=_IDLE_SECONDS)
+            return inbox.get() if stays else inbox.get(timeout=_IDLE_SECONDS)
         except Empty:
             pass
         try:

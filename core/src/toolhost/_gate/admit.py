@@ -23,7 +23,6 @@ async def admit(record: Record, refusal: Refusal | None) -> Arguments:
     if refusal:
         _read_for_log(record)
         raise refusal
-    record.gate.log.prepare()
     if not (record.loop and _is_large(record.given)):
         return admit_now(record)
     quota = record.gate.runner.quota("large arguments", record.gate.limits.max_threads)
@@ -69,7 +68,7 @@ def validate(record: Record) -> Arguments:
     call, gate, binding = record.call, record.gate, record.binding
     received = record.received = read(record.given, binding, gate.limits, record.repair, gate.mask)
     verdict = record.received = binding.validator.judge(received, gate.limits, record.repair)
-    call._secrets = record.secrets
+    call._secrets = record.secrets if record.original else verdict.secrets
     arguments = call._arguments = Arguments(call.tool, binding, verdict)
     return arguments
 

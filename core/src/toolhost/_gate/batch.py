@@ -1,6 +1,7 @@
 """The calls of one reply: read-only neighbours run side by side, and the others in order."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import groupby
@@ -24,6 +25,9 @@ class Batch:
 
     def __init__(self, reply: "Reply", records: list[Record], on_result: OnResult | None) -> None:
         self._calls = dict(zip(records, reply.calls, strict=True))
+        twins: Counter[str] = Counter()
+        for record in records:
+            record.twins = None if record.call.idempotency_key is None else twins
         self._refusal = reply._refusal
         self._on_result = on_result
         self._listener_error: Exception | None = None

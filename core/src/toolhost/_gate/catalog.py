@@ -106,6 +106,7 @@ class Catalog:
                 self.allowed[name] = rivals[0]
             else:
                 self.problems[name] = _clash(name, [entry.plugin for entry in rivals])
+        self.forwarders = {name for name, info in self.allowed.items() if info.tool.forwards}
         self.stand_ins = [
             (entry, set(_stood_for(entry, self.allowed.values()))) for entry in entries if entry.tool.stands_for
         ]

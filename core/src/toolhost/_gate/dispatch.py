@@ -12,7 +12,7 @@ from toolhost._gate.approve import approve
 from toolhost._gate.hook_calls import after_call, call_arrived
 from toolhost._gate.judge import judge
 from toolhost._gate.record import CURRENT, Record
-from toolhost._gate.run import run
+from toolhost._gate.run import run_tool, tool_job
 from toolhost._gate.settle import result_of, settle
 from toolhost._gate.wrappers import run_wrapped
 from toolhost._results.result import Result, encode
@@ -21,27 +21,35 @@ _NO_CONTEXT = Context()
 
 
 async def _steps(record: Record, refusal: Refusal | None) -> Result:
-    """What the caller gave becomes `arguments`, and the function gets the very values that were judged and approved."""
-    arguments = await admit(record, refusal)
-    asks = await judge(record)
-    arguments = await approve(record, arguments, asks)
-    return await (run_wrapped if record.gate.wrappers else run)(record, arguments)
+    """Admit, judge, approve, run, settle. However the first four end, there is one result and one audit line.
 
-
-async def _through_gate(record: Record, refusal: Refusal | None) -> Result:
-    """However the steps end, the call is settled: one result, one audit line."""
+    What the caller gave becomes `arguments`, and the function gets the very values that were judged and approved.
+    """
     gate, interruption = record.gate, None
     try:
         gate.runner.users[record] = gate.services
         record.context.run(CURRENT.set, record)
         if gate.arrival_hooks:
             call_arrived(record)
-        result = await _steps(record, refusal)
+        gate.log.prepare()
+        arguments = await admit(record, refusal)
+        asks = await judge(record) if gate.before_hooks else []
+        if asks or not record.call.read_only or record.view.before_run:
+            arguments = await approve(record, arguments, asks)
+        if gate.wrappers:
+            result = await run_wrapped(record, arguments)
+        else:
+            result = await run_tool(record, tool_job(record, arguments, record.context.copy()))
     except BaseException as error:
         result = result_of(record, error)
         interruption = None if isinstance(error, Exception) else error
     try:
-        result = settle(record, result)
+        try:
+            result = settle(record, result)
+        except KeyboardInterrupt:
+            if record.result is None:  # It came while the line was being made.
+                settle(record, result)
+            raise
         if gate.after_hooks and not isinstance(interruption, GeneratorExit):
             await after_call(record, result)
     finally:
@@ -60,10 +68,9 @@ def dispatch(record: Record, refusal: Refusal | None = None, leave_at: float = m
     """
     gate = record.gate
     gate.runner.notice_fork()
-    info = gate.catalog.allowed.get(record.call.tool)
-    shortest_timeout = min(gate.limits.hook_timeout, info.timeout if info else math.inf)
-    steps = _through_gate(record, refusal)
-    return Supervisor(steps, gate.runner, record.loop, record.lock, shortest_timeout, leave_at).run()
+    info, hook_timeout = gate.catalog.allowed.get(record.call.tool), gate.limits.hook_timeout
+    shortest_timeout = info.timeout if info and info.timeout < hook_timeout else hook_timeout
+    return Supervisor(_steps(record, refusal), gate.runner, record.loop, record.lock, shortest_timeout, leave_at).run()
 
 
 def check(record: Record) -> Result:

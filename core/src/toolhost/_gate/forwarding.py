@@ -13,18 +13,16 @@ from toolhost._tools.tool import binding_of
 from toolhost._validation.repair import RepairMode
 
 
-def follow_forwarder(record: Record) -> Record:
+def follow_forwarder(record: Record) -> None:
     """Turn a forwarder's call into the one that it names. It comes first, so that a batch knows which calls read."""
     call, gate = record.call, record.gate
-    info = gate.catalog.allowed.get(call.tool)
-    if info and info.tool.forwards and record.view.may(info, gate.catalog):
+    if record.view.may(gate.catalog.allowed[call.tool], gate.catalog):
         try:
             name, record.given = _named_call(record.given, gate, record.view, record.repair)
         except Exception as error:  # It is raised again at admission, where it gets its result and its line.
             record.given = Malformed(error)
         else:
             record.facts["forwarded_by"], call.tool = call.tool, clip(name, 100)
-    return record
 
 
 def _named_call(given: object, gate: Gate, view: View, repair: RepairMode) -> tuple[str, Any]:

@@ -1,7 +1,7 @@
 """Everything that the gate knows of one call."""
 
-import threading
 import time
+from _thread import RLock
 from collections import Counter
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
@@ -64,9 +64,12 @@ class Record:
         repair: RepairMode,
         key: str | None = None,
     ) -> None:
-        self.host, self.gate, self.view, self.loop = host, gate, view, loop
+        self.host = host
+        self.gate = gate
+        self.view = view
+        self.loop = loop
         self.began = time.monotonic()
-        self.lock = threading.RLock()
+        self.lock = RLock()
         self.context = copy_context()
 
         self.given, self.repair = given, repair

@@ -1,7 +1,7 @@
 """The step in which an approved call's tool runs, under its deadline."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextvars import Context
 from functools import partial
 
@@ -17,11 +17,6 @@ from toolhost._tools.arguments import Arguments
 from toolhost._tools.services import Services
 
 
-def run(record: Record, arguments: Arguments) -> Awaitable[Result]:
-    """Run the tool once, with no wrapper around it."""
-    return run_tool(record, tool_job(record, arguments, record.context.copy()))
-
-
 def tool_job(record: Record, arguments: Arguments, context: Context) -> Job:
     """Make one run of the tool: in a worker process, in a task or on a thread."""
     gate, info, binding = record.gate, record.info, record.binding
@@ -31,16 +26,15 @@ def tool_job(record: Record, arguments: Arguments, context: Context) -> Job:
     else:  # Nothing outside the gate will see it, so it needs no copy.
         call.deadline = time.monotonic() + info.timeout
     services = Services(record.view.services, gate.services) if record.view.services else gate.services
-    work: Callable[[], object]
     if info.isolated:
         from toolhost.remote import invoke_remotely
 
-        def work() -> Result:
-            return invoke_remotely(tool, arguments, job, services, gate.runner, gate.limits.memory_limit_mb)
+        job = Job("thread", tool, call, context, record.quota)
+        job.work = partial(invoke_remotely, tool, arguments, job, services, gate.runner, gate.limits.memory_limit_mb)
     else:
         keywords = arguments.keywords(watched=bool(binding.injected or gate.after_hooks or gate.wrappers))
         work = partial(ainvoke if binding.is_async else invoke, tool, keywords, call, services, gate.runner)
-    job = Job("task" if binding.is_async and not info.isolated else "thread", work, call, context, record.quota)
+        job = Job("task" if binding.is_async else "thread", work, call, context, record.quota)
     job.on_start = partial(_note_start, record)
     return job
 

@@ -29,22 +29,13 @@ def result_of(record: Record, error: BaseException) -> Result:
     return result
 
 
-def settle(record: Record, result: Result) -> Result:
-    """Write the call's line, and give its result with the text capped."""
-    try:
-        return _settle(record, result)
-    except KeyboardInterrupt:
-        if record.result is None:  # It came while the line was being made.
-            _settle(record, result)
-        raise
-
-
 def write_start(record: Record) -> bool:
     """Write the line that precedes a tool that changes things, and say whether it is in the log."""
     return record.gate.log.write("tool_started", _call_fields(record))
 
 
-def _settle(record: Record, result: Result) -> Result:
+def settle(record: Record, result: Result) -> Result:
+    """Write the call's line, and give its result with the text capped."""
     max_chars = record.gate.limits.max_result_chars
     fields = _call_fields(record)
     fields["status"] = result.error.code if result.error else "ok"
@@ -54,8 +45,8 @@ def _settle(record: Record, result: Result) -> Result:
         if record.trace:
             fields["exception"] = _both_ends(record.secrets.scrub(record.trace), _MAX_TRACEBACK_CHARS)
     else:
-        fields["result_chars"] = len(result.text)  # A result's content is never logged.
-        if len(result.text) > max_chars:
+        chars = fields["result_chars"] = len(result.text)  # A result's content is never logged.
+        if chars > max_chars:
             fields["truncated"] = True
             result.text = capped(result.text, max_chars)
         if result.attachments:
@@ -70,7 +61,7 @@ def _settle(record: Record, result: Result) -> Result:
 def _call_fields(record: Record) -> dict[str, Any]:
     """Give what both of a call's lines say: which call it is, who made it, and with what."""
     received = record.received  # It is read first, since a thread may still be checking a cancelled call.
-    call, secrets = record.call, record.secrets
+    call, secrets = record.call, received.secrets if received and not record.original else record.secrets
     fields: dict[str, Any] = {"call_id": call.id, "tool": call.tool, "plugin": call.plugin, "source": call.source}
     if record.view.log_fields or call._log_fields:
         added = record.view.log_fields | call._log_fields
@@ -89,7 +80,7 @@ def _call_fields(record: Record) -> dict[str, Any]:
         else:
             fields["arguments"] = data if valid and len(valid.text) <= _MAX_UNCUT_CHARS else cut_down(data)
         if received.repairs:
-            fields["repairs"] = [secrets.scrub(note) for note in received.repairs[:_MAX_REPAIRS]]
+            fields["repairs"] = list(map(secrets.scrub, received.repairs[:_MAX_REPAIRS]))
     if record.original:
         fields["original_arguments"] = secrets.masked(record.original.data)
     return fields

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_core import from_json, to_json
 
@@ -22,22 +22,8 @@ class CallError:
     message: str
 
 
-class _ValueOnDemand:
-    """Reads a result's `value` from its JSON at the first use, since many callers need only its `text`."""
-
-    __slots__ = ("_json",)
-    _json: str
-
-    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
-
-        def __getattr__(self, name):
-            if name == "value":
-                self.value = from_json(self._json)
-            return object.__getattribute__(self, name)
-
-
-@dataclass(slots=True)
-class Result(_ValueOnDemand):
+@dataclass
+class Result:
     """The end of a call. `text` is what a model is sent; `value` is the whole result as plain JSON data.
 
     `meta` is JSON data for plugins and programs. A model never sees it.
@@ -79,6 +65,19 @@ class Result(_ValueOnDemand):
         return cls(compact_json({"error": {"code": code, "message": message}}), error=CallError(code, message))
 
 
+class _ValueOnDemand:
+    """Reads the `value` of a result that has none yet from its JSON, since many callers need only its `text`."""
+
+    def __get__(self, result: Any, owner: type | None = None) -> Any:
+        if result is None:
+            return None
+        result.value = from_json(result._json)
+        return result.value
+
+
+Result.value = _ValueOnDemand()
+
+
 def encode(value: object, remaining: Callable[[], float] | None = None) -> Result:
     """Turn what a tool returned into a result. Raises if some part of it has no JSON form.
 
@@ -96,18 +95,15 @@ def encode(value: object, remaining: Callable[[], float] | None = None) -> Resul
 def result_from_text(text: str, attachments: tuple[Attachment, ...] = ()) -> Result:
     """Make a success whose value is read from its JSON text at the first use."""
     result = Result(text, None, None, attachments)
-    result._json = text  # type: ignore[misc]  # mypy overlooks the base's slot.
+    result._json = text  # type: ignore[attr-defined]  # As a field it would show in `asdict`.
     del result.value
     return result
 
 
 def unread_json(result: Result) -> str | None:
     """Give the JSON of a result's value, if nothing has read or set that value yet."""
-    try:
-        object.__getattribute__(result, "value")
-    except AttributeError:
-        return result._json
-    return None
+    held = vars(result)
+    return None if "value" in held else held["_json"]
 
 
 def copy_of_result(result: Result) -> Result:

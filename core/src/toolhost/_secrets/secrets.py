@@ -64,7 +64,8 @@ class Secrets:
         # These are masked wherever they stand.
         self._misplaced: set[str] = set()
         self.found = False  # This says whether there is anything to mask.
-        self._add(arguments)
+        if arguments:
+            self._add(arguments)
 
     def including(self, arguments: Any) -> "Secrets":
         """Give these secrets together with those in other arguments of the same tool."""

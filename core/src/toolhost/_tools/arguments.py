@@ -46,7 +46,10 @@ class Arguments:
         self._json: str | None = None
         self._fingerprint: str | None = None
         sent = self.sent = verdict.data
-        self.text = compact_json(binding.validator.with_defaults(sent) if binding.fills_defaults else sent)
+        if binding.fills_defaults:
+            self.text = compact_json(binding.validator.with_defaults(sent))
+        else:
+            self.text = verdict.text or compact_json(sent)
         values = binding.convert(self.text, verdict.secrets)
         self._values = None if binding.is_lazy else values
 
@@ -81,8 +84,8 @@ class Arguments:
         """
         if watched and self._binding.runs_own_validators:
             self._work_out()
-        values, self._values = self._untouched(), None
-        return self._binding.as_keywords(values)
+        values, self._values = self._values, None
+        return self._binding.keywords(self.text, Secrets()) if values is None else self._binding.as_keywords(values)
 
     def for_another_process(self) -> object:
         """Give the JSON text, from which the same values can be made there, or else the keywords themselves."""
@@ -106,7 +109,8 @@ def read(
         return Verdict(data, Secrets(data, mask=mask), repairs)
     if binding.has_aliases:
         data = with_real_names(data, binding.validator.document)
-    return Verdict(data, binding.secrets(data, mask), repairs)
+    text = given if type(given) is str and not repairs and not binding.has_aliases else None
+    return Verdict(data, binding.secrets(data, mask), repairs, (), text)
 
 
 def read_object(

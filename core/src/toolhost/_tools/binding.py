@@ -106,7 +106,8 @@ class Binding:
 
     def secrets(self, arguments: dict[str, Any], mask: frozenset[str]) -> Secrets:
         """Find the secrets among some arguments and the bound ones. `mask` is the configuration's."""
-        secrets = Secrets(arguments, *self._field_names, mask)
+        secret_names, names = self._field_names
+        secrets = Secrets(arguments, secret_names, names, mask)
         return secrets.including(self._bound_text) if self._bound_text else secrets
 
     @cached_property

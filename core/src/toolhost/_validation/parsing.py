@@ -75,6 +75,28 @@ def _parse_usual(text: str, limits: Limits, depth: int) -> Any:
 
 def plain_data(value: Any, limits: Limits, start_depth: int = 0) -> Any:
     """Copy `value` as plain JSON data. The running size also stops a cycle, or one list shared a million times."""
+    if _is_small_and_flat(value, limits) and start_depth < limits.max_argument_depth:
+        return value.copy()
+    return _copy_within(value, limits, start_depth)
+
+
+def _is_small_and_flat(value: Any, limits: Limits) -> bool:
+    """Say yes only of a dict that needs no closer look, as most arguments are."""
+    if type(value) is not dict:
+        return False
+    size = 0
+    for key, item in value.items():
+        if type(key) is not str or not key.isascii():
+            return False
+        if type(item) is str and item.isascii():
+            size += len(item)
+        elif not (type(item) is bool or (type(item) is int and item.bit_length() < 64)):
+            return False
+        size += len(key) + 20
+    return size < limits.max_argument_bytes - 2
+
+
+def _copy_within(value: Any, limits: Limits, start_depth: int) -> Any:
     room = limits.max_argument_bytes
 
     def copy(item: Any, depth: int, field: str) -> Any:

@@ -37,6 +37,7 @@ class Verdict:
     secrets: Secrets
     repairs: Sequence[str] = ()
     problems: Sequence[str] = ()
+    text: str | None = None  # This is the JSON that came, if it spells just this data.
 
 
 class Validator:
@@ -86,9 +87,12 @@ class Validator:
 
     def judge(self, received: Verdict, limits: Limits, repair: RepairMode) -> Verdict:
         """Find every problem of some arguments that `repair` does not mend. What was `received` is left as it is."""
-        arguments, secrets = received.data, received.secrets
-        if arguments.keys() <= self.properties.keys() and self._shortcut and self._shortcut(arguments):
+        if received.data.keys() <= self.properties.keys() and self._shortcut and self._shortcut(received.data):
             return received
+        return self._judge_with_care(received, limits, repair)
+
+    def _judge_with_care(self, received: Verdict, limits: Limits, repair: RepairMode) -> Verdict:
+        arguments, secrets = received.data, received.secrets
         with time_budget():
             extra = [name for name in arguments if name not in self.properties and not self._provides_for(name)]
             errors = self._engine.errors(arguments)
