@@ -61,6 +61,21 @@ def shared():
 
 
 @pytest.fixture
+def postgres():
+    """The URL of an empty schema."""
+    url = os.environ.get("TOOLHOST_TEST_POSTGRES") or pytest.skip("TOOLHOST_TEST_POSTGRES is not set; see .ci/servers")
+    import psycopg
+
+    name = f"store_{os.urandom(4).hex()}"
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(f"CREATE SCHEMA {name}")
+        yield f"{url}{'&' if '?' in url else '?'}application_name={name}&options=-csearch_path%3D{name}"
+        # A store that waits for the garbage collector still has its connections.
+        admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %s", [name])
+        admin.execute(f"DROP SCHEMA {name} CASCADE")
+
+
+@pytest.fixture
 def write(tmp_path):
     def write(name, text):
         path = tmp_path / name

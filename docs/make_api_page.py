@@ -22,6 +22,7 @@ MODULES = [
     "toolhost_mcp_bridge",
     "toolhost_openapi",
     "toolhost_shop_analytics",
+    "toolhost_store",
 ]
 INTRODUCTION = """\
 # API

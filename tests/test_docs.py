@@ -25,6 +25,7 @@ from toolhost_mcp_bridge.settings import AuthSettings, BridgeSettings, OAuthSett
 from toolhost_openapi.settings import ApiSettings, OpenApiSettings
 from toolhost_policy.settings import LimitSettings, PolicySettings, RedactSettings, RuleSettings
 from toolhost_shop_analytics import ShopSettings
+from toolhost_store.settings import StoreSettings
 from toolhost_telemetry.settings import TelemetrySettings
 from toolhost_tool_search.settings import SearchSettings
 
@@ -48,6 +49,7 @@ RUNNABLE = ["python", "configuration", "command-line", "hooks", "designing-tools
             "order_lab",
             "policy",
             "shop_analytics",
+            "store",
             "telemetry",
             "tool_search",
         )
@@ -102,6 +104,7 @@ def test_the_documented_loop_runs_on_the_official_sdk(monkeypatch, capsys):
         ("plugins/policy/README.md", [*PolicySettings.model_fields, *RuleSettings.model_fields]),
         ("plugins/policy/README.md", [*LimitSettings.model_fields, *RedactSettings.model_fields]),
         ("plugins/shop_analytics/README.md", ShopSettings.model_fields),
+        ("plugins/store/README.md", StoreSettings.model_fields),
         ("plugins/telemetry/README.md", TelemetrySettings.model_fields),
         ("plugins/tool_search/README.md", SearchSettings.model_fields),
     ],

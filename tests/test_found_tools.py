@@ -10,7 +10,6 @@ from mcp import Client, types
 from toolhost import Host, tool
 from toolhost.testing import audit_lines
 from toolhost_approvals import Approvals
-from toolhost_mcp_bridge.serving.approval import Approvals as Questions
 from toolhost_mcp_bridge.serving.server import build_server
 
 DEFER = '\n[plugins.tool_search]\ndefer = ["bank_*"]\n'
@@ -66,7 +65,7 @@ def test_an_mcp_client_searches_within_its_allowlist_and_is_asked_once(configure
         return types.ElicitResult(action="accept", content={})
 
     async def main(host):
-        server = build_server(host.scoped(allow=["bank_pay"]), Questions())
+        server = build_server(host.scoped(allow=["bank_pay"]))
         async with Client(server, mode=era, elicitation_callback=elicit) as client:
             assert [listed.name for listed in (await client.list_tools()).tools] == ["search_tools", "call_tool"]
             found = (await client.call_tool("search_tools", {"query": "money"})).structured_content["tools"]

@@ -15,10 +15,11 @@ ROOT = Path(__file__).parent.parent
 ORDER_TOOLS = {"lookup_order", "calculate_order_total"}
 PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/pyproject.toml"))
 EXTRAS = {
-    "approvals": {"psycopg"},
     "frameworks": {"agents", "langchain_core", "mcp", "pydantic_ai"},
+    "store": {"psycopg", "psycopg_pool"},
     "tool_search": {"numpy"},
 }
+NEEDS = {"agent": ["store"], "approvals": ["store"], "console": ["approvals", "store"], "mcp_bridge": ["store"]}
 IMPORT_EVERY_MODULE = """
 import importlib, pkgutil, sys
 
@@ -148,7 +149,7 @@ def test_a_uv_tool_environment(monkeypatch):
 @pytest.mark.parametrize("plugin", PLUGINS)
 def test_the_core_and_one_plugin(wheels, plugin):
     venv = Path("venv").absolute()
-    wanted = ("core", plugin, "approvals") if plugin == "console" else ("core", plugin)
+    wanted = ("core", plugin, *NEEDS.get(plugin, ()))
     run("uv", "venv", "--python", sys.executable, venv)
     run("uv", "pip", "install", "--python", venv, *(wheel_of(name, wheels) for name in wanted))
     assert "No problems" in run(venv / "bin/toolhost", "doctor")

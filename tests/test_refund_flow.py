@@ -135,7 +135,9 @@ def test_a_result_is_stored_as_redacted():
     first, again = refund_once(CONFIG + REDACTION), refund_once(CONFIG + REDACTION)
     assert again.text == first.text
     assert "ann@example.com" not in again.text
-    assert b"ann@example.com" not in Path("approvals.db").read_bytes()
+    stored = b"".join(file.read_bytes() for file in Path().glob("toolhost.db*"))
+    assert b"refund" in stored
+    assert b"ann@example.com" not in stored
     assert paid() == ["50"]
 
 

@@ -35,7 +35,7 @@ def refunded(post, user):
 
 
 def test_the_desk():
-    shutil.copytree(EXAMPLE, "desk", ignore=shutil.ignore_patterns("*.db*", "*.log", "agent_runs"))
+    shutil.copytree(EXAMPLE, "desk", ignore=shutil.ignore_patterns("*.db*", "*.log", ".toolhost"))
     with desk() as post:
         assert post("customer-1", "/ask", question="Refund 20 on order 1").status_code == 200
         assert "no order 1" in post("customer-2", "/ask", question="Refund 20 on order 1").json()["answer"]

@@ -4,6 +4,8 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ import pytest
 
 from toolhost._base.errors import ConfigError, ToolDefinitionError
 from toolhost._base.text import suggestion
-from toolhost._config.loading import plugins_relied_on
+from toolhost._config.loading import FILE_NAME, plugins_relied_on
 from toolhost._config.settings import Settings
 from toolhost._gate.catalog import Catalog
 from toolhost._host import HOST_SERVICE, Host
@@ -31,6 +33,8 @@ NOW = datetime(2026, 1, 15, 12, tzinfo=UTC)
 def make_host(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Host]]:
     """Build hosts that have a temporary log and a fixed clock, ignore toolhost.toml, and close after the test.
 
+    The hosts of one test share a temporary project folder, so whatever plugins store for them is the test's own.
+
     `make_host(tools)` or `make_host(plugin=NAME or module, settings={...})`. It also takes `now=`, and the
     arguments of `Host`, such as `services=` and `approver=`.
     """
@@ -46,7 +50,7 @@ def make_host(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[...
     ) -> Host:
         options["services"] = {Now: now, **options.get("services", {})}
         loaded = [] if plugin is None else [_load(plugin, settings, plugins_relied_on(options))]
-        options["plugins"] = [*loaded, *options.get("plugins", ())]
+        options["plugins"] = [*loaded, *_standing_plugins(folder, loaded), *options.get("plugins", ())]
         options.setdefault("log", folder / f"tool_calls_{next(numbers)}.log")
         hosts.append(Host(tools, **options))
         return hosts[-1]
@@ -90,6 +94,19 @@ def check_plugin(plugin: object, settings: Mapping[str, Any] | None = None) -> N
         problems.append(str(error))
     if problems:
         raise AssertionError("\n".join([f"plugin {loaded.name} breaks its contract:", *problems]))
+
+
+def _standing_plugins(project: Path, loaded: list[Plugin]) -> list[Plugin]:
+    """Load the plugins that ask, by an entry point, to be in every test's host with the test's folder as project."""
+    file, names = project / FILE_NAME, [plugin.name for plugin in loaded]
+    entries = [entry for entry in _standing_entries() if entry.name not in names]
+    plugins = [Plugin(entry.name, Settings(name=entry.name, file=file), entry).load(entry.load) for entry in entries]
+    return [plugin.or_raise() for plugin in plugins]
+
+
+@cache
+def _standing_entries() -> list[EntryPoint]:
+    return list(entry_points(group="toolhost.testing"))
 
 
 def _load(source: object, settings: Mapping[str, Any] | None, relied_on: frozenset[str] = frozenset()) -> Plugin:

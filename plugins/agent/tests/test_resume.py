@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import time
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 from toolhost import Attachment, Call, ConfigError, Inject, Pending, tool
 from toolhost_agent import Agent, AgentError, ApprovalPending, Model, connect, resume
 from toolhost_agent.ask_command import ask as ask_command
+from toolhost_agent.saving import table
 
 APPROVER = """
 from pathlib import Path
@@ -44,8 +46,9 @@ class Scripted(Model):
 class Desk:
     """Payments over 100 wait for `decision`. Each `host()` stands for another process."""
 
-    def __init__(self, make_host):
+    def __init__(self, make_host, **settings):
         self.make_host, self.decision, self.paid, self.keys = make_host, Pending("t-1"), [], []
+        self.settings = settings
 
     def approve(self, call):
         self.keys.append(call.idempotency_key)
@@ -63,7 +66,8 @@ class Desk:
             """Draw a receipt."""
             return Attachment(b"PNG", "image/png")
 
-        return self.make_host([pay, receipt], approver=lambda call: self.approve(call)).scoped(caller=caller)
+        options = {"plugin": "agent", "settings": self.settings, "approver": lambda call: self.approve(call)}
+        return self.make_host([pay, receipt], **options).scoped(caller=caller)
 
     def pause(self, *calls, **options):
         with pytest.raises(ApprovalPending) as caught:
@@ -80,16 +84,63 @@ class Desk:
         return caught.value
 
     def saved(self, run):
-        return self.host().log_path.with_name("agent_runs") / f"{run.id}.run.json"
+        return Path("kept", f"{run.id}.run.json")
 
 
 def pay(amount, **more):
     return "pay", {"amount": amount, **more}
 
 
-@pytest.fixture
-def desk(make_host):
-    return Desk(make_host)
+@pytest.fixture(params=["sqlite", "postgres", "folder"])
+def desk(request, make_host):
+    if request.param == "postgres":
+        return Desk(make_host, store=request.getfixturevalue("postgres"))
+    return Desk(make_host, runs="kept") if request.param == "folder" else Desk(make_host)
+
+
+in_a_folder = pytest.mark.parametrize("desk", ["folder"], indirect=True)
+in_a_store = pytest.mark.parametrize("desk", ["sqlite", "postgres"], indirect=True)
+
+
+@in_a_store
+def test_a_run_that_was_saved_beside_the_log_moves_to_the_store(desk, make_host):
+    earlier = Desk(make_host, runs=str(desk.host().log_path.with_name("agent_runs")))
+    paused, desk.decision = earlier.pause(), True
+    assert desk.resume(paused, "Done.") == desk.resume(paused)
+    assert desk.paid == [150]
+    assert earlier.refusal(paused).code == "no_such_run"
+
+
+@in_a_store
+def test_old_runs_leave_the_store(desk, monkeypatch):
+    old = desk.pause()
+    monkeypatch.setattr(table, "time", lambda: time.time() + 31 * 86_400)
+    new = desk.pause()
+    assert [desk.refusal(run).code for run in (old, new)] == ["no_such_run", "approval_pending"]
+
+
+@in_a_store
+def test_a_process_that_lost_its_lease_saves_nothing_more(desk, monkeypatch):
+    paused, desk.decision = desk.pause(), True
+    frozen = Agent(desk.host(), Scripted("Late.")).stream(resume=paused.id)
+    next(frozen)
+    monkeypatch.setattr("toolhost_store.lease.time", lambda: time.time() + 31)
+    assert desk.resume(paused, "Done.").answer == "Done."
+    with pytest.raises(AgentError, match="taken up elsewhere"):
+        list(frozen)
+    assert desk.resume(paused).answer == "Done."
+
+
+def test_the_store_has_no_secret_of_a_run(make_host):
+    paused = Desk(make_host, store="runs.db").pause(pay(150, password="hunter2-hunter2"))
+    stored = b"".join(file.read_bytes() for file in Path().glob("runs.db*"))
+    assert paused.id.encode() in stored
+    assert b"hunter2" not in stored
+
+
+def test_runs_cannot_have_two_places(make_host):
+    with pytest.raises(ConfigError, match="remove one"):
+        Desk(make_host, store="runs.db", runs="kept").host()
 
 
 def test_only_the_call_that_waited_is_repeated_and_with_its_key(desk):
@@ -184,6 +235,7 @@ def test_an_unknown_id(desk, run_id):
         Agent(desk.host(), Scripted()).resume(run_id)
 
 
+@in_a_folder
 def test_a_saved_run_is_private_and_a_secret_still_reaches_the_tool(desk):
     paused = desk.pause(pay(150, password="hunter2-hunter2"))
     file = desk.saved(paused)
@@ -199,6 +251,7 @@ def test_a_saved_run_is_private_and_a_secret_still_reaches_the_tool(desk):
 @pytest.mark.parametrize(
     ("text", "words"), [('{"v": 2}', "version 2"), ('{"v": 1, "encr', "damaged"), ('{"v": 1, "encrypted": "x"}', "key")]
 )
+@in_a_folder
 def test_a_file_that_cannot_be_read_says_why(desk, text, words):
     paused = desk.pause()
     desk.saved(paused).write_text(text)
@@ -214,12 +267,15 @@ def test_the_key_may_come_from_the_environment(desk, monkeypatch):
     assert "another key" in str(desk.refusal(paused))
 
 
-def test_a_run_that_cannot_be_saved_still_names_its_ticket(desk):
-    desk.host().log_path.with_name("agent_runs").write_text("")
+@pytest.mark.parametrize("key", ["runs", "store"])
+def test_a_run_that_cannot_be_saved_still_names_its_ticket(make_host, key):
+    desk = Desk(make_host, **{key: "kept"})
+    Path("kept").write_text("This is neither a folder nor a database. " * 20)
     with pytest.raises(AgentError, match=r"can't be saved.*ticket t-1"):
         desk.pause()
 
 
+@in_a_folder
 def test_old_runs_are_deleted_and_other_files_are_not(desk):
     old = desk.saved(desk.pause())
     other = old.with_name("notes.json")
@@ -231,6 +287,7 @@ def test_old_runs_are_deleted_and_other_files_are_not(desk):
     assert other.exists()
 
 
+@in_a_folder
 def test_nothing_is_saved_unless_a_call_has_a_ticket(desk):
     desk.decision = "pending"
     run = Agent(desk.host(), Scripted([pay(150)], "It waits.")).ask("q")

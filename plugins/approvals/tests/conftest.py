@@ -1,8 +1,5 @@
-import os
-import secrets
 from pathlib import Path
 from types import SimpleNamespace
-from urllib.parse import quote
 
 import pytest
 
@@ -16,22 +13,9 @@ def no_shared_key(monkeypatch):
     monkeypatch.delenv("TOOLHOST_APPROVAL_KEY", raising=False)
 
 
-@pytest.fixture
-def postgres():
-    """The URL of an empty schema."""
-    url = os.environ.get("TOOLHOST_TEST_POSTGRES") or pytest.skip("TOOLHOST_TEST_POSTGRES is not set; see .ci/servers")
-    import psycopg
-
-    name = f"approvals_{secrets.token_hex(4)}"
-    with psycopg.connect(url, autocommit=True) as admin:
-        admin.execute(f"CREATE SCHEMA {name}")
-        yield f"{url}{'&' if '?' in url else '?'}application_name={name}&options={quote(f'-csearch_path={name}')}"
-        admin.execute(f"DROP SCHEMA {name} CASCADE")
-
-
 @pytest.fixture(params=["sqlite", "postgres"])
 def store(request):
-    return request.getfixturevalue("postgres") if request.param == "postgres" else str(Path("approvals.db").absolute())
+    return request.getfixturevalue("postgres") if request.param == "postgres" else str(Path("toolhost.db").absolute())
 
 
 @pytest.fixture
@@ -57,6 +41,7 @@ def make_shop(make_host):
 
         offered = {each.name: each for each in [refund, refund.replace(name="credit"), *tools]}
         options = {"approver": "approvals", "auto_approve": ["credit"], "log": "tool_calls.log", **options}
+        settings = {"store": "toolhost.db"} | (settings or {})  # The command line finds it there too.
         host = make_host(offered.values(), plugin="approvals", settings=settings, **options)
         alice, queue = host.scoped(caller="alice"), Approvals(host)
 

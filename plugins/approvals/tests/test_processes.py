@@ -108,7 +108,7 @@ def test_a_process_that_dies_in_mid_call_leaves_an_unknown_outcome_at_once(make_
 
 
 def test_a_worker_that_is_killed_in_mid_call_leaves_an_unknown_outcome(make_shop, write, cli):
-    write("toolhost.toml", "auto_approve = ['pay']\n[plugins.approvals]\nstore = 'approvals.db'")
+    write("toolhost.toml", "auto_approve = ['pay']\n[plugins.approvals]\nstore = 'toolhost.db'")
     source = "import os, toolhost\n@toolhost.tool(isolate=True)\ndef pay():\n    os.kill(os.getpid(), 9)"
     cli("--config", "toolhost.toml", "--load", write("pay.py", source), "call", "pay", "--idempotency-key", "k")
     assert [request.status for request in make_shop().queue.list()] == ["unknown"]

@@ -46,7 +46,7 @@ def test_the_store_alone_cannot_confirm_a_guess(make_shop, monkeypatch):
     for key in ("a" * 32, "b" * 32, "a" * 32):
         monkeypatch.setenv("TOOLHOST_APPROVAL_KEY", key)
         shop.ask(LOGIN, "sign_in")
-    with closing(sqlite3.connect("approvals.db")) as db:
+    with closing(sqlite3.connect("toolhost.db")) as db:
         records = [json.loads(text) for (text,) in db.execute("SELECT record FROM toolhost_approvals")]
     assert len({record["call_digest"] for record in records}) == 2
 
@@ -88,4 +88,6 @@ def test_a_secret_in_the_schema_is_not_stored(make_shop):
     shop = make_shop(Tool("send", "Send.", lambda **_: "ok", {"type": "object", "properties": fields}))
     with pytest.raises(ConfigError, match="integer"):
         shop.approved({"default": 1}, "send", {"default": "many"})
-    assert SECRET.encode() not in Path("approvals.db").read_bytes()
+    stored = b"".join(file.read_bytes() for file in Path().glob("toolhost.db*"))
+    assert b"***" in stored
+    assert SECRET.encode() not in stored

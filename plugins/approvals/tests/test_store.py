@@ -1,6 +1,7 @@
 """Where the store is, what it holds, and what happens without it."""
 
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -11,19 +12,61 @@ from pathlib import Path
 import pytest
 
 from toolhost import ConfigError, Host, ToolhostError, tool
-from toolhost_approvals.store import location
+from toolhost_approvals import Approvals
+from toolhost_approvals.store.tables import TABLES
+from toolhost_store import Store
 
 BIG = {"amount": 150}
 DAY = 24 * 3600
 
 
-def test_it_is_a_private_file_beside_the_log_and_looking_makes_none(make_shop):
-    shop = make_shop(log="logs/calls.log")
+def test_only_a_call_that_needs_the_store_makes_one(make_shop):
+    shop = make_shop()
     assert shop.queue.list() == []
     shop.alice.dispatch("credit", BIG)
-    assert not Path("logs/approvals.db").exists()
+    assert not Path("toolhost.db").exists()
     shop.ask(BIG)
-    assert Path("logs/approvals.db").stat().st_mode & 0o777 == 0o600
+    assert Path("toolhost.db").exists()
+
+
+@pytest.fixture
+def pay_once(write):
+    write("toolhost.toml", "require = ['approvals']\nauto_approve = ['pay']\nlog = 'logs/calls.log'")
+    runs = []
+
+    def pay_once():
+        with Host.from_plugins(tools=[tool(lambda: runs.append(1), name="pay")]) as host:
+            return host.dispatch("pay", idempotency_key="k"), len(runs)
+
+    return pay_once
+
+
+def test_the_store_does_not_follow_the_log(pay_once, monkeypatch):
+    first, _ = pay_once()
+    shutil.rmtree("logs")
+    monkeypatch.setenv("TOOLHOST_LOG", "elsewhere/calls.log")
+    again, runs = pay_once()
+    assert (again.meta["repeat_of"], runs) == (first.call_id, 1)
+
+
+def test_a_key_does_not_run_again_when_the_store_has_vanished(pay_once, caplog):
+    pay_once()
+    for file in Path().glob("toolhost.db*"):
+        file.unlink()
+    again, runs = pay_once()
+    assert (again.ok, runs) == (False, 1)
+    assert "has vanished" in caplog.text
+
+
+def test_a_reload_follows_the_stores_url(write):
+    write("toolhost.toml", "approver = 'approvals'")
+    with Host.from_plugins(tools=[tool(lambda: 1, name="pay")]) as host:
+        host.dispatch("pay")
+        write("toolhost.toml", "approver = 'approvals'\n[plugins.store]\nurl = 'other.db'")
+        host.reload()
+        ticket = host.dispatch("pay").meta["approval"]
+    with Host.from_plugins() as restarted:
+        assert [request.id for request in Approvals(restarted).list()] == [ticket]
 
 
 def test_unconfigured_it_imports_nothing_and_has_no_hook():
@@ -57,17 +100,17 @@ def test_what_ended_long_ago_is_pruned_and_an_unknown_outcome_never_is(make_shop
     clock.ahead += 3 * DAY
     make_shop(settings={"store": store}).ask(BIG)
     assert [request.status for request in shop.queue.history()] == ["unknown", "done", "pending"]
-    with shop.queue._store._database.transaction(None) as execute:
-        assert execute("SELECT count(*) FROM toolhost_approvals_keys", ()) == [(1,)]
+    with Store(shop.host, TABLES).reading() as transaction:
+        assert transaction.execute("SELECT count(*) FROM toolhost_approvals_keys") == [(1,)]
 
 
 def test_a_later_format_is_refused(make_shop):
     shop = make_shop()
     shop.approved(BIG)
-    with closing(sqlite3.connect("approvals.db")) as db, db:
-        db.execute("UPDATE toolhost_approvals_format SET version = 2")
+    with closing(sqlite3.connect("toolhost.db")) as db, db:
+        db.execute("UPDATE toolhost_approvals_format SET version = 99")
     assert not shop.alice.dispatch("refund", BIG).ok
-    with pytest.raises(ToolhostError, match="format 2"):
+    with pytest.raises(ToolhostError, match="format 99"):
         shop.queue.list()
 
 
@@ -79,21 +122,21 @@ def test_without_the_store_nothing_that_needs_it_runs(make_shop, write, tmp_path
     assert shop.alice.dispatch("credit", BIG, idempotency_key="k").error.code == "denied"
     assert shop.runs == []
     assert shop.alice.dispatch("credit", BIG).ok
-    assert "can't use the approvals store" in caplog.text
+    assert "can't use the store" in caplog.text
     assert "s3cr3t" not in caplog.text + Path("tool_calls.log").read_text()
 
 
 def test_a_store_that_fails_after_the_run_costs_no_result(make_shop, clock):
     @tool
     def credit():
-        Path("approvals.db").rename("aside.db")
-        Path("approvals.db").mkdir()
+        Path("toolhost.db").rename("aside.db")
+        Path("toolhost.db").mkdir()
         return "paid"
 
     shop = make_shop(credit)
     assert shop.alice.dispatch("credit", idempotency_key="k").value == "paid"
-    Path("approvals.db").rmdir()
-    Path("aside.db").rename("approvals.db")
+    Path("toolhost.db").rmdir()
+    Path("aside.db").rename("toolhost.db")
     clock.ahead += 61
     assert shop.alice.dispatch("credit", idempotency_key="k").error.code == "outcome_unknown"
 
@@ -156,9 +199,3 @@ def test_a_named_file_may_point_anywhere(write, monkeypatch):
     file = write("toolhost.toml", '[plugins.approvals]\nstore = "${APPROVALS_URL}"\nwebhook = "https://hooks.invalid"')
     with Host.from_plugins(file) as host:
         assert host.settings("approvals").explicit
-
-
-def test_a_missing_driver_gives_the_command(make_shop, monkeypatch):
-    monkeypatch.setattr(location, "find_spec", lambda name: None)
-    with pytest.raises(ConfigError, match=r"uv pip install .*psycopg\[binary\]"):
-        make_shop(settings={"store": "postgresql://localhost/db"})

@@ -288,5 +288,5 @@ def test_a_run_that_failed_is_not_shown_as_a_success(site, bob):
 
 def test_a_missing_request_and_a_broken_store_are_explained(bob):
     assert "there is no request" in bob.get("/approvals/nope").text
-    Path("approvals.db").write_text("not a database" * 100, encoding="utf-8")
-    assert "can't use the approvals store" in bob.get("/approvals").text
+    Path("toolhost.db").write_text("not a database" * 100, encoding="utf-8")
+    assert "can't use the store" in bob.get("/approvals").text

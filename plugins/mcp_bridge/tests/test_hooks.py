@@ -7,7 +7,6 @@ from mcp import Client, MCPError, types
 
 from toolhost import Ask, Call, Host, Inject, Pending, ToolRegistry, hookimpl, tool
 from toolhost.testing import audit_lines
-from toolhost_mcp_bridge.serving.approval import Approvals
 from toolhost_mcp_bridge.serving.server import build_server
 
 pytestmark = pytest.mark.parametrize("era", ["legacy", "2026-07-28"])
@@ -37,7 +36,7 @@ def session(host, era, steps):
         return types.ElicitResult(action="accept", content={})
 
     async def main():
-        async with Client(build_server(host, Approvals(), "ci"), mode=era, elicitation_callback=elicit) as client:
+        async with Client(build_server(host, "ci"), mode=era, elicitation_callback=elicit) as client:
             return await steps(client)
 
     return asyncio.run(main()), questions

@@ -12,7 +12,6 @@ from mcp import Client, StdioServerParameters
 from opentelemetry import context, trace
 
 from toolhost import Approved, Host, hookimpl
-from toolhost_mcp_bridge.serving.approval import Approvals
 from toolhost_mcp_bridge.serving.server import build_server
 
 ANY = {"name": "t", "inputSchema": {"type": "object"}}
@@ -33,7 +32,7 @@ def wire(model):
 
 def as_client(host, steps, era="legacy"):
     async def main():
-        async with Client(build_server(host, Approvals()), mode=era) as client:
+        async with Client(build_server(host), mode=era) as client:
             return await steps(client)
 
     return asyncio.run(main())

@@ -12,7 +12,6 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from toolhost import Host
-from toolhost_mcp_bridge.serving.approval import Approvals
 from toolhost_mcp_bridge.serving.server import build_server
 
 PROGRAMS = os.environ.get("TOOLHOST_TEST_MCP_SERVERS")
@@ -112,7 +111,7 @@ def test_the_gateway_loses_nothing(name, far, tmp_path):
     assert "skipped" not in far.trust()
     fill(folder, env)
     with Host.from_plugins(allow="mcp_bridge:*", auto_approve="*") as host:
-        passed_on = asyncio.run(visit(build_server(host, Approvals()), CALLS[name]))
+        passed_on = asyncio.run(visit(build_server(host), CALLS[name]))
     for part in ("instructions", "arguments", "results"):
         assert passed_on[part] == direct[part]
     assert sorted(passed_on["tools"], key=lambda tool: tool["name"]) == sorted(

@@ -124,9 +124,8 @@ def test_a_client_that_cannot_be_asked_is_told_how_to_permit_the_tool(serve_http
         assert private.structured_content == {"result": 7470}
 
 
-def test_an_approval_cannot_be_forged_moved_or_reused_but_crosses_replicas(make_host, listen, monkeypatch):
+def test_an_approval_cannot_be_forged_moved_or_reused_but_crosses_replicas(make_host, listen):
     host = make_host([tool(send)])
-    monkeypatch.setenv("TOOLHOST_APPROVAL_KEY", "k" * 32)
     yes = {"approval": types.ElicitResult(action="accept")}
 
     async def call(url, to, **retry):
@@ -137,10 +136,11 @@ def test_an_approval_cannot_be_forged_moved_or_reused_but_crosses_replicas(make_
         state = (await call(one, "ann")).request_state
         assert isinstance(await call(one, "ann", input_responses=yes), types.InputRequiredResult)
         attempts = [("ann", "forged"), ("ann", state[:-4] + "AAAA"), ("eve", state), ("ann", state), ("ann", state)]
-        return [(await call(other, to, input_responses=yes, request_state=given)).is_error for to, given in attempts]
+        errors = [(await call(other, to, input_responses=yes, request_state=given)).is_error for to, given in attempts]
+        return [*errors, (await call(one, "ann", input_responses=yes, request_state=state)).is_error]
 
     replicas = [listen(lambda url: create_app(host)) + "/mcp" for _ in range(2)]
-    assert asyncio.run(main(*replicas)) == [True, True, True, False, True]
+    assert asyncio.run(main(*replicas)) == [True, True, True, False, True, True]
     assert [line["status"] for line in audit_lines(host)].count("ok") == 1
 
 

@@ -14,7 +14,6 @@ from starlette.testclient import TestClient
 from toolhost import Settings
 from toolhost_mcp_bridge.serving import reloading, sessions
 from toolhost_mcp_bridge.serving.access import Access
-from toolhost_mcp_bridge.serving.approval import Approvals
 from toolhost_mcp_bridge.serving.door import Door
 from toolhost_mcp_bridge.serving.http import build_app
 from toolhost_mcp_bridge.serving.server import build_server
@@ -29,7 +28,7 @@ async def by_header(request):
 @pytest.fixture
 def door(make_host):
     host = make_host([])
-    server = build_server(host, Approvals())
+    server = build_server(host)
     reloading.Reloader([]).announce_on(server)
     return Door(host, server, Access(Settings({}), authenticate=by_header), stateless=False)
 

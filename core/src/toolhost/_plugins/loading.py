@@ -47,7 +47,7 @@ class Plugin:
 
     def reloaded(self) -> "Plugin":
         """Ask a plugin that a program handed over for its tools and services again."""
-        settings = Settings(self._table, name=self.name, relied_on=self.settings.relied_on)
+        settings = Settings(self._table, name=self.name, file=self.settings.file, relied_on=self.settings.relied_on)
         return Plugin(self.name, settings).load(lambda: self.source, self).or_raise()
 
     def or_raise(self) -> "Plugin":

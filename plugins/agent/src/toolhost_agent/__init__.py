@@ -43,8 +43,12 @@ def toolhost_register_tools(settings: Settings) -> None:
     if settings:
         from toolhost_agent.settings import AgentSettings
         from toolhost_agent.today import time_zone
+        from toolhost_store import check_store
 
         time_zone(settings.parse(AgentSettings).timezone)
+        check_store(settings)
+        if "store" in settings and "runs" in settings:
+            raise settings.error("runs and store both say where runs are saved; remove one")
 
 
 @hookimpl

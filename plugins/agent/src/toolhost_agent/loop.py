@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import AsyncGenerator, Generator
-from contextlib import ExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from datetime import date
 from typing import Any, Self
@@ -101,9 +101,9 @@ class Agent:
     def _for_saved_run(cls, host: Host, run_id: str, model: Model | str | None, **given: Any) -> Self:
         """Make an agent like the one that saved a run, but for what is `given`."""
         from toolhost_agent.saving.connection import reconnect
-        from toolhost_agent.saving.store import Store
+        from toolhost_agent.saving.runs import SavedRuns
 
-        saved = Store(host).load(run_id)
+        saved = SavedRuns(host).load(run_id)
         options = {**saved.options, "allow_private": False}
         if model is None or model == saved.connection.get("model"):
             model = reconnect(saved, host.settings("agent"), given.get("base_url"))
@@ -118,7 +118,7 @@ class Agent:
         if (question is None) == (run_id is None):
             raise ConfigError("give either a question or the id of a run to resume")
         self._follow_reload()
-        with ExitStack() as locks:
+        async with AsyncExitStack() as locks:
             checkpoints = Checkpoints(self._whole_host, self.model, mode, locks)
             if run_id is None:
                 progress = self._begin(question, mode)

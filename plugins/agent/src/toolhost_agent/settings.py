@@ -22,5 +22,6 @@ class AgentSettings(BaseModel):
     timeout: float = Field(default=600, gt=0, le=86_400)
     retries: int = Field(default=2, ge=0)
     timezone: str | None = None
+    store: str | None = Field(default=None, min_length=1, repr=False)
     runs: str | None = Field(default=None, min_length=1)
     keep_days: float = Field(default=30, gt=0)

@@ -27,14 +27,13 @@ def create_app(
     `authenticate` is an async function of a Starlette `Request`. It returns a name, a `Caller`, or None for a 401.
     """
     from toolhost_mcp_bridge.serving.access import Access
-    from toolhost_mcp_bridge.serving.approval import Approvals
     from toolhost_mcp_bridge.serving.door import Door
     from toolhost_mcp_bridge.serving.http import build_app
     from toolhost_mcp_bridge.serving.server import build_server
 
     served = (host or Host.from_plugins()).scoped(private=allow_private)
     access = Access(served.settings("mcp_bridge") if settings is None else settings, authenticate=authenticate)
-    return build_app(Door(served, build_server(served, Approvals()), access, stateless=True))
+    return build_app(Door(served, build_server(served), access, stateless=True))
 
 
 @hookimpl
@@ -43,7 +42,9 @@ def toolhost_register_tools(settings: Settings) -> list[Tool[..., Any]]:
     if not settings:
         return []
     from toolhost_mcp_bridge.mounting.tools import mounted_tools
+    from toolhost_store import check_store
 
+    check_store(settings)
     return mounted_tools(settings)
 
 

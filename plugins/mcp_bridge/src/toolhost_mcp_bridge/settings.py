@@ -107,6 +107,7 @@ class BridgeSettings(_Table):
     auth: AuthSettings | None = None
     allowed_hosts: list[str] = []
     allowed_origins: list[str] = []
+    store: str | None = None
 
     @model_validator(mode="after")
     def _usable_names(self) -> Self:

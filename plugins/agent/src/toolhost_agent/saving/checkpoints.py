@@ -1,6 +1,6 @@
 """When a run is saved: from the moment that a call waits, and then at every step, under the run's lock."""
 
-from contextlib import ExitStack
+from contextlib import AsyncExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,20 +11,20 @@ from toolhost_agent.modes import Mode
 from toolhost_agent.saving.record import Progress
 
 if TYPE_CHECKING:
-    from toolhost_agent.saving.store import Store
+    from toolhost_agent.saving.runs import SavedRuns
 
 
 class Checkpoints:
     """One run's dealings with the store. A run in which nothing waits has none. `locks` ends with the run."""
 
-    def __init__(self, host: Host, model: Model, mode: Mode, locks: ExitStack) -> None:
+    def __init__(self, host: Host, model: Model, mode: Mode, locks: AsyncExitStack) -> None:
         self._host, self._model, self._mode, self._locks = host, model, mode, locks
         self._is_locked = False
 
     async def take_up(self, run_id: str) -> Progress:
         """Lock a saved run and give it. It is read first, so that another caller can't even hold its lock."""
         await self._mode.call(self._store.load, run_id)
-        self._lock(run_id)
+        await self._lock(run_id)
         return await self._mode.call(self._store.load, run_id)
 
     async def save(self, progress: Progress) -> None:
@@ -36,7 +36,7 @@ class Checkpoints:
 
         progress.connection = connection_of(self._model)
         try:
-            self._lock(progress.run.id)
+            await self._lock(progress.run.id)
             await self._mode.call(self._store.save, progress)
         except AgentError as error:
             if not tickets:
@@ -44,12 +44,13 @@ class Checkpoints:
             raise AgentError(f"{error}. It was waiting for ticket {', '.join(tickets)}", error.code) from None
 
     @cached_property
-    def _store(self) -> "Store":
-        from toolhost_agent.saving.store import Store
+    def _store(self) -> "SavedRuns":
+        from toolhost_agent.saving.runs import SavedRuns
 
-        return Store(self._host)
+        return SavedRuns(self._host)
 
-    def _lock(self, run_id: str) -> None:
+    async def _lock(self, run_id: str) -> None:
         if not self._is_locked:
-            self._locks.enter_context(self._store.locked(run_id))
+            await self._mode.call(self._store.lock, run_id)
+            self._locks.push_async_callback(self._mode.call, self._store.unlock)
             self._is_locked = True

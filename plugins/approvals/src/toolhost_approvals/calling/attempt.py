@@ -6,9 +6,10 @@ from collections.abc import Callable
 
 from toolhost import Call, Host, Result, ToolError
 from toolhost_approvals.calling.stored_results import answer_to_repeat, to_text
-from toolhost_approvals.store.database import StoreError
-from toolhost_approvals.store.queries import Queries, Store
+from toolhost_approvals.store.queries import Queries
 from toolhost_approvals.store.record import Record
+from toolhost_approvals.store.requests import Requests
+from toolhost_store import StoreError
 
 _NEVER_STARTED = ("busy", "log_unavailable")
 _CUT_SHORT = ("timeout", "cancelled")
@@ -21,7 +22,7 @@ class Attempt:
     `record` is the request that the call matched. `proceeded` turns true just before the tool may start.
     """
 
-    def __init__(self, store: Store, call: Call, host: Host) -> None:
+    def __init__(self, store: Requests, call: Call, host: Host) -> None:
         self._store, self._call, self._host = store, call, host
         self._turn = threading.Lock()
         self._closed = False

@@ -10,7 +10,7 @@ from typing import Any
 
 from toolhost import Call, ToolInfo
 from toolhost_approvals.calling.schemas import with_plain_decimals
-from toolhost_approvals.store.database import StoreError
+from toolhost_store import StoreError
 
 _KEY_VARIABLE = "TOOLHOST_APPROVAL_KEY"
 _MIN_KEY_CHARS = 32

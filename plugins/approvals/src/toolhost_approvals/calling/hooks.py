@@ -8,17 +8,17 @@ from contextlib import contextmanager
 from functools import partial
 
 from toolhost import Approved, Ask, Call, Host, Pending, Result, Settings, ToolError, hookimpl, nonblocking
+from toolhost_approvals.backend import backend_of
 from toolhost_approvals.calling.attempt import Attempt
 from toolhost_approvals.calling.digests import key_digest
 from toolhost_approvals.calling.matching import describe, match_approval, match_key, request_with_key
 from toolhost_approvals.calling.ticket_run import take_ticket
 from toolhost_approvals.calling.webhook import Webhook
 from toolhost_approvals.request import request_of
-from toolhost_approvals.settings import ApprovalSettings
-from toolhost_approvals.store.database import StoreError
-from toolhost_approvals.store.location import configured_store, default_store
-from toolhost_approvals.store.queries import Queries, Store
+from toolhost_approvals.store.queries import Queries
 from toolhost_approvals.store.record import Record
+from toolhost_approvals.store.requests import Requests
+from toolhost_store import StoreError
 
 _OWN_NAMES = ("approvals", "toolhost_approvals")  # The second is its name in `Host(plugins=...)`.
 _WAIT_FOR_RUN_SECONDS = 5
@@ -30,9 +30,8 @@ class Hooks:
     """One host's queue. The store is only ever used from threads, so no event loop waits for it."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._table = table = settings.parse(ApprovalSettings)
-        self._store = configured_store(settings, table.store)
+        self._backend = backend_of(settings)
+        self._table = table = self._backend.table
         self._webhook = Webhook(settings, table.webhook) if table.webhook else None
         self._attempts: dict[str, Attempt] = {}
         self._next_pruning = 0.0
@@ -100,7 +99,7 @@ class Hooks:
 
     async def _ask_again(self, call: Call, host: Host) -> Ask | None:
         def find() -> Record | None:
-            with self._store_of(host).reading() as queries:
+            with self._backend.requests(host).reading() as queries:
                 return request_with_key(queries, key_digest(call))
 
         with _refusing_without_store(call):
@@ -108,12 +107,8 @@ class Hooks:
         return Ask(request.reason or "") if request else None
 
     def _begin(self, call: Call, host: Host) -> Attempt:
-        attempt = self._attempts[call.id] = Attempt(self._store_of(host), call, host)
+        attempt = self._attempts[call.id] = Attempt(self._backend.requests(host), call, host)
         return attempt
-
-    def _store_of(self, host: Host) -> Store:
-        self._store = self._store or default_store(self._settings, host)
-        return self._store
 
     async def _claim_key(self, call: Call, host: Host) -> None:
         attempt = self._begin(call, host)
@@ -127,7 +122,7 @@ class Hooks:
         self, attempt: Attempt, find: Callable[[Queries], Record], call: Call, host: Host, *, wait: float
     ) -> Record:
         """Match the call, waiting up to `wait` seconds for a decision, and a few for another call's run to end."""
-        store, began = self._store_of(host), time.monotonic()
+        store, began = self._backend.requests(host), time.monotonic()
         patience = {"pending": began + wait, "running": began + max(wait, _WAIT_FOR_RUN_SECONDS)}
         await self._prune_now_and_then(store)
         while True:
@@ -139,14 +134,14 @@ class Hooks:
             if not await _changes(store, record, patience.get(record.current_status(), 0), call):
                 return record
 
-    async def _prune_now_and_then(self, store: Store) -> None:
+    async def _prune_now_and_then(self, store: Requests) -> None:
         if time.monotonic() >= self._next_pruning:
             self._next_pruning = time.monotonic() + _PRUNE_EVERY_SECONDS
             if await asyncio.to_thread(store.prune, self._table.keep_seconds):
                 self._next_pruning = 0
 
 
-async def _changes(store: Store, record: Record, until: float, call: Call) -> bool:
+async def _changes(store: Requests, record: Record, until: float, call: Call) -> bool:
     """Wait until a request is decided or its run has ended, and say whether that came in time."""
     status, pause = record.current_status(), _FIRST_PAUSE_SECONDS
     call.deadline += max(0, until - time.monotonic())

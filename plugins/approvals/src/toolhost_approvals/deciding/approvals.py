@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from toolhost import ConfigError, Host, Result, ToolhostError
+from toolhost_approvals.backend import backend_of
 from toolhost_approvals.calling.ticket_run import running_ticket
 from toolhost_approvals.deciding.edits import checked_edits
 from toolhost_approvals.request import Request, request_of
-from toolhost_approvals.settings import ApprovalSettings
-from toolhost_approvals.store.location import configured_store, default_store
 from toolhost_approvals.store.record import Record
+from toolhost_approvals.store.requests import Requests
 
 
 class Approvals:
@@ -27,10 +27,13 @@ class Approvals:
     def __init__(self, host: Host) -> None:
         # Handed to `Host(plugins=...)`, the plugin has its module's name.
         self._plugin = "toolhost_approvals" if host.settings("toolhost_approvals").relied_on else "approvals"
-        settings = host.settings(self._plugin)
         self._host = host
-        self._table = settings.parse(ApprovalSettings)
-        self._store = configured_store(settings, self._table.store) or default_store(settings, host)
+        self._backend = backend_of(host.settings(self._plugin))
+        self._table = self._backend.table
+
+    @property
+    def _store(self) -> Requests:
+        return self._backend.requests(self._host)
 
     def list(self) -> builtins.list[Request]:
         """List what is pending, approved but not yet run, running or unknown, oldest first."""

@@ -2,24 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import fields
 from typing import Any
 
 from toolhost import ToolhostError
-from toolhost_approvals.store.database import Database, Execute
 from toolhost_approvals.store.record import Record, now
+from toolhost_store import Transaction
 
-_FIELDS = frozenset(field.name for field in fields(Record))
 _PRUNE_AT_ONCE = 1000
 
 
 class Queries:
     """One transaction."""
 
-    def __init__(self, execute: Execute) -> None:
-        self._execute = execute
+    def __init__(self, transaction: Transaction) -> None:
+        self._execute = transaction.execute
 
     def by_id(self, id: str) -> Record:
         """Find a request, or raise `ToolhostError`."""
@@ -51,7 +47,7 @@ class Queries:
     def count_pending(self, caller: str | None) -> int:
         """Count what one caller has waiting."""
         query = "SELECT count(*) FROM toolhost_approvals WHERE caller_digest = ? AND open_until > ? AND status = ?"
-        return int(self._execute(query, [_digest(caller), now(), "pending"])[0][0])
+        return int(self._execute(query, [caller_digest(caller), now(), "pending"])[0][0])
 
     def result(self, id: str) -> str | None:
         """Give the result that was kept for a repeat."""
@@ -64,8 +60,14 @@ class Queries:
             """INSERT INTO toolhost_approvals
                 (caller_digest, call_digest, requested_at, status, open_until, record, id)
             VALUES (?, ?, ?, ?, ?, ?, ?)""",
-            [_digest(record.caller), record.call_digest, record.requested_at, *_changing_columns(record)],
+            [caller_digest(record.caller), record.call_digest, record.requested_at, *_changing_columns(record)],
         )
+
+    def add_if_missing(self, record: Record, result: str | None) -> None:
+        """Store a request that comes from another store."""
+        if not self._records("WHERE id = ?", record.id):
+            self.add(record)
+            self.save(record, result)
 
     def bind(self, key_digest: str | None, record: Record) -> None:
         """Note that the request has answered a call with this key, if the call has one."""
@@ -89,42 +91,13 @@ class Queries:
 
     def _records(self, clauses: str, *parameters: object) -> list[Record]:
         rows = self._execute(f"SELECT record FROM toolhost_approvals {clauses}", parameters)
-        # A later release may add fields within this format.
-        return [Record(**{key: value for key, value in json.loads(text).items() if key in _FIELDS}) for (text,) in rows]
-
-
-class Store:
-    """Every change to a caller's requests is made under that caller's lock, which is what makes a claim atomic."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    @contextmanager
-    def reading(self) -> Iterator[Queries]:
-        """Look, without a lock."""
-        with self._database.transaction(None) as execute:
-            yield Queries(execute)
-
-    @contextmanager
-    def changing(self, caller: str | None) -> Iterator[Queries]:
-        """Read and change one caller's requests. It is all stored when the block ends, or none of it is."""
-        with self._database.transaction(_digest(caller)) as execute:
-            yield Queries(execute)
-
-    def get(self, id: str) -> Record:
-        """Find a request, or raise `ToolhostError`."""
-        with self.reading() as queries:
-            return queries.by_id(id)
-
-    def prune(self, keep_seconds: float) -> bool:
-        """Delete some of what ended longer ago than that, and say whether more are left."""
-        with self._database.transaction("pruning") as execute:
-            return Queries(execute).prune(now() - keep_seconds)
+        return [Record.from_text(text) for (text,) in rows]
 
 
 def _changing_columns(record: Record) -> list[Any]:
-    return [record.status, record.open_until(), json.dumps(vars(record)), record.id]
+    return [record.status, record.open_until(), record.to_text(), record.id]
 
 
-def _digest(caller: str | None) -> str:
+def caller_digest(caller: str | None) -> str:
+    """Stand for a caller, whose name may be any text."""
     return hashlib.sha256(json.dumps(caller).encode()).hexdigest()

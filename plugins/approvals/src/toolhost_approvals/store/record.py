@@ -9,11 +9,13 @@
 A call that has a key and needs no approval begins at `running`, and goes back to `not_run`.
 """
 
+import json
 import os
-import socket
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from time import time
 from typing import Any
+
+from toolhost_store import has_ended, this_process
 
 _NEVER = 1e18
 _SLACK_SECONDS = 30  # This is what the hooks around a tool may add to its timeout.
@@ -69,6 +71,15 @@ class Record:
     outcome: str | None = None
     settled_by: str | None = None
 
+    @classmethod
+    def from_text(cls, text: str) -> "Record":
+        """Read what `to_text` wrote. A later release may add fields within this format."""
+        return cls(**{name: value for name, value in json.loads(text).items() if name in _FIELDS})
+
+    def to_text(self) -> str:
+        """Write it as JSON."""
+        return json.dumps(vars(self))
+
     def current_status(self) -> str:
         """Give the status, with what the passing of time or a process's death has made of it."""
         if self.status in ("pending", "approved") and self.open_until() <= now():
@@ -96,7 +107,7 @@ class Record:
     def start(self, call_id: str, timeout: float) -> None:
         """Claim it for one call of this process."""
         self.status, self.call_id, self.note = "running", call_id, None
-        self.machine, self.pid = socket.gethostname(), os.getpid()
+        self.machine, self.pid = this_process()
         self.started_at = now()
         self.overdue_at = self.started_at + timeout + _SLACK_SECONDS
 
@@ -118,10 +129,7 @@ class Record:
         """A process on another machine can't be seen, so it is given up only once its tool must have timed out."""
         if (self.overdue_at or 0) <= now():
             return True
-        if self.pid is None or os.name != "posix" or self.machine != socket.gethostname():
-            return False
-        try:
-            os.kill(self.pid, 0)
-        except OSError as error:
-            return isinstance(error, ProcessLookupError)
-        return False
+        return self.machine is not None and self.pid is not None and has_ended(self.machine, self.pid)
+
+
+_FIELDS = frozenset(declared.name for declared in fields(Record))

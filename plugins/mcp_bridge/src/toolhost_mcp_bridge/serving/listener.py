@@ -15,7 +15,6 @@ from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
 from toolhost import ConfigError, Host, Settings
 from toolhost_mcp_bridge.serving.access import Access
-from toolhost_mcp_bridge.serving.approval import Approvals
 from toolhost_mcp_bridge.serving.door import SILENCE_SECONDS, Door
 from toolhost_mcp_bridge.serving.http import build_app
 from toolhost_mcp_bridge.serving.reloading import Reloader
@@ -36,7 +35,7 @@ def serve_http(
 ) -> None:
     """Serve until SIGTERM or Ctrl-C, then finish the calls in flight."""
     address = "127.0.0.1" if address == "localhost" else address.strip("[]")
-    server = build_server(host, Approvals())
+    server = build_server(host)
     door = Door(host, server, Access(read_settings(), address), stateless=stateless)
     if reloader:
         reloader.announce_on(server, sessions=not stateless)

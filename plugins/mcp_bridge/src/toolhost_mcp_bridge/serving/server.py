@@ -15,9 +15,10 @@ from pydantic_core import to_json
 
 from toolhost import Host, Result, Tool, ToolhostError
 from toolhost_mcp_bridge.passing import SERVING_LOOPS, collected_replies
-from toolhost_mcp_bridge.serving.approval import Approvals
+from toolhost_mcp_bridge.serving.approval import Question
 from toolhost_mcp_bridge.serving.caller import Caller
 from toolhost_mcp_bridge.serving.mounted import instructions
+from toolhost_mcp_bridge.serving.open_questions import OpenQuestions
 from toolhost_mcp_bridge.serving.translation import call_result, tool_list
 
 Json = dict[str, Any]
@@ -39,9 +40,10 @@ def sender_of(context: ServerRequestContext[Any]) -> Caller | None:
     return None if context.request is None else context.request.scope.get(CALLER_KEY)
 
 
-def build_server(served: Host, approvals: Approvals, caller: str | None = None) -> Server[Any]:
+def build_server(served: Host, caller: str | None = None) -> Server[Any]:
     """Serve a host. An HTTP request says who sent it; `caller` stands for those that don't."""
     served = served.scoped(source="mcp", caller=caller)
+    questions = OpenQuestions(served)
 
     def identify(context: ServerRequestContext[Any]) -> tuple[Host, str | None]:
         sender = sender_of(context)
@@ -71,7 +73,7 @@ def build_server(served: Host, approvals: Approvals, caller: str | None = None) 
         host, caller = identify(context)
         tool = find(host, params.name)
         # A hook may ask about any call, so even a read-only one has its question ready.
-        question = approvals.question(context, params, caller)
+        question = Question(questions, context, params, caller)
         view = host if host.approver_plugin else host.scoped(approver=question.ask)
         with collected_replies() as replies:
             result = await _dispatch(view, context, params)

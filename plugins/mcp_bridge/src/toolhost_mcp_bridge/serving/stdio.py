@@ -14,7 +14,6 @@ from mcp.types import JSONRPCRequest
 from pydantic import ValidationError
 
 from toolhost import Host
-from toolhost_mcp_bridge.serving.approval import Approvals
 from toolhost_mcp_bridge.serving.reloading import Reloader
 from toolhost_mcp_bridge.serving.server import build_server, run
 
@@ -26,7 +25,7 @@ def serve_stdio(host: Host, out: TextIO, reloader: Reloader | None = None) -> No
     incoming = os.dup(0)
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)  # for tools, and their children
-    server = build_server(host, Approvals())
+    server = build_server(host)
     if reloader:
         reloader.announce_on(server)
 

@@ -1,0 +1,49 @@
+"""One host's requests, in its store."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from toolhost import Host, Settings
+from toolhost_approvals.store.old_file import old_place, take_over
+from toolhost_approvals.store.queries import Queries, caller_digest
+from toolhost_approvals.store.record import Record, now
+from toolhost_approvals.store.tables import TABLES
+from toolhost_store import Store
+
+
+class Requests:
+    """Every change to a caller's requests is made under that caller's lock, which is what makes a claim atomic."""
+
+    def __init__(self, host: Host, settings: Settings) -> None:
+        self._store = Store(host, TABLES, settings)
+        self._old_file = None if settings.get("store") else old_place(host, settings)
+
+    @property
+    def store(self) -> Store:
+        """The store, once it has the requests of an earlier release."""
+        if old_file := self._old_file:
+            take_over(old_file, self._store)
+            self._old_file = None
+        return self._store
+
+    @contextmanager
+    def reading(self) -> Iterator[Queries]:
+        """Look, without a lock."""
+        with self.store.reading() as transaction:
+            yield Queries(transaction)
+
+    @contextmanager
+    def changing(self, caller: str | None) -> Iterator[Queries]:
+        """Read and change one caller's requests. It is all stored when the block ends, or none of it is."""
+        with self.store.writing(caller_digest(caller)) as transaction:
+            yield Queries(transaction)
+
+    def get(self, id: str) -> Record:
+        """Find a request, or raise `ToolhostError`."""
+        with self.reading() as queries:
+            return queries.by_id(id)
+
+    def prune(self, keep_seconds: float) -> bool:
+        """Delete some of what ended longer ago than that, and say whether more are left."""
+        with self.store.writing("pruning") as transaction:
+            return Queries(transaction).prune(now() - keep_seconds)

@@ -1,0 +1,58 @@
+"""One SQLite or PostgreSQL database for every plugin that keeps something."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from toolhost import Settings, hookimpl
+
+if TYPE_CHECKING:
+    from toolhost_store.database import Listener, Transaction
+    from toolhost_store.errors import StoreError, StoreUnavailable
+    from toolhost_store.lease import Lease
+    from toolhost_store.location import check_store
+    from toolhost_store.processes import has_ended, this_process
+    from toolhost_store.store import Store
+    from toolhost_store.tables import Tables
+
+__all__ = [
+    "Lease",
+    "Listener",
+    "Store",
+    "StoreError",
+    "StoreUnavailable",
+    "Tables",
+    "Transaction",
+    "check_store",
+    "has_ended",
+    "this_process",
+]
+_MODULES = {
+    "Lease": "lease",
+    "Listener": "database",
+    "Store": "store",
+    "StoreError": "errors",
+    "StoreUnavailable": "errors",
+    "Tables": "tables",
+    "Transaction": "database",
+    "check_store": "location",
+    "has_ended": "processes",
+    "this_process": "processes",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import the public names on first use, since every `toolhost` command imports this module."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+@hookimpl
+def toolhost_configure(settings: Settings) -> None:
+    """Check the settings, so that a wrong address stops the host as it starts. Nothing is opened."""
+    if settings:
+        from toolhost_store.location import named_database
+        from toolhost_store.settings import StoreSettings
+
+        settings.parse(StoreSettings)
+        named_database(settings, "url")

@@ -1,0 +1,29 @@
+"""Telling whether the process that noted something in a store is still there."""
+
+import os
+import socket
+from pathlib import Path
+
+
+def this_process() -> tuple[str, int]:
+    """Give the machine and the id of this process, to be stored for `has_ended`."""
+    return _machine(), os.getpid()
+
+
+def has_ended(machine: str, pid: int) -> bool:
+    """Say whether a process has surely ended. That can't be said of one on another machine or in another container."""
+    if os.name != "posix" or machine != _machine():
+        return False
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
+def _machine() -> str:
+    """Containers may share a host name, but each numbers its own processes."""
+    try:
+        return f"{socket.gethostname()} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return socket.gethostname()

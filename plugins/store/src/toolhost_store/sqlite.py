@@ -1,0 +1,257 @@
+"""The store as a private file."""
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from queue import Empty, LifoQueue
+from typing import Any
+
+from toolhost_store.database import TIMEOUT_SECONDS
+from toolhost_store.errors import MissingTable, StoreError, StoreUnavailable
+
+_Files = tuple[int | None, int | None]
+_READERS = 4
+_RETRY_SECONDS = 0.002
+_POLL_SECONDS = 0.1
+_PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+class SQLite:
+    """A process has one connection for writing and a few for reading, so a reader never waits for a writer."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._real_path = path, os.path.realpath(path)
+        self.name = self.address = str(path)
+        self._writers, self._readers = _Connections(path, 1), _Connections(path, _READERS)
+        self._opened_files: _Files | None = None
+
+    def exists(self) -> bool:
+        """Say whether there is a file with anything in it."""
+        found = _stat(self._path)
+        return found is not None and found.st_size > 0
+
+    @contextmanager
+    def transaction(self, lock: str | None, *, slow: bool = False) -> Iterator["SQLiteTransaction"]:
+        """Begin a transaction. All writers take turns, whatever their `lock`."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        connections = self._readers if lock is None else self._writers
+        self._let_go_of_stale_files()
+        try:
+            with connections.borrowed(deadline) as connection:
+                try:
+                    _when_free(connection, "BEGIN" if lock is None else "BEGIN IMMEDIATE", (), deadline)
+                    yield SQLiteTransaction(connection)
+                    connection.commit()
+                    self._opened_files = self._opened_files or self._files()
+                finally:
+                    connection.rollback()
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
+    def listen(self, channel: str) -> "Polling":
+        """Make a listener."""
+        return Polling()
+
+    def _files(self) -> _Files:
+        return _inode(self._path), _inode(Path(f"{self._real_path}-wal"))
+
+    def _let_go_of_stale_files(self) -> None:
+        """A connection goes on writing to a file that was deleted or replaced, where no other process would see it."""
+        if self._opened_files in (None, self._files()):
+            return
+        with _CLOSING:
+            for connections in (self._writers, self._readers):
+                connections.close_and_hold()
+            self._opened_files = None
+            for connections in (self._writers, self._readers):
+                connections.release()
+
+    def _failure(self, error: sqlite3.Error) -> StoreError:
+        message = f"can't use the store {self._path}: {error}"
+        if str(error).startswith("no such table"):
+            return MissingTable(message)
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        return StoreUnavailable(message) if code in _PASSING else StoreError(message)
+
+
+class SQLiteTransaction:
+    """A `Transaction` on SQLite."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def execute(self, statement: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        """Run a statement, and give its rows."""
+        return _when_free(self._connection, statement, parameters, time.monotonic() + TIMEOUT_SECONDS)
+
+    def notify(self, channel: str) -> None:
+        """Do nothing, since the listeners poll."""
+
+    def has_table(self, name: str) -> bool:
+        """Say whether a table exists."""
+        return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]))
+
+
+class Polling:
+    """A file can wake nobody, but a look at it is cheap."""
+
+    def wait(self, seconds: float) -> None:
+        """Pause briefly."""
+        time.sleep(min(seconds, _POLL_SECONDS))
+
+    def close(self) -> None:
+        """Do nothing."""
+
+
+@contextmanager
+def scratch_database() -> Iterator[SQLiteTransaction]:
+    """Give an empty database in memory."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        yield SQLiteTransaction(connection)
+
+
+class _Slot:
+    """A connection that is opened when needed."""
+
+    def __init__(self) -> None:
+        self._connection: sqlite3.Connection | None = None
+
+    def connection_to(self, path: Path, deadline: float) -> sqlite3.Connection:
+        self._connection = self._connection or _connect(path, deadline)
+        return self._connection
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+
+class _Connections:
+    """A fixed number of connections, each used by one thread at a time.
+
+    SQLite notes its file locks in memory, and a forked child would inherit the notes without the locks. So all
+    connections are closed before a fork.
+    """
+
+    def __init__(self, path: Path, size: int) -> None:
+        self._path, self._size = path, size
+        self._idle_by_process: dict[int, LifoQueue[_Slot]] = {}
+        self._held: list[_Slot] = []
+        weakref.finalize(self, _close_idle, self._idle_by_process)
+        _EVERY_SET.add(self)
+
+    @contextmanager
+    def borrowed(self, deadline: float) -> Iterator[sqlite3.Connection]:
+        idle = self._idle()
+        try:
+            slot = idle.get(timeout=max(0, deadline - time.monotonic()))
+        except Empty:
+            raise StoreUnavailable(f"can't use the store {self._path}: database is locked") from None
+        try:
+            yield slot.connection_to(self._path, deadline)
+        finally:
+            idle.put(slot)
+
+    def close_and_hold(self) -> None:
+        idle = self._idle()
+        held: list[_Slot] = []
+        with suppress(Empty):
+            while len(held) < self._size:
+                held.append(idle.get(timeout=TIMEOUT_SECONDS))
+                held[-1].close()
+        self._held = held
+
+    def release(self) -> None:
+        while self._held:
+            self._idle().put(self._held.pop())
+
+    def _idle(self) -> LifoQueue[_Slot]:
+        pid = os.getpid()
+        if pid not in self._idle_by_process:
+            _close_idle(self._idle_by_process)  # Some servers fork in C, without running Python's fork hooks.
+            idle: LifoQueue[_Slot] = LifoQueue()
+            for _ in range(self._size):
+                idle.put(_Slot())
+            self._idle_by_process.setdefault(pid, idle)
+        return self._idle_by_process[pid]
+
+
+_EVERY_SET: "weakref.WeakSet[_Connections]" = weakref.WeakSet()
+_CLOSING = threading.Lock()  # Without it, two threads could each hold some connections, and wait for the rest.
+
+
+def _before_fork() -> None:
+    _CLOSING.acquire()
+    for connections in list(_EVERY_SET):
+        connections.close_and_hold()
+
+
+def _after_fork() -> None:
+    for connections in list(_EVERY_SET):
+        connections.release()
+    _CLOSING.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_CLOSING.release)
+
+
+def _close_idle(idle_by_process: dict[int, LifoQueue[_Slot]]) -> None:
+    """The last connection to close writes the WAL into the file. One that a thread is still using is left to it."""
+    for idle in list(idle_by_process.values()):
+        slots = []
+        with suppress(Empty):
+            while True:
+                slots.append(idle.get_nowait())
+        for slot in slots:
+            slot.close()
+            idle.put(slot)
+
+
+def _connect(path: Path, deadline: float) -> sqlite3.Connection:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # An existing file is never opened here, since closing it would drop this process's locks on it.
+        with suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except OSError as error:
+        raise StoreError(f"can't use the store {path}: {error.strerror}") from None
+    connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+    try:
+        # A claim must outlive a power cut, so every commit is synced.
+        for setting in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            _when_free(connection, f"PRAGMA {setting}", (), deadline)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _inode(path: Path) -> int | None:
+    found = _stat(path)
+    return found.st_ino if found else None
+
+
+def _stat(path: Path) -> os.stat_result | None:
+    try:
+        return path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise StoreError(f"can't use the store {path}: {error.strerror}") from None
+
+
+def _when_free(connection: sqlite3.Connection, statement: str, parameters: Sequence[Any], deadline: float) -> list[Any]:
+    """Wait for a lock at an even pace. SQLite's own wait slows down, so that under load the first to come starves."""
+    while True:
+        try:
+            return connection.execute(statement, parameters).fetchall()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        time.sleep(_RETRY_SECONDS)

@@ -1,0 +1,113 @@
+"""One plugin's way into the store."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+
+from toolhost import ConfigError, Host, Settings
+from toolhost_store.database import Listener, Transaction
+from toolhost_store.errors import MissingTable, StoreError
+from toolhost_store.lease import Lease, take
+from toolhost_store.location import NOTES_FOLDER, default_database, digest, home_of, named_database
+from toolhost_store.note import Note
+from toolhost_store.sqlite import scratch_database
+from toolhost_store.tables import Tables, is_up_to_date, migrate, store_id, stored_version, version_table
+
+
+class Store:
+    """A plugin's tables in a host's store. Keep it, since connections stay open only as long as one is kept.
+
+    The store is what the `store` key of the plugin's own `settings` names, else `[plugins.store] url`, else the
+    project's `toolhost.db`. Nothing is opened until it is used. It may be used from any thread, and after a fork. Its
+    methods block, so an event loop calls them through a thread; each raises `StoreError` if the store can't be used.
+
+    Attributes:
+        name: The file's path, or "on PostgreSQL", for messages.
+    """
+
+    def __init__(self, host: Host, tables: Tables, settings: Settings | None = None) -> None:
+        own = host.settings(tables.plugin) if settings is None else settings
+        common = host.settings("store")
+        if own.file and not common.file:  # Its table is then out of sight, and replicas would each use a file.
+            raise ConfigError(f"{tables.plugin} needs the store plugin; run: toolhost plugins enable store")
+        home = home_of(common.path("."))
+        self._database = named_database(own, "store") or named_database(common, "url") or default_database(home)
+        self._note = Note(home / NOTES_FOLDER / digest(self._database.address))
+        self._tables = tables
+        self._id: str | None = None
+        self.name = self._database.name
+
+    @property
+    def id(self) -> str:
+        """What tells this store from every other. Asking for it makes the store, if there is none yet."""
+        return self._id or self._open()
+
+    def reading(self) -> AbstractContextManager[Transaction]:
+        """Look, waiting for no writer. A file that is not there yet reads as empty, and is not made."""
+        if self._id is None and not self._note.read() and not self._database.exists():
+            return self._as_if_empty()
+        return self._transaction(None)
+
+    def writing(self, lock: str) -> AbstractContextManager[Transaction]:
+        """Read and write. Transactions with the same `lock` take turns, in every process, so keep them short."""
+        return self._transaction(f"{self._tables.plugin} {lock}")
+
+    def lease(self, name: str) -> Lease | None:
+        """Take a name for work that is too long for a transaction, or give None if another holder has it."""
+        return take(self, f"{self._tables.plugin} {name}")
+
+    def listen(self, channel: str) -> Listener:
+        """Listen for `Transaction.notify`. Close the listener when done."""
+        return self._database.listen(channel)
+
+    @contextmanager
+    def _as_if_empty(self) -> Iterator[Transaction]:
+        with scratch_database() as transaction:
+            migrate(transaction, self._tables)
+            yield transaction
+
+    @contextmanager
+    def _transaction(self, lock: str | None) -> Iterator[Transaction]:
+        """Each one checks the store anew, since it may have been emptied, replaced or migrated under this process."""
+        if self._id is not None and self._database.exists():
+            with ExitStack() as stack:
+                transaction = self._begin_if_unchanged(stack, lock)
+                if transaction is not None:
+                    yield transaction
+                    return
+        self._open()
+        with self._database.transaction(lock) as transaction:
+            yield transaction
+
+    def _begin_if_unchanged(self, stack: ExitStack, lock: str | None) -> Transaction | None:
+        with suppress(MissingTable), ExitStack() as trial:
+            transaction = trial.enter_context(self._database.transaction(lock))
+            found = transaction.execute(f"SELECT id, version FROM toolhost_store, {version_table(self._tables)}")
+            if found == [(self._id, len(self._tables.migrations))]:
+                stack.push(trial.pop_all())
+                return transaction
+        return None
+
+    def _open(self) -> str:
+        """Make sure that the store is the known one, bring its tables up to date, and give its id."""
+        plugin, noted = self._tables.plugin, self._note.read()
+        known = noted | ({plugin: self._id} if self._id else {})
+        if known and not self._database.exists():
+            raise self._vanished()
+        with self._database.transaction(None) as transaction:
+            id, is_ready = store_id(transaction), is_up_to_date(transaction, self._tables)
+            if set(known.values()) - {id} or (plugin in known and not stored_version(transaction, self._tables)):
+                raise self._vanished()
+        if not is_ready or id is None:
+            with self._database.transaction("tables", slow=True) as transaction:
+                migrate(transaction, self._tables)
+                [(id,)] = transaction.execute("SELECT id FROM toolhost_store")
+        if plugin not in noted:
+            self._note.add(plugin, id)
+        self._id = id
+        return id
+
+    def _vanished(self) -> StoreError:
+        return StoreError(
+            f"the store {self.name} has vanished, or was emptied or replaced, so calls that have run could run again. "
+            f"Restore it; or, to go on without what it held, delete {self._note.path} and restart"
+        )
