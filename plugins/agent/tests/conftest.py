@@ -116,6 +116,8 @@ def server():
 @pytest.fixture(autouse=True)
 def workspace(tmp_path, monkeypatch):
     for name in list(os.environ):
+        if name.startswith("TOOLHOST_TEST_"):
+            continue
         if name.startswith(("TOOLHOST_", "OPENAI_", "ANTHROPIC_", "DEEPSEEK_", "OLLAMA_", "SHOP_DB", "ANALYTICS_DB")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".state"))

@@ -8,7 +8,6 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from toolhost import Settings, install_command
-from toolhost_store.borrowed import expanded
 from toolhost_store.database import Database
 from toolhost_store.sqlite import SQLite
 
@@ -26,7 +25,7 @@ def named_database(settings: Settings, key: str) -> Database | None:
     """Give the database that a key names, if it is set."""
     if settings.get(key) is None:
         return None
-    place = expanded(settings, key, settings[key]) if isinstance(settings[key], str) else ""
+    place = settings.expand(key, settings[key]).strip() if isinstance(settings[key], str) else ""
     if place.startswith(("postgresql://", "postgres://")):
         return _postgres(place, settings, key)
     # Taken for a path, another kind of address would put its password in a file's name, and split the replicas.

@@ -7,7 +7,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from toolhost import Settings
-from toolhost_store.borrowed import is_loopback, refuse_if_only_found
+from toolhost.plumbing import is_loopback
 
 
 def read_url(url: str, settings: Settings, key: str) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def read_url(url: str, settings: Settings, key: str) -> dict[str, Any]:
     if "@" in options.get("host", "") + options.get("dbname", "") or options.get("port", "").strip("0123456789,"):
         raise settings.error(problem)
     if not _is_local(options):
-        refuse_if_only_found(settings, key)
+        settings.require_named(f"{key} is not on this machine")
     return options
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,10 +10,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from toolhost import ConfigError, read_text
+from toolhost.plumbing import replacing
 from toolhost_agent.errors import AgentError
 from toolhost_agent.saving.sealing import unreadable
 
-_OWN_FILE = re.compile(r"[0-9a-f]{16}\.(run\.json|run\.lock|\w+\.run\.new)")
+_OWN_FILE = re.compile(r"[0-9a-f]{16}\.run\.(json|lock)|\.[0-9a-f]{16}\.run\.json\.\w+\.part")
 _PRUNE_EVERY_SECONDS = 3600
 
 
@@ -34,12 +34,8 @@ class RunFolder:
 
     def write(self, run_id: str, text: str) -> None:
         """Write the locked run. A reader finds the old file or the new, and never a part."""
-        with self._failing_as_not_saved(run_id):
-            descriptor, draft = tempfile.mkstemp(".run.new", f"{run_id}.", self._folder)
-            with open(descriptor, "w", encoding="ascii") as file:
-                print(text, file=file, flush=True)
-                os.fsync(descriptor)
-            os.replace(draft, self._path(run_id))
+        with self._failing_as_not_saved(run_id), replacing(self._path(run_id), private=True) as draft:
+            draft.write_text(f"{text}\n", encoding="ascii")
         with suppress(OSError):  # Another process may be pruning too.
             self._prune_now_and_then()
 
