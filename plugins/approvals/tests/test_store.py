@@ -165,8 +165,7 @@ def test_a_forked_worker_and_its_parent_share_the_store(shop):
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
-        ('store = "${MISSING_URL}"', "needs the environment variable MISSING_URL"),
-        ('store = "${URL:-approvals.db}"', "with no default"),
+        ('store = "${MISSING_URL}"', "environment variable MISSING_URL"),
         ('store = "$URL"', "write a variable as"),
         ('store = "mysql://app:s3cr3t@localhost/db"', "must be a file's path"),
         ('store = "host=localhost password=s3cr3t"', "must be a file's path"),
@@ -183,6 +182,10 @@ def test_a_forked_worker_and_its_parent_share_the_store(shop):
         ('webhook = "http://[::1].example.invalid/"', "must be an http"),
         ('webhook = "http://example.invalid[::1]/"', "must be an http"),
         ('webhook = "http://[::1%25.example.invalid]/"', "must be an http"),
+        ('webhook = "http://localhost"\nwebhook_secret = "s3cr3t"', "openssl rand"),
+        ('webhook = "http://localhost"\nwebhook_secret = "whsec_s3cr3t is not base64, though long"', "openssl rand"),
+        ('webhook = "http://localhost"\nconsole_url = "console"', "the console's address"),
+        ('webhook_secret = "s3cr3t"', "set webhook"),
         ("approvers = []", "approvers"),
         ("wiat = 3", "did you mean wait"),
     ],

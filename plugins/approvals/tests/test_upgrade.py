@@ -64,6 +64,15 @@ def test_an_approval_runs_once_with_its_edit(old):
     assert old.runs == [20]
 
 
+def test_the_decisions_that_still_hold_reach_a_consumer(old):
+    decided = {request.id: request.status for request in old.queue.decisions("desk", wait=0)}
+    assert decided == {old.written[1]["id"]: "approved", old.written[2]["id"]: "denied"}
+
+
+def test_old_requests_can_be_filtered(old):
+    assert [request.id for request in old.queue.history(tool="refund", text="МНОГО")] == [old.written[2]["id"]]
+
+
 @pytest.fixture
 def moved():
     shutil.copy(RELEASED / "approvals.sqlite", "approvals.db")

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from toolhost import Call
 from toolhost.testing import audit_lines
 from toolhost_approvals.store import record
 from toolhost_console.forms.edits import edit_fields, read_edits
@@ -54,6 +55,18 @@ def test_the_configured_gate_is_never_replaced(make_site, config, notice):
     browser = make_site(config).browser()
     assert "not approved" in browser.submit(browser.get("/tools/refund"), "/refund", order="A1", amount="5").text
     assert notice in browser.get("/approvals").text
+
+
+def test_a_card_shows_the_details_as_text(site, bob, monkeypatch):
+    monkeypatch.setattr(Call, "approval_details", {"order": {"total": "<b>90</b>"}}, raising=False)
+    assert "<b>90</b>" in bob.get(f"/approvals/{site.ask()}").text
+
+
+def test_somebody_outside_a_requests_approvers_is_offered_no_button(site, bob, monkeypatch):
+    monkeypatch.setattr(Call, "approvers", ["group:finance"], raising=False)
+    page = bob.get(f"/approvals/{site.ask()}")
+    assert "bob is not among this request's approvers (group:finance)" in page.text
+    assert [url for url in page.forms if url.startswith("/approvals")] == []
 
 
 def test_only_the_listed_approvers_decide(make_site):

@@ -22,16 +22,33 @@ def approvals() -> None:
 
 @approvals.command("list")
 @click.option("--all", "history", is_flag=True, help="The last 1,000 requests, finished ones too.")
+@click.option("--caller", metavar="NAME", help="Only this caller's.")
+@click.option("--tool", metavar="NAME", help="Only this tool's.")
+@click.option("--status", "statuses", multiple=True, metavar="STATUS", help="Only those with this status.")
+@click.option("--text", metavar="TEXT", help="Only those with this in an argument, a detail, a reason or a name.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N; with --all, the last N.")
+@click.option("--after", metavar="ID", help="Only those that came after this one.")
+@click.option("--before", metavar="ID", help="Only those that came before this one.")
 @_json_option
 @click.pass_obj
-def list_(context: CommandContext, history: bool, as_json: bool) -> None:
+def list_(
+    context: CommandContext,
+    /,
+    history: bool,
+    statuses: tuple[str, ...],
+    limit: int | None,
+    as_json: bool,
+    **filters: Any,
+) -> None:
     """List what waits for a decision, a run or settling, oldest first."""
-    queue = _queue(context)
-    requests = queue.history() if history else queue.list()
+    queue, filters["status"] = _queue(context), statuses or None
+    requests = queue.history(limit or 1000, **filters) if history else queue.list(limit=limit, **filters)
     if as_json:
         _print_json([_fields(request) for request in requests])
     elif requests:
         _print_table(requests)
+    elif any(value is not None for value in filters.values()):
+        click.echo("No request fits.", err=True)
     elif context.host.approver_plugin == "approvals":
         click.echo("There are no requests." if history else "Nothing is waiting.", err=True)
     else:
@@ -51,6 +68,8 @@ def show(context: CommandContext, id: str, as_json: bool) -> None:
     for name, value in fields.items():
         if name == "masked" and value:
             _print(f"masked: *** hides text in {_json(value)}; an approval lets it through as the caller sent it")
+        elif name == "approvers" and value is not None:
+            _print(f"approvers: {', '.join(value) or 'nobody'}")
         elif isinstance(value, dict) and value:
             _print(f"{name}:")
             for key, item in value.items():
@@ -105,6 +124,22 @@ def run(context: CommandContext, id: str, as_json: bool) -> None:
     """Run an approved call as its caller. The output and the exit status are those of `toolhost call`."""
     context.reserve_stdout()
     sys.exit(context.report(_queue(context).run(id), as_json=as_json))
+
+
+@approvals.command()
+@click.option("--run", "runs", is_flag=True, help="Run each approved call, as its caller.")
+@click.option("--name", metavar="NAME", help="Watchers with one name share the work.  [default: watch, or watch-run]")
+@click.option("--wait", type=click.FloatRange(0), metavar="SECONDS", help="End when nothing has come for this long.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each.")
+@click.pass_obj
+def watch(context: CommandContext, runs: bool, name: str | None, wait: float | None, as_json: bool) -> None:
+    """Print each approval, denial and expiry, going on from where the last watcher stopped."""
+    from toolhost_approvals.announcing.watching import watch
+
+    output = context.reserve_stdout()
+    queue, default_name = _queue(context), "watch-run" if runs else "watch"
+    decisions = queue.decisions(default_name if name is None else name, wait=wait)
+    watch(queue, decisions.consumer(), output, runs=runs, in_json=as_json)
 
 
 def _queue(context: CommandContext) -> "Approvals":

@@ -1,6 +1,6 @@
 """A stored call, as people and programs see it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,9 +12,9 @@ class Request:
     """A call that needed approval or had an idempotency key, as it stood when it was read. Times are in UTC.
 
     `id` is the ticket. `arguments` and `attributes` have their secrets masked; `masked` names the arguments in which
-    something is hidden so. `edits` are what the approver set. `reason` is why a hook asked, and `note` is a denial's
-    reason, or why the gate refused the edited call. `call_id` names the run in the log, and `outcome` is its status
-    there.
+    something is hidden so. `edits` are what the approver set. `reason` is why a hook asked, `details` is what it
+    showed, and `approvers` is who may decide, or None for anyone. `note` is a denial's reason, or why the gate refused
+    the edited call. `call_id` names the run in the log, and `outcome` is its status there.
     """
 
     id: str
@@ -25,7 +25,10 @@ class Request:
     arguments: dict[str, Any]
     masked: list[str]
     reason: str | None
+    details: dict[str, Any]
+    approvers: list[str] | None
     source: str
+    session: str | None
     requested_at: datetime
     expires_at: datetime | None
     decided_by: str | None
@@ -49,7 +52,10 @@ def request_of(record: Record) -> Request:
         arguments=record.arguments,
         masked=record.masked,
         reason=record.reason,
+        details=record.details,
+        approvers=record.approvers,
         source=record.source,
+        session=record.session,
         requested_at=datetime.fromtimestamp(record.requested_at, UTC),
         expires_at=_moment(record.expires_at),
         decided_by=record.decided_by,
@@ -61,6 +67,11 @@ def request_of(record: Record) -> Request:
         outcome=record.outcome,
         settled_by=record.settled_by,
     )
+
+
+def request_at(record: Record) -> Request:
+    """Show a record with the status that it had when it was stored."""
+    return replace(request_of(record), status=record.status)
 
 
 def as_json(request: Request) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from cachetools import LRUCache
 
 from toolhost import CommandContext
 from toolhost.plumbing import is_loopback
-from toolhost_approvals import Approvals
+from toolhost_approvals import Approvals, Request
 from toolhost_console.access.guard import HostNames
 from toolhost_console.access.people import People, Person
 from toolhost_console.background import Background
@@ -36,7 +36,6 @@ class Console:
         self.people = People(settings, loopback=is_loopback(address), trying_out=not (approvals or approvals.relied_on))
         self.host = context.asking("approvals").scoped(source="console")
         self.queue = Approvals(self.host)
-        self._approvers = [name.casefold() for name in approvals.get("approvers") or ()]
         self.findings = Background(lambda: _by_tool(context.lint()))
         self.problems = Background(context.doctor, max_age=_RECHECK_SECONDS)
         log, kept = self.host.log_path, lru_cache(_MAX_SCANS)
@@ -48,12 +47,12 @@ class Console:
         self.runs: LRUCache[tuple[Person, str, str | None], Any] = LRUCache(_MAX_RUNS)
         self.runs_lock = threading.Lock()
 
-    def cannot_decide(self, person: Person) -> str | None:
-        """Say why a person can decide no request, if that is so, so that they are offered no button that fails."""
+    def cannot_decide(self, person: Person, request: Request) -> str | None:
+        """Say why a person can't decide a request, if that is so, so that they are offered no button that fails."""
         if not person.may("approve"):
             return "Your token can only look, so somebody else must decide."
-        if self._approvers and person.name.casefold() not in self._approvers:
-            return f"{person.name} is not among the approvers in [plugins.approvals], so somebody else must decide."
+        if obstacle := self.queue.why_not(request, by=person.name):
+            return f"{obstacle}, so somebody else must decide."
         return None
 
 

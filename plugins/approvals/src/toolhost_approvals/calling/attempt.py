@@ -62,6 +62,8 @@ class Attempt:
                     if record.call_id != self._call.id:  # A person gave this run up, and another call has it.
                         return
                     queries.save(record, self._conclude(record, result))
+                    if record.status == "pending":
+                        queries.announce(record)
             except StoreError as error:
                 logging.getLogger("toolhost").warning("the end of request %s was not stored: %s", claimed.id, error)
                 return

@@ -9,12 +9,11 @@ from functools import partial
 
 from toolhost import Approved, Ask, Call, Host, Pending, Result, Settings, ToolError, hookimpl, nonblocking
 from toolhost_approvals.backend import backend_of
+from toolhost_approvals.calling.asking import approval_of
 from toolhost_approvals.calling.attempt import Attempt
 from toolhost_approvals.calling.digests import key_digest
 from toolhost_approvals.calling.matching import describe, match_approval, match_key, request_with_key
 from toolhost_approvals.calling.ticket_run import take_ticket
-from toolhost_approvals.calling.webhook import Webhook
-from toolhost_approvals.request import request_of
 from toolhost_approvals.store.queries import Queries
 from toolhost_approvals.store.record import Record
 from toolhost_approvals.store.requests import Requests
@@ -31,8 +30,7 @@ class Hooks:
 
     def __init__(self, settings: Settings) -> None:
         self._backend = backend_of(settings)
-        self._table = table = self._backend.table
-        self._webhook = Webhook(settings, table.webhook) if table.webhook else None
+        self._table = self._backend.table
         self._attempts: dict[str, Attempt] = {}
         self._next_pruning = 0.0
 
@@ -68,7 +66,7 @@ class Hooks:
             call.add_log_fields(denied_by=record.decided_by)
             reason = f": {record.note}" if record.note else ""
             raise ToolError(f"{call.tool} did not run, since {record.decided_by} denied it{reason}")
-        return Approved(by=record.decided_by, arguments={**call.arguments, **record.edits} if record.edits else None)
+        return approval_of(record, call)
 
     @hookimpl
     async def toolhost_wrap_call(self, call: Call, proceed: Callable[[], Awaitable[Result]], host: Host) -> Result:
@@ -129,8 +127,8 @@ class Hooks:
             record = await asyncio.to_thread(attempt.match, find)
             if attempt.holds_claim:
                 return record
-            if self._webhook and record.status == "pending" and record.requested_by_call == call.id:
-                self._webhook.announce(request_of(record))
+            if record.status == "pending" and record.requested_by_call == call.id:
+                self._backend.send_soon()
             if not await _changes(store, record, patience.get(record.current_status(), 0), call):
                 return record
 

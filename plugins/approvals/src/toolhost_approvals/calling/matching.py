@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from toolhost import Call, Host, ToolError
+from toolhost_approvals.calling.asking import note_context
 from toolhost_approvals.calling.digests import call_digest, definition_digest, key_digest
 from toolhost_approvals.calling.schemas import without_samples
 from toolhost_approvals.settings import ApprovalSettings
@@ -32,6 +33,7 @@ def describe(call: Call, host: Host, *, asking: bool) -> Record:
         idempotency_key=call.idempotency_key if key and not masked else None,  # A key may be made of the arguments.
         requested_by_call=call.id,
     )
+    note_context(record, call, host)
     if asking:
         record.definition, record.schema = definition_digest(info), without_samples(info.tool.schema)
         record.reason = call.scrub(call.approval_reason) if call.approval_reason else None
@@ -136,6 +138,7 @@ def _add_request(queries: Queries, new: Record, table: ApprovalSettings) -> Reco
         )
     record = replace(new, id=new_ticket(), requested_at=now(), expires_at=now() + table.expire_after)
     queries.add(record)
+    queries.announce(record)
     return record
 
 

@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64decode, b64encode
+from typing import Any
 
 from toolhost import Attachment, Call, Result
 from toolhost_approvals.store.record import Record
@@ -14,7 +15,7 @@ def to_text(result: Result, call: Call, *, has_secrets: bool) -> str:
     files = [[b64encode(file.data).decode(), file.media_type, file.name] for file in result.attachments]
     kept = {"value": result.value, "meta": result.meta}
     if has_secrets:
-        kept = {part: _scrubbed(data, call) for part, data in kept.items()}
+        kept = {part: scrubbed(data, call) for part, data in kept.items()}
     return json.dumps({**kept, "attachments": files})
 
 
@@ -44,11 +45,12 @@ def answer_to_repeat(record: Record, text: str | None) -> Result:
     return result
 
 
-def _scrubbed(data: object, call: Call) -> object:
+def scrubbed(data: object, call: Call) -> Any:
+    """Mask the copies of a call's secrets in JSON data."""
     if isinstance(data, dict):
-        return {call.scrub(key): _scrubbed(item, call) for key, item in data.items()}
+        return {call.scrub(key): scrubbed(item, call) for key, item in data.items()}
     if isinstance(data, list):
-        return [_scrubbed(item, call) for item in data]
+        return [scrubbed(item, call) for item in data]
     if data is None or isinstance(data, bool):
         return data
     text = call.scrub(str(data))

@@ -1,21 +1,23 @@
-"""Every query, for both databases."""
+"""The queries that match and change requests, for both databases."""
 
-import hashlib
-import json
 from typing import Any
 
 from toolhost import ToolhostError
+from toolhost_approvals.store.columns import caller_digest, search_text
+from toolhost_approvals.store.events import Events
 from toolhost_approvals.store.record import Record, now
 from toolhost_store import Transaction
 
+_EXPIRE_AT_ONCE = 200
 _PRUNE_AT_ONCE = 1000
 
 
 class Queries:
     """One transaction."""
 
-    def __init__(self, transaction: Transaction) -> None:
-        self._execute = transaction.execute
+    def __init__(self, transaction: Transaction, *, has_webhook: bool = False) -> None:
+        self._transaction, self._execute = transaction, transaction.execute
+        self._has_webhook = has_webhook
 
     def by_id(self, id: str) -> Record:
         """Find a request, or raise `ToolhostError`."""
@@ -26,6 +28,10 @@ class Queries:
             raise ToolhostError(f"there is no request {id[:100]}; see: toolhost approvals list --all")
         return found[0]
 
+    def by_ids(self, ids: list[str]) -> list[Record]:
+        """List those of some requests that are still kept."""
+        return self._records(f"WHERE id IN ({', '.join('?' * len(ids))})", *ids)
+
     def by_key(self, key_digest: str) -> list[Record]:
         """List the requests that have answered a call with one caller's key."""
         bound = "SELECT id FROM toolhost_approvals_keys WHERE key_digest = ?"
@@ -35,18 +41,14 @@ class Queries:
         """List the requests for one call that are not yet history."""
         return self._records("WHERE call_digest = ? AND open_until > ? ORDER BY requested_at", call_digest, now())
 
-    def unfinished(self) -> list[Record]:
-        """List what waits for a decision, a run or its end, oldest first."""
-        statuses = "('pending', 'approved', 'running', 'unknown')"
-        return self._records(f"WHERE open_until > ? AND status IN {statuses} ORDER BY requested_at", now())
-
-    def latest(self, limit: int) -> list[Record]:
-        """List the last requests of any status, oldest first."""
-        return self._records("ORDER BY requested_at DESC LIMIT ?", limit)[::-1]
+    def overdue(self) -> list[Record]:
+        """List some requests whose time is up, but which are not yet stored as expired."""
+        clauses = "WHERE status IN ('pending', 'approved') AND open_until <= ? LIMIT ?"
+        return self._records(clauses, now(), _EXPIRE_AT_ONCE)
 
     def count_pending(self, caller: str | None) -> int:
         """Count what one caller has waiting."""
-        query = "SELECT count(*) FROM toolhost_approvals WHERE caller_digest = ? AND open_until > ? AND status = ?"
+        query = "SELECT count(*) FROM toolhost_approvals WHERE caller_digest = ? AND open_until + 0 > ? AND status = ?"
         return int(self._execute(query, [caller_digest(caller), now(), "pending"])[0][0])
 
     def result(self, id: str) -> str | None:
@@ -56,18 +58,27 @@ class Queries:
 
     def add(self, record: Record) -> None:
         """Store a new request."""
+        fixed = [caller_digest(record.caller), record.call_digest, record.tool, record.requested_at]
         self._execute(
             """INSERT INTO toolhost_approvals
-                (caller_digest, call_digest, requested_at, status, open_until, record, id)
-            VALUES (?, ?, ?, ?, ?, ?, ?)""",
-            [caller_digest(record.caller), record.call_digest, record.requested_at, *_changing_columns(record)],
+                (caller_digest, call_digest, tool, requested_at, status, open_until, record, search, id)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            [*fixed, *_changing_columns(record)],
         )
 
     def add_if_missing(self, record: Record, result: str | None) -> None:
-        """Store a request that comes from another store."""
-        if not self._records("WHERE id = ?", record.id):
-            self.add(record)
-            self.save(record, result)
+        """Store a request that comes from another store. Of its past, only a decision that still holds is announced."""
+        if self.by_ids([record.id]):
+            return
+        record.note_expiry()
+        self.add(record)
+        self.save(record, result)
+        if record.has_open_decision():
+            self.announce(record)
+
+    def announce(self, record: Record) -> None:
+        """Tell the consumers and the webhook that a stored request is now pending, approved, denied or expired."""
+        Events(self._transaction).add(record, for_webhook=self._has_webhook)
 
     def bind(self, key_digest: str | None, record: Record) -> None:
         """Note that the request has answered a call with this key, if the call has one."""
@@ -78,13 +89,14 @@ class Queries:
     def save(self, record: Record, result: str | None = None) -> None:
         """Store what has changed."""
         self._execute(
-            "UPDATE toolhost_approvals SET result = ?, status = ?, open_until = ?, record = ? WHERE id = ?",
+            "UPDATE toolhost_approvals SET result = ?, status = ?, open_until = ?, record = ?, search = ? WHERE id = ?",
             [result, *_changing_columns(record)],
         )
 
     def prune(self, ended_before: float) -> bool:
         """Delete some old requests, few enough to hold up no call, and say whether more are left."""
-        old = "SELECT id FROM toolhost_approvals WHERE open_until < ? LIMIT ?"
+        ended = "status IN ('denied', 'expired', 'done', 'not_run')"
+        old = f"SELECT id FROM toolhost_approvals WHERE {ended} AND open_until < ? LIMIT ?"
         parameters = [ended_before, _PRUNE_AT_ONCE]
         self._execute(f"DELETE FROM toolhost_approvals WHERE id IN ({old})", parameters)
         return bool(self._execute(old, parameters))
@@ -95,9 +107,4 @@ class Queries:
 
 
 def _changing_columns(record: Record) -> list[Any]:
-    return [record.status, record.open_until(), record.to_text(), record.id]
-
-
-def caller_digest(caller: str | None) -> str:
-    """Stand for a caller, whose name may be any text."""
-    return hashlib.sha256(json.dumps(caller).encode()).hexdigest()
+    return [record.status, record.open_until(), record.to_text(), search_text(record), record.id]

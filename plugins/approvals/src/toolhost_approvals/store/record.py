@@ -6,7 +6,8 @@
      denied                     ▼
                              unknown ──▶ a person settles it
 
-A call that has a key and needs no approval begins at `running`, and goes back to `not_run`.
+A call that has a key and needs no approval begins at `running`, and goes back to `not_run`. One that is
+pending or approved becomes `expired` when its time is up.
 """
 
 import json
@@ -17,6 +18,7 @@ from typing import Any
 
 from toolhost_store import has_ended, this_process
 
+STATUSES = ("pending", "approved", "denied", "expired", "running", "done", "unknown", "not_run")
 _NEVER = 1e18
 _SLACK_SECONDS = 30  # This is what the hooks around a tool may add to its timeout.
 
@@ -46,6 +48,7 @@ class Record:
     caller: str | None
     attributes: dict[str, Any]
     source: str
+    session: str | None = None
     arguments: dict[str, Any]
     masked: list[str]
     complete: bool
@@ -55,10 +58,13 @@ class Record:
     definition: str | None = None
     schema: dict[str, Any] | None = None
     reason: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    approvers: list[str] | None = None
     requested_by_call: str
     requested_at: float = field(default_factory=now)
     expires_at: float | None = None
     decided_by: str | None = None
+    decider_groups: list[str] = field(default_factory=list)
     decided_at: float | None = None
     edits: dict[str, Any] = field(default_factory=dict)
     note: str | None = None
@@ -94,14 +100,25 @@ class Record:
             return _NEVER
         return (self.ended_at if self.status in ("done", "not_run") else self.expires_at) or 0
 
+    def note_expiry(self) -> bool:
+        """Make an expiry that has come part of the record, and say whether there was one."""
+        has_expired = self.status != "expired" and self.current_status() == "expired"
+        if has_expired:
+            self.status = "expired"
+        return has_expired
+
+    def has_open_decision(self) -> bool:
+        """Say whether it is approved or denied, and that still holds."""
+        return self.status in ("approved", "denied") and self.open_until() > now()
+
     def has_refused_edit(self) -> bool:
         """Say whether it is approved with edits that the gate last refused. It may then be decided anew."""
         return self.current_status() == "approved" and self.note is not None
 
-    def decide(self, status: str, by: str, lasting: float) -> None:
+    def decide(self, status: str, by: str, groups: list[str], lasting: float) -> None:
         """Approve or deny. Either holds for `lasting` seconds."""
         self.status, self.decided_by, self.note, self.edits = status, by, None, {}
-        self.decided_at = now()
+        self.decider_groups, self.decided_at = groups, now()
         self.expires_at = self.decided_at + lasting
 
     def start(self, call_id: str, timeout: float) -> None:

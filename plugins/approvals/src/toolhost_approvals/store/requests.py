@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from toolhost import Host, Settings
+from toolhost_approvals.store.columns import caller_digest
+from toolhost_approvals.store.finding import Filter, find
 from toolhost_approvals.store.old_file import old_place, take_over
-from toolhost_approvals.store.queries import Queries, caller_digest
+from toolhost_approvals.store.queries import Queries
 from toolhost_approvals.store.record import Record, now
 from toolhost_approvals.store.tables import TABLES
-from toolhost_store import Store
+from toolhost_store import Listener, Store
+
+PRUNING = "pruning"
 
 
 class Requests:
@@ -16,6 +20,7 @@ class Requests:
 
     def __init__(self, host: Host, settings: Settings) -> None:
         self._store = Store(host, TABLES, settings)
+        self._has_webhook = bool(settings.get("webhook"))
         self._old_file = None if settings.get("store") else old_place(host, settings)
 
     @property
@@ -36,14 +41,38 @@ class Requests:
     def changing(self, caller: str | None) -> Iterator[Queries]:
         """Read and change one caller's requests. It is all stored when the block ends, or none of it is."""
         with self.store.writing(caller_digest(caller)) as transaction:
-            yield Queries(transaction)
+            yield Queries(transaction, has_webhook=self._has_webhook)
 
     def get(self, id: str) -> Record:
         """Find a request, or raise `ToolhostError`."""
         with self.reading() as queries:
             return queries.by_id(id)
 
+    def find(self, wanted: Filter, limit: int, *, newest_first: bool) -> list[Record]:
+        """List the first or the last `limit` requests that fit."""
+        with self.store.reading() as transaction:
+            return find(transaction, wanted, limit, newest_first=newest_first)
+
+    def listen(self, channel: str) -> Listener:
+        """Make a listener. That touches no store yet."""
+        return self._store.listen(channel)
+
+    def note_expiries(self) -> bool:
+        """Store and announce some of the expiries that have come, and say whether there were any."""
+        with self.reading() as queries:
+            overdue = queries.overdue()
+        any_expired = False
+        for caller in {record.caller for record in overdue}:
+            with self.changing(caller) as queries:
+                for record in queries.by_ids([each.id for each in overdue if each.caller == caller]):
+                    if record.note_expiry():  # Another process may have been quicker.
+                        queries.save(record)
+                        queries.announce(record)
+                        any_expired = True
+        return any_expired
+
     def prune(self, keep_seconds: float) -> bool:
         """Delete some of what ended longer ago than that, and say whether more are left."""
-        with self.store.writing("pruning") as transaction:
-            return Queries(transaction).prune(now() - keep_seconds)
+        some_expired = self.note_expiries()
+        with self.store.writing(PRUNING) as transaction:
+            return Queries(transaction).prune(now() - keep_seconds) or some_expired

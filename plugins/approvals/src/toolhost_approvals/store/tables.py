@@ -1,5 +1,10 @@
 """The queue's tables, version by version."""
 
+from collections.abc import Callable
+
+from toolhost_approvals.store.columns import search_text
+from toolhost_approvals.store.events import Events
+from toolhost_approvals.store.record import Record
 from toolhost_store import StoreError, Tables, Transaction
 
 
@@ -7,6 +12,22 @@ def _refuse_a_moved_file(transaction: Transaction) -> None:
     if transaction.has_table("toolhost_approvals_moved"):
         [(place,)] = transaction.execute("SELECT place FROM toolhost_approvals_moved")
         raise StoreError(f"the requests of this approvals.db have moved to the store {place}; name that store instead")
+
+
+def _fill_new_columns(transaction: Transaction) -> None:
+    """Also store each expiry that has come, unannounced, and announce each decision that still waits for its caller."""
+    last_id, query = "", "SELECT id, record FROM toolhost_approvals WHERE id > ? ORDER BY id LIMIT 500"
+    while rows := transaction.execute(query, [last_id]):
+        last_id = rows[-1][0]
+        for id, text in rows:
+            record = Record.from_text(text)
+            record.note_expiry()
+            transaction.execute(
+                "UPDATE toolhost_approvals SET status = ?, record = ?, tool = ?, search = ? WHERE id = ?",
+                [record.status, record.to_text(), record.tool, search_text(record), id],
+            )
+            if record.has_open_decision():
+                Events(transaction).add(record)
 
 
 # A record is JSON, which can hold any text. The other columns only find it.
@@ -33,4 +54,36 @@ _VERSION_1 = [
     "CREATE INDEX toolhost_approvals_keys_id ON toolhost_approvals_keys (id)",
 ]
 
-TABLES = Tables("approvals", [[_refuse_a_moved_file, *_VERSION_1]])
+_VERSION_2: list[str | Callable[[Transaction], None]] = [
+    "CREATE TABLE toolhost_approvals_counter (events BIGINT NOT NULL)",
+    "INSERT INTO toolhost_approvals_counter VALUES (0)",
+    """CREATE TABLE toolhost_approvals_events (
+        number BIGINT PRIMARY KEY,
+        id TEXT NOT NULL REFERENCES toolhost_approvals ON DELETE CASCADE,
+        status TEXT NOT NULL,
+        happened_at DOUBLE PRECISION NOT NULL,
+        record TEXT NOT NULL
+    )""",
+    "CREATE INDEX toolhost_approvals_events_id ON toolhost_approvals_events (id)",
+    "CREATE TABLE toolhost_approvals_consumers (name TEXT PRIMARY KEY, seen BIGINT NOT NULL)",
+    """CREATE TABLE toolhost_approvals_deliveries (
+        consumer TEXT NOT NULL,
+        event BIGINT NOT NULL REFERENCES toolhost_approvals_events ON DELETE CASCADE,
+        tries INTEGER NOT NULL,
+        due_at DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (event, consumer)
+    )""",
+    "CREATE INDEX toolhost_approvals_deliveries_due ON toolhost_approvals_deliveries (consumer, due_at, event)",
+    "DROP INDEX toolhost_approvals_caller",
+    "DROP INDEX toolhost_approvals_requested",
+    "DROP INDEX toolhost_approvals_open",
+    "ALTER TABLE toolhost_approvals ADD COLUMN tool TEXT",
+    "ALTER TABLE toolhost_approvals ADD COLUMN search TEXT",
+    _fill_new_columns,
+    "CREATE INDEX toolhost_approvals_status ON toolhost_approvals (status, requested_at, id)",
+    "CREATE INDEX toolhost_approvals_caller ON toolhost_approvals (status, caller_digest, requested_at, id)",
+    "CREATE INDEX toolhost_approvals_tool ON toolhost_approvals (status, tool, requested_at, id)",
+    "CREATE INDEX toolhost_approvals_open ON toolhost_approvals (status, open_until)",
+]
+
+TABLES = Tables("approvals", [[_refuse_a_moved_file, *_VERSION_1], _VERSION_2])

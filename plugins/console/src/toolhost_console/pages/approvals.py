@@ -89,7 +89,7 @@ def show(visit: Visit) -> Response:
 def edit(visit: Visit) -> Response:
     """Offer a request's arguments for editing."""
     card = find_card(visit)
-    if not card.is_undecided or card.is_own or visit.console.cannot_decide(visit.person):
+    if not card.is_undecided or card.is_own or visit.console.cannot_decide(visit.person, card.request):
         return _card_page(visit, card)
     return visit.render("edit", card=card, fields=_fields(visit, card.request), typed={}, errors={})
 

@@ -1,0 +1,1 @@
+"""After the decision: telling programs and people what became of a request."""
