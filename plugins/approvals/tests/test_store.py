@@ -165,7 +165,8 @@ def test_a_forked_worker_and_its_parent_share_the_store(shop):
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
-        ('store = "${MISSING_URL}"', "environment variable MISSING_URL"),
+        ('store = "${MISSING_URL}"', "the environment variable MISSING_URL is not set"),
+        ('store = "${URL-approvals.db}"', "write a variable as"),
         ('store = "$URL"', "write a variable as"),
         ('store = "mysql://app:s3cr3t@localhost/db"', "must be a file's path"),
         ('store = "host=localhost password=s3cr3t"', "must be a file's path"),
