@@ -18,7 +18,7 @@ ORDERS = ["ЗАКАЗ-1", "Straße", "100%", "1000", "a_b!", "axb", "nul\0", 'a"
 
 def test_filtered_pages_agree_with_the_whole_history(make_shop, store, clock, monkeypatch):
     monkeypatch.setattr(finding, "_AT_ONCE", 3)
-    hang = tool(lambda amount, order: time.sleep(0.1), name="hang", timeout=0.02, schema={"type": "object"})
+    hang = tool(lambda amount, order: time.sleep(0.1), name="hang", timeout=0.02)
     shop, chance = make_shop(hang, settings={"store": store}), random.Random(24)
     for number in range(48):
         view = shop.host.scoped(caller=chance.choice(["alice", "Alice", None]))
