@@ -12,7 +12,9 @@ ROOT = Path(__file__).parent.parent
 MODULES = [
     "toolhost",
     "toolhost.formats",
+    "toolhost.schema",
     "toolhost.plumbing",
+    "toolhost.remote",
     "toolhost.testing",
     "toolhost_agent",
     "toolhost_approvals",

@@ -8,6 +8,8 @@ from toolhost._base.files import replacing, user_key
 from toolhost._base.tokens import NamedTokens
 from toolhost._base.tool_patterns import tool_matches
 from toolhost._base.variables import VARIABLE, expand_variables
+from toolhost._secrets.names import is_secret_setting
+from toolhost._tools.masking import mask_secrets
 
 if TYPE_CHECKING:
     from toolhost._execution.background import BackgroundLoop
@@ -20,7 +22,9 @@ __all__ = [
     "expand_variables",
     "is_loopback",
     "is_loopback_url",
+    "is_secret_setting",
     "loopback_mounts",
+    "mask_secrets",
     "replacing",
     "tool_matches",
     "user_key",

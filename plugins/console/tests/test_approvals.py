@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolhost import Call
 from toolhost.testing import audit_lines
 from toolhost_approvals.store import record
 from toolhost_console.forms.edits import edit_fields, read_edits
@@ -57,14 +56,25 @@ def test_the_configured_gate_is_never_replaced(make_site, config, notice):
     assert notice in browser.get("/approvals").text
 
 
-def test_a_card_shows_the_details_as_text(site, bob, monkeypatch):
-    monkeypatch.setattr(Call, "approval_details", {"order": {"total": "<b>90</b>"}}, raising=False)
-    assert "<b>90</b>" in bob.get(f"/approvals/{site.ask()}").text
+@pytest.fixture
+def asked_page(make_site, write):
+    rule = """
+    from toolhost import Ask, hookimpl
+
+    @hookimpl
+    def toolhost_before_call():
+        return Ask("large", details={"order": {"total": "<b>90</b>"}}, approvers=["group:finance"])
+    """
+    site = make_site(tokens=["bob"], load=[Path(__file__).with_name("desk.py"), write("rule.py", rule)])
+    return site.browser("bob").get(f"/approvals/{site.ask()}")
 
 
-def test_somebody_outside_a_requests_approvers_is_offered_no_button(site, bob, monkeypatch):
-    monkeypatch.setattr(Call, "approvers", ["group:finance"], raising=False)
-    page = bob.get(f"/approvals/{site.ask()}")
+def test_a_card_shows_the_details_as_text(asked_page):
+    assert "<b>90</b>" in asked_page.text
+
+
+def test_somebody_outside_a_requests_approvers_is_offered_no_button(asked_page):
+    page = asked_page
     assert "bob is not among this request's approvers (group:finance)" in page.text
     assert [url for url in page.forms if url.startswith("/approvals")] == []
 
@@ -116,7 +126,7 @@ def test_an_invisible_character_is_shown_in_an_edit_too(site, bob):
 def test_the_approver_is_warned_of_masked_text(site, bob):
     site.ask(order="***", amount=1)
     assert "stars hide text" not in bob.get("/approvals").text
-    ticket = site.ask(order="A1", amount=1, extra=['Use password="and pay it twice"'])
+    ticket = site.ask(order="A1", amount=1, extra=["Use db://app:swordfish@db"])
     assert "In extra the stars hide text" in bob.get("/approvals").text
     assert "In extra the stars hide text" in bob.get(f"/approvals/{ticket}/edit").text
 
@@ -201,7 +211,7 @@ def test_edited_values_keep_their_type_digits_and_line_breaks(site, bob):
         ({"extra": "NaN"}, "can't be kept exactly"),
         ({"extra": "{oops"}, "not valid JSON"),
         ({"extra": '{"a": 1, "a": 2}'}, "same key twice"),
-        ({"note": "token=abcdef123456"}, "holds a secret"),
+        ({"note": "db://app:swordfish@db"}, "holds a secret"),
     ],
 )
 def test_a_refused_edit_approves_nothing_and_keeps_what_was_typed(site, bob, typed, message):

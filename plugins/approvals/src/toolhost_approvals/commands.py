@@ -68,8 +68,8 @@ def show(context: CommandContext, id: str, as_json: bool) -> None:
     for name, value in fields.items():
         if name == "masked" and value:
             _print(f"masked: *** hides text in {_json(value)}; an approval lets it through as the caller sent it")
-        elif name == "approvers" and value is not None:
-            _print(f"approvers: {', '.join(value) or 'nobody'}")
+        elif name == "approvers" and value:
+            _print(f"approvers: {', '.join(value)}")
         elif isinstance(value, dict) and value:
             _print(f"{name}:")
             for key, item in value.items():

@@ -9,7 +9,6 @@ from functools import partial
 
 from toolhost import Approved, Ask, Call, Host, Pending, Result, Settings, ToolError, hookimpl, nonblocking
 from toolhost_approvals.backend import backend_of
-from toolhost_approvals.calling.asking import approval_of
 from toolhost_approvals.calling.attempt import Attempt
 from toolhost_approvals.calling.digests import key_digest
 from toolhost_approvals.calling.matching import describe, match_approval, match_key, request_with_key
@@ -66,7 +65,8 @@ class Hooks:
             call.add_log_fields(denied_by=record.decided_by)
             reason = f": {record.note}" if record.note else ""
             raise ToolError(f"{call.tool} did not run, since {record.decided_by} denied it{reason}")
-        return approval_of(record, call)
+        arguments = {**call.arguments, **record.edits} if record.edits else None
+        return Approved(by=record.decided_by, arguments=arguments, groups=record.decider_groups)
 
     @hookimpl
     async def toolhost_wrap_call(self, call: Call, proceed: Callable[[], Awaitable[Result]], host: Host) -> Result:

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from toolhost import Call, Host, ToolError
-from toolhost_approvals.calling.asking import note_context
 from toolhost_approvals.calling.digests import call_digest, definition_digest, key_digest
 from toolhost_approvals.calling.schemas import without_samples
+from toolhost_approvals.calling.stored_results import scrubbed
 from toolhost_approvals.settings import ApprovalSettings
 from toolhost_approvals.store.queries import Queries
 from toolhost_approvals.store.record import Record, new_ticket, now
@@ -25,6 +25,7 @@ def describe(call: Call, host: Host, *, asking: bool) -> Record:
         caller=call.caller,
         attributes=attributes,
         source=call.source,
+        session=call.session,
         arguments=shown,
         masked=masked,
         complete=not masked and attributes == call.attributes,
@@ -33,10 +34,11 @@ def describe(call: Call, host: Host, *, asking: bool) -> Record:
         idempotency_key=call.idempotency_key if key and not masked else None,  # A key may be made of the arguments.
         requested_by_call=call.id,
     )
-    note_context(record, call, host)
     if asking:
         record.definition, record.schema = definition_digest(info), without_samples(info.tool.schema)
         record.reason = call.scrub(call.approval_reason) if call.approval_reason else None
+        record.details = scrubbed(host.masked(call.approval_details), call)
+        record.approvers = call.approvers
     return record
 
 

@@ -11,7 +11,6 @@ from typing import Any, TypedDict, Unpack
 from toolhost import ConfigError, Host, Result, ToolhostError
 from toolhost_approvals.announcing.decisions import Decisions
 from toolhost_approvals.backend import backend_of
-from toolhost_approvals.calling.asking import session_of
 from toolhost_approvals.calling.ticket_run import running_ticket
 from toolhost_approvals.deciding.approvers import Approver
 from toolhost_approvals.deciding.edits import checked_edits
@@ -194,9 +193,11 @@ class Approvals:
 
     def _obstacle(self, approver: Approver, asked_of: builtins.list[str] | None) -> str | None:
         """A person must be among both the queue's approvers and the request's."""
-        for approvers, whose in ((self._table.approvers, "the"), (asked_of, "this request's")):
-            if not approver.is_among(approvers):
-                return f"{approver.name} is not among {whose} approvers ({', '.join(approvers or ['nobody'])})"
+        if not approver.is_among(self._table.approvers, any_case=True):
+            return f"{approver.name} is not among the approvers ({', '.join(self._table.approvers or ())})"
+        # The gate checks the request's again when the call runs, letter for letter.
+        if not approver.is_among(asked_of, any_case=False):
+            return f"{approver.name} is not among this request's approvers ({', '.join(asked_of or ())})"
         return None
 
     @contextmanager
@@ -233,8 +234,8 @@ class Approvals:
             caller=record.caller,
             attributes=record.attributes,
             source=record.source,
+            session=record.session,
             log_fields={"run_from": "approvals"},
-            **session_of(record),
         )
 
 

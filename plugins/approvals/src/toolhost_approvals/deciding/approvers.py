@@ -1,4 +1,4 @@
-"""Who may decide a request. Letter case is ignored, in names and in groups."""
+"""Who may decide a request."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -27,15 +27,16 @@ class Approver:
         listed = [group for group, members in table.groups.items() if _folded(name) in map(_folded, members)]
         return cls(name.strip(), [*groups, *listed])
 
-    def is_among(self, approvers: list[str] | None) -> bool:
+    def is_among(self, approvers: list[str] | None, *, any_case: bool) -> bool:
         """Say whether a list admits this person. None admits anyone. A person who is named `group:x` is in no group."""
-        return approvers is None or any(map(self._fits, approvers))
-
-    def _fits(self, entry: str) -> bool:
-        entry = _folded(entry)
-        if entry.startswith(_GROUP):
-            return entry.removeprefix(_GROUP) in map(_folded, self.groups)
-        return entry == _folded(self.name)
+        if approvers is None:
+            return True
+        names = [f"{_GROUP}{group}" for group in self.groups]
+        if not _folded(self.name).startswith(_GROUP):
+            names.append(self.name)
+        if any_case:
+            return not set(map(_folded, names)).isdisjoint(map(_folded, approvers))
+        return not set(names).isdisjoint(approvers)
 
 
 def _folded(name: str) -> str:
