@@ -14,7 +14,8 @@ import pytest
 
 from toolhost._base.errors import ConfigError, ToolDefinitionError
 from toolhost._base.text import suggestion
-from toolhost._config.loading import FILE_NAME, plugins_relied_on
+from toolhost._config.finding import FILE_NAME
+from toolhost._config.loading import plugins_relied_on
 from toolhost._config.settings import Settings
 from toolhost._gate.catalog import Catalog
 from toolhost._host import HOST_SERVICE, Host

@@ -1,6 +1,6 @@
 """A stored call, as people and programs see it."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -25,10 +25,10 @@ class Request:
     arguments: dict[str, Any]
     masked: list[str]
     reason: str | None
-    details: dict[str, Any]
-    approvers: list[str] | None
+    details: dict[str, Any] = field(default_factory=dict)
+    approvers: list[str] | None = None
     source: str
-    session: str | None
+    session: str | None = None
     requested_at: datetime
     expires_at: datetime | None
     decided_by: str | None
