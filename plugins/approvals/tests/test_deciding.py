@@ -70,7 +70,7 @@ def test_the_edit_runs_and_the_caller_is_told(shop):
     result = shop.alice.dispatch("refund", BIG)
     assert shop.runs == [90]
     assert result.meta["edits"] == {"amount": 90}
-    assert '"arguments_changed_by_approver":{"amount":90}' in result.text
+    assert '"arguments_changed_by_approver":{"amount":90.0}' in result.text
 
 
 @pytest.mark.parametrize("edits", [{"amount": "lots"}, {"amuont": 5}, {"amount": None}])
