@@ -19,8 +19,8 @@ ORDER_TOOLS = {"lookup_order", "calculate_order_total"}
 PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/pyproject.toml"))
 AUTHOR = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
 EXTRAS = {
-    "approvals": {"psycopg"},
     "frameworks": {"agents", "langchain_core", "mcp", "pydantic_ai"},
+    "store": {"psycopg", "psycopg_pool"},
     "tool_search": {"numpy"},
 }
 IMPORT_EVERY_MODULE = """

@@ -56,6 +56,29 @@ def test_the_configured_gate_is_never_replaced(make_site, config, notice):
     assert notice in browser.get("/approvals").text
 
 
+@pytest.fixture
+def asked_page(make_site, write):
+    rule = """
+    from toolhost import Ask, hookimpl
+
+    @hookimpl
+    def toolhost_before_call():
+        return Ask("large", details={"order": {"total": "<b>90</b>"}}, approvers=["group:finance"])
+    """
+    site = make_site(tokens=["bob"], load=[Path(__file__).with_name("desk.py"), write("rule.py", rule)])
+    return site.browser("bob").get(f"/approvals/{site.ask()}")
+
+
+def test_a_card_shows_the_details_as_text(asked_page):
+    assert "<b>90</b>" in asked_page.text
+
+
+def test_somebody_outside_a_requests_approvers_is_offered_no_button(asked_page):
+    page = asked_page
+    assert "bob is not among this request's approvers (group:finance)" in page.text
+    assert [url for url in page.forms if url.startswith("/approvals")] == []
+
+
 def test_only_the_listed_approvers_decide(make_site):
     site = make_site('[plugins.approvals]\napprovers = ["Ann"]', ["ann", "bob"])
     url, bob = f"/approvals/{site.ask()}/approve", site.browser("bob")
@@ -288,5 +311,5 @@ def test_a_run_that_failed_is_not_shown_as_a_success(site, bob):
 
 def test_a_missing_request_and_a_broken_store_are_explained(bob):
     assert "there is no request" in bob.get("/approvals/nope").text
-    Path("approvals.db").write_text("not a database" * 100, encoding="utf-8")
-    assert "can't use the approvals store" in bob.get("/approvals").text
+    Path("toolhost.db").write_text("not a database" * 100, encoding="utf-8")
+    assert "can't use the store" in bob.get("/approvals").text

@@ -8,7 +8,7 @@ from typing import Any
 from toolhost import Call, ConfigError, ToolInfo
 from toolhost.plumbing import user_key
 from toolhost_approvals.calling.schemas import with_plain_decimals
-from toolhost_approvals.store.database import StoreError
+from toolhost_store import StoreError
 
 _KEY_VARIABLE = "TOOLHOST_APPROVAL_KEY"
 

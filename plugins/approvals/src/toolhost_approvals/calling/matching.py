@@ -5,6 +5,7 @@ from dataclasses import replace
 from toolhost import Call, Host, ToolError
 from toolhost_approvals.calling.digests import call_digest, definition_digest, key_digest
 from toolhost_approvals.calling.schemas import without_samples
+from toolhost_approvals.calling.stored_results import scrubbed
 from toolhost_approvals.settings import ApprovalSettings
 from toolhost_approvals.store.queries import Queries
 from toolhost_approvals.store.record import Record, new_ticket, now
@@ -24,6 +25,7 @@ def describe(call: Call, host: Host, *, asking: bool) -> Record:
         caller=call.caller,
         attributes=attributes,
         source=call.source,
+        session=call.session,
         arguments=shown,
         masked=masked,
         complete=not masked and attributes == call.attributes,
@@ -35,6 +37,8 @@ def describe(call: Call, host: Host, *, asking: bool) -> Record:
     if asking:
         record.definition, record.schema = definition_digest(info), without_samples(info.tool.schema)
         record.reason = call.scrub(call.approval_reason) if call.approval_reason else None
+        record.details = scrubbed(host.masked(call.approval_details), call)
+        record.approvers = call.approvers
     return record
 
 
@@ -136,6 +140,7 @@ def _add_request(queries: Queries, new: Record, table: ApprovalSettings) -> Reco
         )
     record = replace(new, id=new_ticket(), requested_at=now(), expires_at=now() + table.expire_after)
     queries.add(record)
+    queries.announce(record)
     return record
 
 
