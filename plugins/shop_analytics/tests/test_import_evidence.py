@@ -181,6 +181,29 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
             {"product": "Item", "amount": "Amount"},
             {"--skip Item=Rent": 90, "--sales Item=Rent": 40},
         ),
+        *(
+            (
+                "Invoice,Amount",
+                ["1001,100", "CN-7,30"],
+                {"amount": "Amount", **order},
+                {f"--{option} 'Invoice=CN-*'": revenue for option, revenue in MARKED.items()},
+            )
+            for order in ({"order": "Invoice"}, {})
+        ),
+        ("Item,Amount", ["Mug,-100", "Jar,-30"], {"amount": "Amount"}, {"--sales 'Amount=*'": -130}),
+        ("Item,Amount", ["Mug,-100", "Mug,30"], {"amount": "Amount"}, {"--sales 'Amount=*'": -70}),
+        (
+            "Order,Item,Total",
+            ["1,Mug,15", "2,Mug,15", "1,Jar,15"],
+            {"product": "Item", "amount": "Total"},
+            {"--per-order Total": 30, "--per-line Total": 45},
+        ),
+        (
+            "Item,Total",
+            ["Mug,15", "Jar,15", "Mug,7", "Pot,15", "Lid,15"],
+            {"product": "Item", "amount": "Total"},
+            {"--per-order Total": 37, "--per-line Total": 67},
+        ),
         ("Net amount,Fee", ["80,20"], {"amount": "Net amount"}, {"--ignore Fee": 80}),
         ("Type,Amount", ["S,100", "R,30"], {"amount": "Amount"}, {"--sales Type=S --sales Type=R": 130}),
         (
@@ -369,6 +392,21 @@ def test_a_till_has_no_count_of_orders(suggested, imported):
     sales = ask("get_sales", **MARCH)
     assert (sales["revenue"], sales["orders"], sales["avg_check"], sales["previous"]["orders"]) == (7, None, None, None)
     assert ask("rank_products", by="revenue", **MARCH)["products"][0]["orders"] is None
+
+
+def test_a_tills_products_may_have_one_price(imported):
+    file = sheet("Item,Amount", *["Tea,2", "Bun,2"] * 10)
+    assert imported(file, *mapped(product="Item", amount="Amount"))("get_sales", **MARCH)["revenue"] == 40
+
+
+def test_a_series_that_every_order_has_is_not_one_of_credit_notes(imported):
+    file = sheet("No,Amount", "R-1,100", "R-2,30")
+    assert imported(file, *mapped(order="No", amount="Amount"))("get_sales", **MARCH)["revenue"] == 130
+
+
+def test_dates_that_a_spreadsheet_converted_in_part_are_pointed_out(imported):
+    Path("sales.csv").write_text("Date,Amount\n2026-02-03,5\n13/03/2026,7")
+    assert "dates of two kinds" in imported("sales.csv", *mapped(amount="Amount")).printed
 
 
 def test_a_tills_overlapping_files_are_refused(refusal):

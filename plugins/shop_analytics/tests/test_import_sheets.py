@@ -5,6 +5,7 @@ import re
 import shlex
 import tracemalloc
 import zipfile
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -376,7 +377,8 @@ def test_a_sheet_as_people_save_it(imported, lines):
 
 @pytest.mark.parametrize("price", ["-5", "−5", "(5.00)", "5-", "-$5", "$-5", "($5)", "'-5"])
 def test_a_minus_as_people_write_it(imported, price):
-    assert imported(sheet(HEADER, f"1,20260302,Mug,1,{price}"), *MAP)("get_sales", **MARCH)["revenue"] == -5
+    file = sheet(HEADER, "1,20260202,Mug,1,50", f"2,20260302,Mug,1,{price}")
+    assert imported(file, *MAP)("get_sales", **MARCH)["revenue"] == -5
 
 
 @pytest.mark.parametrize(
@@ -468,7 +470,7 @@ def test_an_unreadable_row_is_left_out_and_named(imported, command, monkeypatch,
         ([HEADER], [*MAP, "--timezone=Moscow"], "IANA"),
         ([HEADER], [*MAP, "--currency=$"], "three letters"),
         ([HEADER], [*MAP, "--encoding=hex"], "no encoding hex"),
-        ([HEADER], [*MAP, "--preset=shopify"], "not both"),
+        ([HEADER], [*MAP, "--preset=shopify"], "is not for Shopify's export"),
         ([HEADER], ["--preset=woocommerce"], "not for a CSV"),
         ([HEADER], [*MAP, "--queries=a.sql"], "not for a CSV"),
         (["PK\x03\x04"], MAP, "can't be read as a workbook"),
@@ -535,7 +537,7 @@ def xlsx_of_text(rows, ending="</sheetData></worksheet>"):
 def test_a_workbook_is_not_held_in_memory():
     path = xlsx_of_text(range(1000))  # 5 MB of text
     tracemalloc.start()
-    with open_workbook(path) as book:
+    with closing(open_workbook(path)) as book:
         assert all(cells == [f"{line - 1} {'x' * 5000}"] for line, cells in book.rows("Sales"))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -1,13 +1,15 @@
 """What every source is read into. There is no place here for anything about a customer."""
 
+import unicodedata
+from collections import defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
-from toolhost_shop_analytics.values import read_time
+from toolhost_shop_analytics import domain
+from toolhost_shop_analytics.database import Product
 
-# Programs write 1899, 1970 or 9999 for "no date".
-_FIRST_TIME, _LAST_TIME = read_time("1970-01-03") or 0, read_time("2200-01-01") or 0
+ZERO = Decimal(0)
 
 
 class Item(NamedTuple):
@@ -19,6 +21,12 @@ class Item(NamedTuple):
     cost: Decimal | None = None
     amount: Decimal | None = None
     category: str = ""
+    unit: str = "pcs"
+
+    @property
+    def worth(self) -> Decimal:
+        """What it comes to, before discounts."""
+        return domain.item_amount(self.unit, self.quantity, self.price or ZERO) if self.amount is None else self.amount
 
 
 @dataclass(slots=True)
@@ -31,14 +39,43 @@ class Order:
     paid_at: int | None
     total: Decimal
     items: list[Item] = field(default_factory=list)
-    discount: Decimal = Decimal(0)
-    delivery: Decimal = Decimal(0)
+    discount: Decimal = ZERO
+    delivery: Decimal = ZERO
     tax: Decimal | None = None
+    refunded: Decimal = ZERO  # a sum with no date or line
     is_refund: bool = False
     is_shipped: bool | None = None
     payments: list[tuple[str, Decimal]] = field(default_factory=list)
 
+    @property
+    def total_of_lines(self) -> Decimal:
+        """What its lines, discount and delivery come to."""
+        return domain.order_total(sum((item.worth for item in self.items), ZERO), self.discount, self.delivery)
 
-def plausible(time: int | None) -> int | None:
-    """Keep a time only if an order could have it."""
-    return time if time is not None and _FIRST_TIME <= time < _LAST_TIME else None
+
+class Products(dict[str, Product]):
+    """A source's products, by id. They are few, so they are kept in memory."""
+
+    def of_line(self, sku: str, name: str, category: str = "", unit: str = "pcs") -> str:
+        """Give the id of a sheet's product: its SKU or else its name, in any case. Its first name and category stay."""
+        id = _line_id(sku, name)
+        category = category if sku or name else ""  # nameless lines have nothing in common
+        known = self.setdefault(id, Product(id, sku, name, category, unit, True))
+        if (name and not known.name) or (category and not known.category):
+            self[id] = known._replace(name=known.name or name, category=known.category or category)
+        return id
+
+    def merge_namesakes(self) -> dict[str, str]:
+        """Merge a product with no SKU into the only one of its name that has one. Give the new ids by the old."""
+        with_sku = defaultdict(list)
+        for id, product in self.items():
+            if product.sku and product.name:
+                with_sku[_line_id("", product.name)].append(id)
+        merged = {id: others[0] for id, others in with_sku.items() if id in self and len(others) == 1}
+        for old, new in merged.items():
+            self.of_line(self[new].sku, "", self.pop(old).category)
+        return merged
+
+
+def _line_id(sku: str, name: str) -> str:
+    return unicodedata.normalize("NFKC", f"sku {sku}" if sku else f"name {name}").casefold().rstrip(".")

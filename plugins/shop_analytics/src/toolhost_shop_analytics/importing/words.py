@@ -2,10 +2,14 @@
 
 import re
 import tomllib
+import unicodedata
 from functools import lru_cache
 from pathlib import Path
 
 WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
+_SIGNS = {sign: code for code, signs in WORDS["currencies"]["signs"].items() for sign in signs}
+_SHARED_SIGNS = WORDS["currencies"]["shared_signs"]
+_IN_HEADERS = {*_SIGNS.values(), *_SHARED_SIGNS, *WORDS["currencies"]["in_headers"].split()}
 
 
 @lru_cache(maxsize=4096)
@@ -20,6 +24,25 @@ def role_of(name: str) -> str:
     if role == "plain":
         return "price" if says(name, "a price") else "amount"
     return role
+
+
+@lru_cache(maxsize=256)
+def currency_of(text: str) -> str | None:
+    """Read a currency, as a code such as EUR, or as a sign that several share, such as $. None if it is neither."""
+    sign = unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()
+    if sign in _SHARED_SIGNS:
+        return sign
+    return _SIGNS.get(sign) or (sign.upper() if re.fullmatch(r"[a-z]{3}", sign) else None)
+
+
+def currencies_in(header: str) -> set[str]:
+    """Find the currencies in columns' names, such as "Price (€)" or "Цена, руб."."""
+    return _IN_HEADERS.intersection(map(currency_of, re.findall(r"[^\s,()\[\]/_]+", header)))
+
+
+def may_be(currency: str, code: str) -> bool:
+    """Say whether a code or a sign may stand for a code."""
+    return currency == code or (currency in _SHARED_SIGNS and bool(re.fullmatch(_SHARED_SIGNS[currency], code)))
 
 
 def _parted(text: str) -> str:

@@ -25,8 +25,8 @@ def is_usable(db: ShopDB) -> bool:
     return not any(len(change) > 1 and change & {"void", "refunded"} for change in changes)
 
 
-def write(db: ShopDB) -> Iterator[int]:
-    """Add up all of a new copy, and store the totals in it, a batch at a time. Give each one's count of orders."""
+def write(db: ShopDB) -> None:
+    """Add up all of a new copy, and store the totals in it, a batch at a time."""
     db.execute(f"CREATE TABLE slot_totals(start INTEGER PRIMARY KEY, {' NUMERIC, '.join(_TOTALS)} NUMERIC)")
     db.execute(
         """CREATE TABLE slot_categories(
@@ -40,7 +40,6 @@ def write(db: ShopDB) -> Iterator[int]:
         db.connection.executemany(f"INSERT INTO slot_totals VALUES (?{', ?' * len(_TOTALS)})", totals)
         categories = ((*place, *_cells(figures)) for place, figures in summary.categories.items())
         db.connection.executemany("INSERT INTO slot_categories VALUES (?, ?, ?, ?)", categories)
-        yield sum(figures.orders for figures in summary.totals.values())
 
 
 def read(db: ShopDB, span: Span, *, by_slot: bool, categories: bool) -> Summary:

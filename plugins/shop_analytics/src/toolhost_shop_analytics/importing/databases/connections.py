@@ -4,10 +4,10 @@ import os
 import shlex
 import sqlite3
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -16,152 +16,103 @@ from toolhost import ConfigError, ToolError
 from toolhost_shop_analytics.database import files
 from toolhost_shop_analytics.importing.sources import Server
 
+Query = tuple[list[str], Iterator[tuple[Any, ...]]]  # the names of its columns, and its rows
 _CONNECT_SECONDS = 15
-_ROWS_AT_ONCE = 5000
-_Result = tuple[list[str], Iterator[Sequence[Any]]]
 
 
 @dataclass
 class Database:
-    """`run` gives a query's column names and its rows, all of which must be read before the next query."""
+    """A source, through its driver's cursors. All rows of one query must be read before the next."""
 
-    run: Callable[[str], _Result]
+    cursor: Callable[[], Any]
     tables_sql: str
     quote: str
     error: type[Exception]
 
-    def all(self, sql: str) -> list[Sequence[Any]]:
-        """Give all rows of a small query."""
-        return list(self.run(sql)[1])
+    def rows(self, sql: str) -> Iterator[tuple[Any, ...]]:
+        """Give a query's rows, with values that SQLite could hold."""
+        cursor = self.cursor()
+        cursor.execute(sql)
+        while batch := cursor.fetchmany(5000):
+            yield from (tuple(map(_plain, row)) for row in batch)
+        cursor.close()  # and not after a fault, since MySQL would first send the rest
 
     def tables(self) -> list[str]:
         """Name the tables and views that are in reach."""
-        return [name for name, *_ in self.all(self.tables_sql)]
+        return [name for name, *_ in self.rows(self.tables_sql)]
 
     def columns(self, select: str) -> dict[str, str]:
         """Give a query's columns by their names in lower case, each quoted for SQL. No row is fetched."""
-        names, rows = self.run(f"SELECT * FROM ({select}\n) AS source LIMIT 0")
-        list(rows)
-        return {name.lower(): self.quoted(name) for name in names}
+        with closing(self.cursor()) as cursor:
+            cursor.execute(f"SELECT * FROM ({select}\n) AS source LIMIT 0")
+            return {name.lower(): self.quoted(name) for name, *_ in cursor.description}
 
     def quoted(self, name: str) -> str:
         """Spell a name for SQL."""
         return f"{self.quote}{name.replace(self.quote, self.quote * 2)}{self.quote}"
 
 
-def connect(source: Path | Server) -> AbstractContextManager[Database]:
+@contextmanager
+def connect(source: Path | Server) -> Iterator[Database]:
     """Open a source. Any fault of its own becomes an error that has no password in it."""
     if isinstance(source, Path):
-        return _sqlite(source)
-    return _postgresql(source) if source.kind == "postgresql" else _mysql(source)
-
-
-@contextmanager
-def _sqlite(path: Path) -> Iterator[Database]:
-    def run(sql: str) -> _Result:
-        cursor = connection.execute(sql)
-        return [column[0] for column in cursor.description], cursor
-
-    with files.read_only(path) as connection:
-        connection.execute("BEGIN")
-        yield Database(run, "SELECT name FROM sqlite_master", '"', sqlite3.OperationalError)
-
-
-@contextmanager
-def _postgresql(server: Server) -> Iterator[Database]:
-    _require("psycopg", "psycopg[binary]")
-    import psycopg
-
-    def run(sql: str) -> _Result:
-        cursor = connection.cursor(name="toolhost")  # a named cursor stays on the server
-        cursor.itersize = _ROWS_AT_ONCE
-        try:
-            cursor.execute(sql.encode())
-        except psycopg.Error:
-            cursor.close()
-            raise
-
-        def rows() -> Iterator[Sequence[Any]]:
-            with cursor:
-                yield from cursor
-
-        return [column.name for column in cursor.description or ()], rows()
-
-    given: dict[str, Any] = {"user": server.user, "password": server.password, "host": server.host, "port": server.port}
-    given = {name: value for name, value in given.items() if value} | server.options
-    with _explained(server, psycopg.Error):
-        connection = psycopg.connect(
-            dbname=server.database, connect_timeout=_CONNECT_SECONDS, client_encoding="UTF8", **given
-        )
-        try:
-            connection.read_only = True
-            connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-            tables = "SELECT relname FROM pg_class WHERE pg_table_is_visible(oid)"
-            yield Database(run, tables, '"', psycopg.ProgrammingError)
-        finally:
-            connection.close()
-
-
-@contextmanager
-def _mysql(server: Server) -> Iterator[Database]:
-    _require("pymysql", "PyMySQL[rsa]")
-    import pymysql
-    from pymysql.constants import FIELD_TYPE
-
-    def run(sql: str) -> _Result:
-        cursor = connection.cursor(pymysql.cursors.SSCursor)
-        cursor.execute(sql)
-        return [column[0] for column in cursor.description], iter(cursor.fetchone, None)
-
-    def timestamp(text: str) -> datetime | str:
-        """Unlike a DATETIME, a TIMESTAMP is a moment, and comes in the session's zone."""
-        moment = pymysql.converters.convert_datetime(text)
-        return moment.replace(tzinfo=UTC) if isinstance(moment, datetime) else text
-
-    given: dict[str, Any] = dict(server.options)
-    if "ssl_ca" in given:
-        given |= {"ssl_verify_cert": True, "ssl_verify_identity": True}
-    if given.setdefault("charset", "utf8mb4") not in ("utf8mb4", "utf8", "latin1", "cp1251"):
-        raise ConfigError("leave charset out of the address; the server converts its text itself")
-    with _explained(server, pymysql.Error, OSError):
-        connection = pymysql.connect(
-            user=server.user or None,
-            password=(server.password or os.environ.get("MYSQL_PWD", "")).encode(),
-            host=server.host or None,
-            port=server.port or 3306,
-            database=server.database,
-            connect_timeout=_CONNECT_SECONDS,
-            conv={**pymysql.converters.conversions, FIELD_TYPE.TIMESTAMP: timestamp},
-            **given,
-        )
-        try:
-            with connection.cursor() as cursor:
-                cursor.execute("SET time_zone = '+00:00'")
-                cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-                cursor.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
-            yield Database(run, "SHOW TABLES", "`", pymysql.DatabaseError)
-        finally:
-            # PyMySQL has no public way to abandon rows, and would print a traceback when it tried to read the rest.
-            if result := getattr(connection, "_result", None):
-                result.unbuffered_active = False
-            if connection.open:
-                connection.close()
-
-
-def _require(module: str, package: str) -> None:
+        with files.read_only(source) as connection:
+            connection.execute("BEGIN")
+            yield Database(connection.cursor, "SELECT name FROM sqlite_master", '"', sqlite3.OperationalError)
+        return
+    module, package, open_server = _DRIVERS[source.kind]
     if find_spec(module) is None:
         command = shlex.join(["uv", "pip", "install", "--python", sys.executable, package])
         raise ConfigError(f"this source needs a driver; install it with: {command}")
-
-
-@contextmanager
-def _explained(server: Server, *errors: type[Exception]) -> Iterator[None]:
     try:
-        yield
-    except errors as error:
+        yield from open_server(source)
+    except (import_module(module).Error, OSError) as error:
         cause = " ".join(str(error).split())
-        if server.password:
-            cause = cause.replace(server.password, "***")
+        if password := source.arguments.get("password"):
+            cause = cause.replace(password, "***")
         elif "password" in cause:
             cause += ". A copy keeps no password; to refresh it, import from env:VARIABLE"
-        raise ToolError(f"can't read {server}: {cause}") from None
+        raise ToolError(f"can't read {source.address}: {cause}") from None
+
+
+def _postgresql(server: Server) -> Iterator[Database]:
+    import psycopg
+
+    given = {"dbname": server.database, "client_encoding": "UTF8", **server.arguments}
+    with closing(psycopg.connect(connect_timeout=_CONNECT_SECONDS, **given)) as connection:
+        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        tables = "SELECT relname FROM pg_class WHERE pg_table_is_visible(oid)"
+        # A named cursor stays on the server.
+        yield Database(lambda: connection.cursor(name="toolhost"), tables, '"', psycopg.ProgrammingError)
+
+
+def _mysql(server: Server) -> Iterator[Database]:
+    import pymysql
+
+    given: dict[str, Any] = {**server.arguments, "database": server.database, "charset": "utf8mb4"}
+    given["password"] = given.get("password", os.environ.get("MYSQL_PWD", "")).encode()
+    if "ssl_ca" in given:
+        given |= {"ssl_verify_cert": True, "ssl_verify_identity": True}
+    # Unlike a DATETIME, a TIMESTAMP is a moment, and comes in the session's zone.
+    given["conv"] = {**pymysql.converters.conversions, pymysql.FIELD_TYPE.TIMESTAMP: lambda text: f"{text}Z"}
+    with pymysql.connect(connect_timeout=_CONNECT_SECONDS, init_command="SET time_zone = '+00:00'", **given) as link:
+        link.query("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        link.query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
+        try:
+            yield Database(lambda: link.cursor(pymysql.cursors.SSCursor), "SHOW TABLES", "`", pymysql.DatabaseError)
+        finally:
+            # PyMySQL has no public way to abandon rows, and would print a traceback when it tried to read the rest.
+            if result := getattr(link, "_result", None):
+                result.unbuffered_active = False
+
+
+def _plain(cell: Any) -> Any:
+    if cell is None or isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 2**63):
+        return cell
+    if isinstance(cell, bytes):  # a BIT(1), or a binary id
+        return cell[0] if len(cell) == 1 else cell.hex()
+    text = str(cell)
+    return None if text.startswith("0000-00-00") else text  # that is MySQL's "no date"
+
+
+_DRIVERS = {"postgresql": ("psycopg", "psycopg[binary]", _postgresql), "mysql": ("pymysql", "PyMySQL[rsa]", _mysql)}

@@ -6,15 +6,14 @@ from datetime import UTC, timedelta, timezone
 
 from toolhost import ConfigError
 from toolhost_shop_analytics.importing.databases.connections import Database
-from toolhost_shop_analytics.importing.databases.tables import TEST_ORDER
+from toolhost_shop_analytics.importing.databases.orders import TEST_ORDER
 from toolhost_shop_analytics.importing.draft import Draft
+from toolhost_shop_analytics.importing.zones import set_zone
 
 _NEEDED = ("wc_orders", "wc_order_operational_data", "wc_order_product_lookup", "posts")
 _TERMS = ("term_relationships", "term_taxonomy", "terms")
-_USES_TABLES, _SYNCS_TABLES = (
-    "woocommerce_custom_orders_table_enabled",
-    "woocommerce_custom_orders_table_data_sync_enabled",
-)
+_USES_TABLES = "woocommerce_custom_orders_table_enabled"
+_SYNCS_TABLES = "woocommerce_custom_orders_table_data_sync_enabled"
 _TURN_ON = "turn on High-performance order storage under WooCommerce > Settings > Advanced > Features, or use --queries"
 
 # A refund is a row of its own with a negative total. It always says wc-completed, so it takes its order's status.
@@ -44,6 +43,8 @@ SELECT i.order_id, i.product_id, i.product_qty AS quantity, NULL AS unit_price, 
         FROM {{p}}wc_order_product_lookup AS sold
         WHERE sold.order_id = sale.id AND sold.product_id = i.product_id {{same_variation}}), 0)) AS amount
 FROM {_WITH_ORDER} JOIN {{p}}wc_order_product_lookup AS i ON i.order_id = o.id"""
+_OPTIONS = f"""SELECT option_name, option_value FROM {{p}}options
+    WHERE option_name IN ('timezone_string', 'gmt_offset', '{_USES_TABLES}', '{_SYNCS_TABLES}')"""
 _PRODUCTS = """
 SELECT ids.id, {sku} AS sku, coalesce(post.post_title, concat('deleted product ', ids.id)) AS name,
     {category} AS category, 'pcs' AS unit, coalesce(post.post_status IN ('publish', 'private'), 0) AS is_active
@@ -56,21 +57,21 @@ _CATEGORY = """(SELECT min(replace(term.name, '&amp;', '&')) FROM {p}term_relati
     JOIN {p}terms AS term ON term.term_id = kind.term_id WHERE link.object_id = ids.id)"""
 
 
-def selects(database: Database, prefix: str | None, draft: Draft) -> dict[str, str]:
+def selects(database: Database, draft: Draft) -> dict[str, str]:
     """Give the SELECTs for one shop, and tell the draft the zones."""
     all_tables = database.tables()
-    p = _prefix(all_tables, prefix)
+    p = _prefix(all_tables, draft.recipe.table_prefix)
     tables = {name.removeprefix(p) for name in all_tables if name.startswith(p)}
     if missing := [p + name for name in _NEEDED if name not in tables]:
         raise ConfigError(f"the database has no table {', '.join(missing)}; {_TURN_ON}")
-    options = _options(database, p) if "options" in tables else {}
+    options = dict(database.rows(_OPTIONS.format(p=p))) if "options" in tables else {}
     if options.get(_USES_TABLES) == "no" and options.get(_SYNCS_TABLES) != "yes":
         raise ConfigError(f"this shop keeps its orders as posts, so {p}wc_orders is out of date; {_TURN_ON}")
-    draft.data_zone, draft.knows_data_zone = UTC, True
+    draft.data_zone = UTC
     if not draft.origin.timezone:
         with suppress(KeyError, ValueError, OverflowError):  # WordPress has a zone's name, or else its offset in hours
             name = options.get("timezone_string") or str(timezone(timedelta(hours=float(options["gmt_offset"]))))
-            draft.set_zone(name)
+            set_zone(draft, name)
 
     taxes_shipping = "shipping_tax_amount" in database.columns(f"SELECT * FROM {p}wc_order_operational_data")
     sku = _SKU.format(p=p) if "wc_product_meta_lookup" in tables else "NULL"
@@ -95,9 +96,3 @@ def _prefix(tables: list[str], given: str | None) -> str:
     if given or len(found) > 1:
         raise ConfigError(f"choose a shop with --table-prefix; the database has {', '.join(found)}")
     return found[0]
-
-
-def _options(database: Database, prefix: str) -> dict[str, str]:
-    names = f"'timezone_string', 'gmt_offset', '{_USES_TABLES}', '{_SYNCS_TABLES}'"
-    rows = database.all(f"SELECT option_name, option_value FROM {prefix}options WHERE option_name IN ({names})")
-    return {name: str(value) for name, value in rows}

@@ -8,211 +8,181 @@ from typing import NamedTuple
 
 from toolhost_shop_analytics.importing.rules import ANY
 from toolhost_shop_analytics.importing.sheets.amounts import discount_forms, reconcile
-from toolhost_shop_analytics.importing.sheets.survey import Survey
+from toolhost_shop_analytics.importing.sheets.survey import Column, Survey
 from toolhost_shop_analytics.importing.words import says
 from toolhost_shop_analytics.statuses import Statuses, names_a_sale, sounds_like, sounds_like_a_fee
 
+Fields = dict[str, Column]
 _MAX_KINDS = 5  # a type with more values is one of goods
 
 
-class Sum(NamedTuple):
-    """A way in which columns may add up: `factors` multiplied, less `discount`, plus any `charges`, make `amount`."""
-
-    factors: tuple[str, ...]
-    discount: str | None
-    charges: tuple[str, ...]
-    amount: str
-
-
-class Fit(NamedTuple):
-    """How many sampled rows a sum holds for, and how many of those need its discount, and its charges."""
+class _Fit(NamedTuple):
+    """How many sampled rows a sum holds for, and how many of those need its discount, and the charges."""
 
     rows: int
     discounted: int
     charged: int
 
 
-def fit(survey: Survey, guess: Sum) -> Fit:
-    """Try a sum on the sample."""
-    rows = discounted = charged = 0
-    for n, amount in enumerate(survey.numbers[guess.amount]):
-        *quantity, price = (abs(survey.numbers[name][n]) for name in guess.factors)
-        count = quantity[0] if quantity else Decimal(1)
-        discounts = discount_forms(abs(survey.numbers[guess.discount][n]), count, price) if guess.discount else []
-        charges = [abs(survey.numbers[name][n]) for name in guess.charges]
-        if amount and (found := reconcile(count * price, abs(amount), count, discounts, charges)):
-            rows, discounted, charged = rows + 1, discounted + bool(found[0]), charged + bool(found[1])
-    return Fit(rows, discounted, charged)
+class _Sum(NamedTuple):
+    """A way in which columns may add up: quantity times price, less a discount, plus any charges, make an amount."""
+
+    quantity: Column | None
+    price: Column
+    discount: Column | None
+    amount: Column
+
+    def fit(self, charges: list[Column]) -> _Fit:
+        """Try it on the sample."""
+        rows = discounted = charged = 0
+        for n, amount in enumerate(self.amount.numbers):
+            count = abs(self.quantity.numbers[n]) if self.quantity else Decimal(1)
+            goods = count * abs(self.price.numbers[n])
+            discounts = discount_forms(abs(self.discount.numbers[n]), count, goods) if self.discount else []
+            found = reconcile(goods, abs(amount), count, discounts, [abs(each.numbers[n]) for each in charges])
+            if amount and found:
+                rows, discounted, charged = rows + 1, discounted + bool(found[0]), charged + bool(found[1])
+        return _Fit(rows, discounted, charged)
+
+    def is_shown_by(self, fit: _Fit) -> bool:
+        """A sum that holds only since a quantity is 1, or two columns are equal, says nothing of unnamed columns."""
+        if self.quantity and self.quantity.role and self.price.role:
+            return fit.rows * 10 > len(self.amount.numbers)
+        is_telling = self.quantity.largest > 1 if self.quantity else fit.discounted + fit.charged > 0
+        return is_telling and fit.rows * 2 > len(self.amount.numbers)
 
 
-def text_fields(survey: Survey, statuses: Statuses) -> dict[str, str]:
+def text_fields(survey: Survey, statuses: Statuses) -> Fields:
     """Find the fields that are not money."""
-    dates = [name for name in survey.named("date") if survey.has_dates(name)]
-    dates += [name for name in survey.named("") if survey.has_dates(name) and name not in survey.numbers]
-    orders = [name for name in survey.named("order") if _holds_order_numbers(survey, name)]
-    orders.sort(key=lambda name: (says(name, "of a line"), not says(name, "a number")))
-    products = [name for name in survey.named("product") if name not in survey.numbers]
-    words = {name: values for name, values in survey.values.items() if name not in survey.numbers and values}
-    kinds = [name for name in survey.named("type", "") if name in words and _tells_kinds(survey, name)]
-    states = [name for name in survey.named("status") if says(name, "a status")]
-    states.sort(key=lambda name: not says(name, "the main status"))
-    for name in survey.named("status", "type", ""):
-        is_telling = any(_tells_no_sale(statuses, value) for value in words.get(name, ()))
-        if is_telling and name not in states + kinds:
-            states.append(name)
-    refunds = [name for name in survey.figures("refunded") if says(name, "money refunded")]
+    dates = [each for each in survey.named("date", "") if each.has_dates and (each.role or not each.numbers)]
+    orders = [each for each in survey.named("order") if _holds_order_numbers(each)]
+    products = [each for each in survey.named("product") if not each.numbers]
+    worded = [each for each in survey.named("status", "type", "") if each.has_few and not each.numbers]
+    kinds = [each for each in worded if each.role != "status" and _tells_kinds(survey, each)]
+    states = [each for each in survey.named("status") if each.says("a status")]
+    states.sort(key=lambda each: not each.says("the main status"))
+    states += [each for each in worded if each not in states + kinds and _no_sales(each, statuses)]
     found = {
-        "order": orders,
-        "date": sorted(dates, key=lambda name: says(name, "after the sale")),
-        "product": sorted(products, key=lambda name: not says(name, "a name")),
+        "order": sorted(orders, key=lambda each: (each.says("of a line"), not each.says("a number"))),
+        "date": sorted(dates, key=lambda each: each.says("after the sale")),
+        "product": sorted(products, key=lambda each: not each.says("a name")),
         "sku": survey.named("sku"),
         "category": survey.named("category"),
         "status": states,
-        "payment_status": [name for name in states[1:] if says(name, "of payment")],
+        "payment_status": [each for each in states[1:] if each.says("of payment")],
         "type": kinds,
-        "currency": [name for name in survey.named("currency") if name not in survey.numbers],
-        "refunded": [name for name in refunds if not survey.is_flag(name)],
+        "currency": [each for each in survey.named("currency") if not each.numbers],
+        "refunded": [each for each in survey.figures("refunded") if each.says("money refunded") and not each.is_flag],
     }
-    return {field: names[0] for field, names in found.items() if names}
+    return {field: columns[0] for field, columns in found.items() if columns}
 
 
-def money_fields(survey: Survey, texts: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+def money_fields(survey: Survey, texts: Fields) -> tuple[Fields, list[Column]]:
     """Find the fields of money. The list has the columns that may each be what was paid, if nothing tells which."""
     quantities, unnamed = survey.figures("quantity")[:2], survey.figures("")[:4]
-    prices, amounts = _prices_and_amounts(survey, texts, quantities)
-    discounts = [None, *survey.figures("discount")[:2]]
-    charges = {role: names[0] for role in ("shipping", "tax") if len(names := survey.figures(role)) == 1}
-    whole = [name for name in unnamed if all(number % 1 == 0 for number in survey.numbers[name])]
-    factors: list[tuple[str, ...]] = [*product(quantities or whole, prices or unnamed), *((name,) for name in amounts)]
-    sums = [
-        Sum(each, discount, tuple(charges.values()), amount)
-        for each, discount, amount in product(factors, discounts, amounts + unnamed)
-        if len({*each, amount}) > len(each)
-    ]
-    fits = {each: found for each in sums if _is_evidence(survey, each, found := fit(survey, each))}
-    fields = {"quantity": quantities[0]} if quantities else {}
+    prices, amounts = survey.figures("price")[:4], survey.figures("amount")[:5]
+    if quantities and prices and "order" in texts:
+        amounts = [each for each in amounts if not _is_order_total(each, texts["order"], quantities[0], prices[0])]
+    both, goods = prices + amounts, texts.get("sku") or texts.get("product")
+    if quantities and goods and len(both) == 1 and (lean := _follows_quantity(both[0], quantities[0], goods)):
+        prices, amounts = ([], both) if lean > 0 else (both, [])
+
+    charges = {role: found[0] for role in ("shipping", "tax") if len(found := survey.figures(role)) == 1}
+    whole = [each for each in unnamed if all(number % 1 == 0 for number in each.numbers)]
+    factors = [*product(quantities or whole, prices or unnamed), *product([None], amounts)]
+    fits = {}
+    for pair, discount, amount in product(factors, [None, *survey.figures("discount")[:2]], amounts + unnamed):
+        guess = _Sum(*pair, discount, amount)
+        if len({*pair, amount}) == 3 and guess.is_shown_by(fit := guess.fit(list(charges.values()))):
+            fits[guess] = fit
     if not fits:
-        by_name, rivals = _by_name_alone(quantities, prices, amounts, unnamed)
-        return fields | by_name, rivals
+        return _by_name_alone(quantities, prices, amounts, unnamed)
+
     best = max(fits, key=fits.__getitem__)
-    fields |= zip(("quantity", "price") if len(best.factors) > 1 else ("gross",), best.factors, strict=True)
-    explained = {each.amount for each in fits if each.factors == best.factors and fits[each].rows >= fits[best].rows}
-    if rivals := [name for name in amounts if name not in (*explained, *best.factors)]:
-        return {field: name for field, name in fields.items() if field != "gross"}, [best.amount, *rivals]
-    fields["amount"] = best.amount
+    fields = {"quantity": quantities[0]} if quantities else {}
+    if best.quantity:
+        fields = {"quantity": best.quantity, "price": best.price}
+    explained = [each.amount for each in fits if each[:2] == best[:2] and fits[each].rows == fits[best].rows]
+    if rivals := [each for each in amounts if each not in (*explained, best.price)]:
+        return fields, [best.amount, *rivals]
+    if not best.quantity:
+        fields["gross"] = best.price
     if best.discount and fits[best].discounted:
         fields["discount"] = best.discount
-    return fields | (charges if fits[best].charged else {}), []
+    return fields | {"amount": best.amount} | (charges if fits[best].charged else {}), []
 
 
-def list_price_discount(survey: Survey, price: str, *, is_list: bool = False) -> str | None:
-    """Find a discount that a price is already after, as another price shows. With `is_list`, it is that other one."""
-    for other, discount in product(survey.figures("price"), survey.figures("discount")):
-        before, after = (price, other) if is_list else (other, price)
-        found = fit(survey, Sum((before,), discount, (), after))
-        if found.discounted * 2 > sum(map(bool, survey.numbers[discount])):
-            return discount
-    return None
-
-
-def _prices_and_amounts(survey: Survey, texts: dict[str, str], quantities: list[str]) -> tuple[list[str], list[str]]:
-    """List the columns that may be the price of one, and those that may be a line's amount."""
-    prices = [name for name in survey.figures("price")[:4] if not list_price_discount(survey, name, is_list=True)]
-    amounts = survey.figures("amount")[:5]
-    if quantities and prices and "order" in texts:
-        factors = quantities[0], prices[0]
-        amounts = [name for name in amounts if not _is_order_total(survey, name, texts["order"], factors)]
-    both, goods = prices + amounts, texts.get("sku") or texts.get("product")
-    if quantities and goods and len(both) == 1 and (lean := _follows_quantity(survey, both[0], quantities[0], goods)):
-        return ([], both) if lean > 0 else (both, [])
-    return prices, amounts
+def marks(column: Column, statuses: Statuses) -> set[str]:
+    """Give the values by which a column, such as "Returned" or "Cancelled at", may say that a row is no sale."""
+    if column.says("whether paid"):
+        return {value for value in column.values if says(value, "no")}
+    if column.role == "other" or (column.numbers and not column.is_flag):
+        return set()
+    if column.says("undoing") and "" in column.cells:
+        return {ANY} if column.has_dates or not column.has_few else {v for v in column.values if not says(v, "no")}
+    if column.says("undoing"):
+        return {value for value in column.values if says(value, "yes") or sounds_like(value) != "sale"}
+    return {v for v in _no_sales(column, statuses) if column.role == "status" and statuses.meaning(v) != "unpaid"}
 
 
 def _by_name_alone(
-    quantities: list[str], prices: list[str], amounts: list[str], unnamed: list[str]
-) -> tuple[dict[str, str], list[str]]:
+    quantities: list[Column], prices: list[Column], amounts: list[Column], unnamed: list[Column]
+) -> tuple[Fields, list[Column]]:
     """With no sum that holds, a column is taken only if it has no rival."""
-    fields = {"price": prices[0]} if quantities and len(prices) == 1 else {}
-    rivals = amounts + prices
-    if quantities and (amounts or fields):
-        rivals = amounts
+    fields = {"quantity": quantities[0]} if quantities else {}
+    if quantities and len(prices) == 1:
+        fields["price"] = prices[0]
+    rivals = amounts if quantities and (amounts or "price" in fields) else amounts + prices
     may_have_quantity = prices and unnamed and not quantities
     if len(rivals) == 1 and not may_have_quantity:
-        return {**fields, "amount": rivals[0]}, []
-    return fields, rivals if rivals or fields else unnamed
+        return fields | {"amount": rivals[0]}, []
+    return fields, rivals if rivals or "price" in fields else unnamed
 
 
-def _is_evidence(survey: Survey, guess: Sum, found: Fit) -> bool:
-    """A sum that holds only since a quantity is 1, or two columns are equal, says nothing of unnamed columns."""
-    if len(guess.factors) == 1:
-        return found.discounted + found.charged > 0 and found.rows * 2 > len(survey.lines)
-    if all(survey.roles[name] for name in guess.factors):
-        return found.rows * 10 > len(survey.lines)
-    return found.rows * 2 > len(survey.lines) and max(survey.numbers[guess.factors[0]]) > 1
-
-
-def _is_order_total(survey: Survey, name: str, order: str, factors: tuple[str, str]) -> bool:
+def _is_order_total(total: Column, order: Column, quantity: Column, price: Column) -> bool:
     """Say whether a column only repeats what each order's lines come to."""
     gaps: dict[str, Decimal] = {}
-    for n, number in enumerate(survey.cells[order]):
-        line = survey.numbers[factors[0]][n] * survey.numbers[factors[1]][n]
-        gaps[number] = gaps.get(number, survey.numbers[name][n]) - line
-    is_lines_own = fit(survey, Sum(factors, None, (), name)).rows * 10 > len(survey.lines) * 9
-    has_repeats = len(gaps) < len(survey.lines)
+    for n, number in enumerate(order.cells):
+        gaps[number] = gaps.get(number, total.numbers[n]) - quantity.numbers[n] * price.numbers[n]
+    if _Sum(quantity, price, None, total).fit([]).rows * 10 > len(order.cells) * 9:
+        return False  # it is each line's own
     *whole_orders, last = gaps.values()  # the sample may end within the last
-    return has_repeats and not is_lines_own and not any(whole_orders) and (not last or len(whole_orders) > 20)
+    return len(gaps) < len(order.cells) and not any(whole_orders) and (not last or len(whole_orders) > 20)
 
 
-def _follows_quantity(survey: Survey, name: str, quantity: str, goods: str) -> int:
+def _follows_quantity(figure: Column, quantity: Column, goods: Column) -> int:
     """Give more than 0 if a product's figure grows with its quantity, and less if it stays the same."""
     figures: defaultdict[str, dict[Decimal, Decimal]] = defaultdict(dict)
-    for item, count, figure in zip(survey.cells[goods], survey.numbers[quantity], survey.numbers[name], strict=True):
-        if count > 0 and figure > 0:
-            figures[item][count] = figure
+    for item, count, number in zip(goods.cells, quantity.numbers, figure.numbers, strict=True):
+        if count > 0 and number > 0:
+            figures[item][count] = number
     several = [each for each in figures.values() if len(each) > 1]
-    growing = sum(len({round(figure / count, 2) for count, figure in each.items()}) == 1 for each in several)
+    growing = sum(len({round(number / count, 2) for count, number in each.items()}) == 1 for each in several)
     return growing - sum(len(set(each.values())) == 1 for each in several)
 
 
-def marks(survey: Survey, name: str, statuses: Statuses) -> set[str]:
-    """Give the values by which a column, such as "Returned" or "Cancelled at", may say that a row is no sale."""
-    values = survey.values.get(name, {ANY})
-    if says(name, "whether paid"):
-        return {value for value in values if says(value, "no")}
-    if survey.roles[name] == "other" or (name in survey.numbers and not survey.is_flag(name)):
-        return set()
-    if says(name, "undoing") and "" in survey.cells[name]:
-        return {ANY} if survey.has_dates(name) else {value for value in values if not says(value, "no")}
-    if says(name, "undoing"):
-        return {value for value in values if says(value, "yes") or sounds_like(value) != "sale"}
-    if survey.roles[name] == "status":
-        return {value for value in values if _tells_no_sale(statuses, value) and statuses.meaning(value) != "unpaid"}
-    return set()
+def _holds_order_numbers(column: Column) -> bool:
+    numbered = [cell for cell in column.cells if re.search(r"\d", cell) and not re.search(r"[.,]\d?[1-9]0?$", cell)]
+    return len(numbered) * 2 > len(column.cells)
 
 
-def _holds_order_numbers(survey: Survey, name: str) -> bool:
-    numbered = [
-        cell for cell in survey.cells[name] if re.search(r"\d", cell) and not re.search(r"[.,]\d?[1-9]0?$", cell)
-    ]
-    return len(numbered) * 2 > len(survey.lines)
+def _no_sales(column: Column, statuses: Statuses) -> list[str]:
+    """List a column's words that are, or sound like, those for a row that is no plain sale."""
+    odd = "void", "unpaid", "returned", "refund"
+    return [value for value in column.values if statuses.meaning(value) in odd or sounds_like(value) != "sale"]
 
 
-def _tells_no_sale(statuses: Statuses, value: str) -> bool:
-    """Say whether a word is, or sounds like, one for a row that is no plain sale."""
-    return statuses.meaning(value) in ("void", "unpaid", "returned", "refund") or sounds_like(value) != "sale"
-
-
-def _tells_kinds(survey: Survey, name: str) -> bool:
+def _tells_kinds(survey: Survey, column: Column) -> bool:
     """Say whether a column tells sales from other rows: by its name, by its words, or by the signs that go with it."""
-    values = survey.values[name]
-    if says(name, "a kind of row") or (says(name, "a type") and "returned" in map(sounds_like, values)):
+    values = column.values
+    if column.says("a kind of row") or (column.says("a type") and "returned" in map(sounds_like, values)):
         return True
-    if says(name, "only a type") and 1 < len(values) <= _MAX_KINDS:
+    if column.says("only a type") and 1 < len(values) <= _MAX_KINDS:
         return True
     if (len(values) > 1 and any(map(names_a_sale, values))) or any(map(sounds_like_a_fee, values)):
         return True
-    for figure in survey.figures("amount", "") if len(values) * 2 <= len(survey.lines) or survey.roles[name] else ():
-        rows = list(zip(survey.cells[name], survey.numbers[figure], strict=True))
+    for figure in survey.figures("amount", "") if len(values) * 2 <= len(column.cells) or column.role else ():
+        rows = list(zip(column.cells, figure.numbers, strict=True))
         negative, positive = {cell for cell, n in rows if n < 0}, {cell for cell, n in rows if n > 0}
         if negative and positive and negative.isdisjoint(positive):
             return True

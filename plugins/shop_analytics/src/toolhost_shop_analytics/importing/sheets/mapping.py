@@ -2,162 +2,160 @@
 
 import re
 from datetime import UTC
-from itertools import chain
 
 from toolhost import ConfigError
 from toolhost_shop_analytics.importing.draft import Draft
-from toolhost_shop_analytics.importing.recipe import Options, Recipe, column_key
+from toolhost_shop_analytics.importing.recipe import Choices, Options, column_key
 from toolhost_shop_analytics.importing.sheets import guess
-from toolhost_shop_analytics.importing.sheets.amounts import FORMS, charge_choices, discount_choices
-from toolhost_shop_analytics.importing.sheets.rows import Layout
-from toolhost_shop_analytics.importing.sheets.survey import Survey
-from toolhost_shop_analytics.importing.words import says
+from toolhost_shop_analytics.importing.sheets.amounts import FIGURES, FORMS
+from toolhost_shop_analytics.importing.sheets.sheet import Sheet
+from toolhost_shop_analytics.importing.sheets.survey import Column, Survey
 from toolhost_shop_analytics.statuses import names_a_sale
 
-_MONEY = ("price", "amount", "gross", "cost", "refunded", "shipping_discount", *chain(*FORMS.values()))
-_FIELDS = ("order", "date", "product", "sku", "category", "status", "payment_status", "type", "currency", "quantity")
-# These are read even unasked, since each can only show that a plain sum of the rows would be wrong.
 _READ_UNASKED = ("status", "payment_status", "type", "currency", "refunded")
+_FIELDS = ("order", "date", "product", "sku", "category", "quantity", "price", "cost", *_READ_UNASKED, *FIGURES)
+_FIELD_OF = {field: field for field in _FIELDS} | {form: field for field, forms in FORMS.items() for form in forms}
 _IN_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])", re.IGNORECASE)
 
 
-def suggestion(survey: Survey, draft: Draft) -> Options:
-    """Give the options that the evidence justifies, beyond those that were given."""
-    fields = guess.text_fields(survey, draft.statuses)
-    money, _ = guess.money_fields(survey, fields)
-    fields |= money
-    price, amount, discounts = fields.get("price"), fields.get("amount"), survey.figures("discount")
-    if amount and not price and "gross" not in fields and len(discounts) == 1 and _tells_of_discounts(amount):
-        fields[_discount_field(survey, discounts[0])] = discounts[0]
-    for role in ("shipping", "tax"):
-        names = survey.figures(role)
-        is_goods = price or (amount and says(amount, "only goods"))
-        if len(names) == 1 and is_goods and says(names[0], f"{role} charged") and min(survey.numbers[names[0]]) >= 0:
-            fields[role] = names[0]
-    for cost in survey.figures("cost")[:1] if price else ():
-        if all(abs(a) <= abs(b) for a, b in zip(survey.numbers[cost], survey.numbers[price or ""], strict=True)):
-            fields["cost"] = cost  # the cost of one, and not of the line
-    taken = {*draft.recipe.columns, *map(column_key, draft.recipe.columns.values())}
-    return [("map", f"{field}={name}") for field, name in fields.items() if not {field, column_key(name)} & taken]
-
-
-def layout(recipe: Recipe, survey: Survey, draft: Draft) -> Layout | None:
-    """Complete the given fields, and ask about columns that may change the revenue. None if a needed one is open."""
-    columns = _given(recipe, survey)
+def map_fields(sheet: Sheet, draft: Draft, *, is_unknown: bool) -> Survey | None:
+    """Give a survey with its fields, and ask about columns that may change the revenue. None if a field is missing."""
+    survey, first = Survey(sheet, draft.recipe.ignore, draft.recipe.decimal), sheet.tables[0]
     texts = guess.text_fields(survey, draft.statuses)
     money, rivals = guess.money_fields(survey, texts)
-    required = tuple(columns.values())
-    has_base = "gross" in columns or {"price", "quantity"} <= set(columns)
-    unasked = {field: texts[field] for field in _READ_UNASKED if field in texts}
-    if "status" in columns and texts.get("status", columns["status"]) != columns["status"]:
-        unasked.setdefault("payment_status", texts["status"])
-    if has_base and "amount" in money:
-        unasked["amount"] = money["amount"]
-    columns |= {field: name for field, name in unasked.items() if field not in columns and name not in columns.values()}
-    rivals = [name for name in rivals if name not in columns.values()]
-    rivals = [name for name in rivals if survey.roles[name] == "amount" or not has_base]
-    if rivals and "amount" not in {*columns, *recipe.columns}:
-        _ask_for_amount(draft, survey, rivals, columns)
-        if not has_base:
-            return None
-    if "date" not in columns or not (has_base or "amount" in columns):
-        needed = ["date", *(("quantity", "price") if {"quantity", "price"} & set(columns) else ["amount"])]
-        field = next(field for field in needed if field not in columns)
-        draft.ask(f"A sheet needs a date, and an amount or else a quantity and a price; add --map {field}=COLUMN.", {})
-        return None
-    unread = [name for name in survey.roles if name not in columns.values()]
-    marks = {name: values for name in unread if (values := guess.marks(survey, name, draft.statuses))}
-    _ask_about_unread(draft, survey, columns, [name for name in unread if name not in marks], has_base)
-    if _IN_UTC.search(columns["date"]) and not draft.knows_data_zone:
-        draft.data_zone, draft.knows_data_zone = UTC, True
-    return Layout(
-        columns={field: columns[field] for field in (*_FIELDS, *_MONEY) if field in columns},
-        required=required,
-        dates=("date",),
-        money=_MONEY,
-        numbers=("quantity",),
-        marks=marks,
-    )
+    if is_unknown:
+        draft.obstacle = f"{first.name} is no export that is known; {first.listing}"
+        draft.suggestion = _suggestion(survey, texts | money, draft.recipe.columns)
+        draft.follow(draft.recipe.plus(draft.suggestion))
+    sheet.require(draft.recipe.columns.values())
+    if not survey.rows:
+        raise ConfigError(f"{first.name} has no orders under its header; {first.listing}")
+    fields = survey.fields = _given(survey, draft.recipe.columns)
+    _add_unasked(survey, texts | money)
+    rivals = [each for each in rivals if each not in fields.values() and (each.role == "amount" or not survey.base)]
+    if is_open := bool(rivals) and "amount" not in {*fields, *draft.recipe.columns}:
+        draft.questions["Nothing shows which column is what the buyer paid for a line."] = _amounts(survey, rivals)
+    if "date" in fields and (survey.base or "amount" in fields):
+        _ask_about_money(survey, draft)
+        draft.data_zone = draft.data_zone or (UTC if _IN_UTC.search(fields["date"].name) else None)
+        return survey
+    if not is_open:
+        needed = ["date", *(("quantity", "price") if {"quantity", "price"} & set(fields) else ["amount"])]
+        fix = f"add --map {next(field for field in needed if field not in fields)}=COLUMN"
+        draft.questions[f"A sheet needs a date, and an amount or else a quantity and a price; {fix}."] = {}
+    return None
 
 
-def _given(recipe: Recipe, survey: Survey) -> dict[str, str]:
-    """Check the given fields, spell their columns as the sheet does, and go by what the sheet says of them."""
-    if unknown := [field for field in recipe.columns if field not in _FIELDS + _MONEY]:
-        raise ConfigError(f"there is no field {unknown[0]}; the fields are {', '.join(_FIELDS + _MONEY)}")
-    spelt, ignored = {column_key(name): name for name in survey.cells}, set(map(column_key, recipe.ignore))
-    columns = {field: spelt.get(column_key(name), name) for field, name in recipe.columns.items()}
-    columns = {field: name for field, name in columns.items() if column_key(name) not in ignored}
-    for vague, *precise in FORMS.values():
-        if columns.get(vague, "") in map(columns.get, precise):
-            del columns[vague]
-        if sum(field in columns for field in (vague, *precise)) > 1:
-            raise ConfigError(f"--map takes only one of {vague}, {', '.join(precise)}")
-    if columns.get("amount", "") == columns.get("gross"):
-        del columns["amount"]
-    if says(columns.get("amount", ""), "before discounts") and not {"price", "gross"} & set(columns):
-        columns["gross"] = columns.pop("amount")
-    status = columns.get("status", "")
-    names_kinds = says(status, "a kind of row") or any(map(names_a_sale, survey.values.get(status, ())))
-    if names_kinds and "type" not in columns:
-        columns["type"] = columns.pop("status")
-    return columns
+def is_vague(field: str, fields: guess.Fields) -> bool:
+    """Say whether a field is mapped, but not to one of its forms."""
+    return field in fields and fields.keys().isdisjoint(FORMS[field])
 
 
-def _tells_of_discounts(amount: str) -> bool:
-    return says(amount, "before discounts") or says(amount, "after discounts")
+def form_choices(field: str, column: Column) -> Choices:
+    """Give the ways in which a column of discounts, shipping, tax or refunds may be meant."""
+    forms = {"The buyer paid it on top": f"{field}_added", "It is within the amounts": f"{field}_included"}
+    if field == "refunded":
+        forms = {"It is money given back": field}
+    elif field == "discount":
+        forms = {"It is money off the line": "discount_amount"}
+        forms |= {"It is in percent, so 10 is 10% off": "discount_percent"} if column.largest <= 100 else {}
+        forms |= {"It is a rate, so 0.1 is 10% off": "discount_rate"} if column.largest <= 1 else {}
+    return {meaning: [("map", f"{form}={column.name}")] for meaning, form in forms.items()}
 
 
-def _discount_field(survey: Survey, name: str) -> str:
-    if max(map(abs, survey.numbers[name])) < 1 and not any("%" in cell for cell in survey.cells[name]):
+def _suggestion(survey: Survey, fields: guess.Fields, given: dict[str, str]) -> Options:
+    """Add to the guessed fields those that their names justify, and give the options that were not given."""
+    price, amount, discounts = fields.get("price"), fields.get("amount"), survey.figures("discount")
+    if amount and not price and "gross" not in fields and len(discounts) == 1 and amount.says("of discounts"):
+        fields[_discount_form(discounts[0])] = discounts[0]
+    is_goods = price or (amount and amount.says("only goods"))
+    for role in ("shipping", "tax"):
+        found = survey.figures(role)
+        if is_goods and len(found) == 1 and found[0].says(f"{role} charged") and min(found[0].numbers) >= 0:
+            fields[role] = found[0]
+    for cost in survey.figures("cost")[:1]:
+        if price and all(abs(a) <= abs(b) for a, b in zip(cost.numbers, price.numbers, strict=True)):
+            fields["cost"] = cost  # the cost of one, and not of the line
+    taken = {*given, *map(column_key, given.values())}
+    return [("map", f"{f}={column.name}") for f, column in fields.items() if not {f, column_key(column.name)} & taken]
+
+
+def _given(survey: Survey, given: dict[str, str]) -> guess.Fields:
+    """Find the given columns, and go by what the sheet says of them. One that has a form has its field as well."""
+    fields: guess.Fields = {}
+    for form, name in given.items():
+        if not (field := _FIELD_OF.get(form)):
+            raise ConfigError(f"there is no field {form}; the fields are {', '.join(_FIELD_OF)}")
+        if column := survey.columns.get(column_key(name)):
+            if fields.setdefault(field, column) is not column or (form != field and not is_vague(field, fields)):
+                raise ConfigError(f"--map takes only one of {field}, {', '.join(FORMS[field])}")
+            fields[form] = column
+    amount, status = fields.get("amount"), fields.get("status")
+    is_gross = amount and amount.says("before discounts") and not {"price", "gross"} & set(fields)
+    if amount and (is_gross or amount is fields.get("gross")):
+        fields["gross"] = fields.pop("amount")
+    if status and "type" not in fields and (status.says("a kind of row") or any(map(names_a_sale, status.values))):
+        fields["type"] = fields.pop("status")
+    return fields
+
+
+def _add_unasked(survey: Survey, guessed: guess.Fields) -> None:
+    """Read some guessed fields in any case, since each can only show that a plain sum of the rows would be wrong."""
+    fields, unasked = survey.fields, {field: guessed.get(field) for field in _READ_UNASKED}
+    if "status" in fields and not unasked["payment_status"]:
+        unasked["payment_status"] = guessed.get("status")
+    if survey.base:
+        unasked["amount"] = guessed.get("amount")
+    if "order" not in fields:
+        unasked["receipt"] = guessed.get("order")  # it only tells which lines may share a figure
+    for field, column in unasked.items():
+        if column and column not in fields.values():
+            fields.setdefault(field, column)
+
+
+def _discount_form(column: Column) -> str:
+    if column.largest < 1 and "%" not in "".join(column.cells):
         return "discount_rate"
-    return "discount_percent" if says(name, "in percent") else "discount"
+    return "discount_percent" if column.says("in percent") else "discount"
 
 
-def _ask_for_amount(draft: Draft, survey: Survey, rivals: list[str], columns: dict[str, str]) -> None:
-    price = [("ignore", columns[field]) for field in ("price", "gross") if field in columns]
-    choices = {}
-    for name in rivals:
-        counts = [columns["quantity"]] if "quantity" in columns else survey.figures("")[:3]
-        if survey.roles[name] != "price" or "quantity" not in columns:
-            choices[f"It is {name}"] = [("map", f"amount={name}"), *price]
-        for count in counts if survey.roles[name] != "amount" and not price else ():
-            if count != name:
-                choices[f"It is {name} times {count}"] = [("map", f"price={name}"), ("map", f"quantity={count}")]
-    if price:
-        choices["It is none of them"] = [("ignore", name) for name in rivals]
-    draft.ask("Nothing shows which column is what the buyer paid for a line.", choices)
+def _amounts(survey: Survey, rivals: list[Column]) -> Choices:
+    """Give the ways in which some columns may tell what was paid."""
+    fields, choices = survey.fields, {}
+    replaced = [("ignore", fields[field].name) for field in ("price", "gross") if field in fields]
+    counts = [fields["quantity"]] if "quantity" in fields else survey.figures("")[:3]
+    for rival in rivals:
+        if rival.role != "price" or "quantity" not in fields:
+            choices[f"It is {rival.name}"] = [("map", f"amount={rival.name}"), *replaced]
+        for count in counts:
+            if count is not rival and rival.role != "amount" and not replaced:
+                options = [("map", f"price={rival.name}"), ("map", f"quantity={count.name}")]
+                choices[f"It is {rival.name} times {count.name}"] = options
+    return choices | ({"It is none of them": [("ignore", rival.name) for rival in rivals]} if replaced else {})
 
 
-def _ask_about_unread(draft: Draft, survey: Survey, columns: dict[str, str], unread: list[str], has_base: bool) -> None:
-    amount, ruled = columns.get("amount", ""), set(map(column_key, draft.rules.columns))
-    is_taken_off = columns.get("price") in survey.numbers and guess.list_price_discount(survey, columns["price"])
-    settled = {role for role, forms in FORMS.items() if set(forms) & set(columns)} | ({"refunded"} & set(columns))
-    if is_taken_off or (not has_base and _tells_of_discounts(amount)):
-        settled.add("discount")
-    if not has_base and says(amount, "all that was paid") and not says(amount, "only goods"):
-        settled |= {"shipping", "tax"}
-    if has_base or not says(amount, "after fees"):
-        settled.add("fee")
-    for name in survey.figures(*FORMS, "refunded", "fee"):
-        role = survey.roles[name]
-        if role in settled or name not in unread or column_key(name) in ruled:
+def _ask_about_money(survey: Survey, draft: Draft) -> None:
+    """Ask about the columns of money that are not read, or may be within the ones that are."""
+    fields, questions = survey.fields, draft.questions
+    amount = None if survey.base else fields["amount"]  # with nothing to reconcile it with, only its name tells
+    is_settled = {
+        "discount": amount and amount.says("of discounts"),
+        "fee": not (amount and amount.says("after fees")),
+        **dict.fromkeys(("shipping", "tax"), amount and amount.says("all that was paid")),
+    }
+    ruled = [survey.columns.get(column_key(name)) for name in draft.rules.columns]
+    for column in survey.figures(*FORMS, "refunded", "fee"):
+        name, role = column.name, column.role
+        is_read = role in fields or column in (*fields.values(), *ruled)
+        if is_read or is_settled.get(role) or guess.marks(column, draft.statuses):
             continue
-        if role == "fee":
-            doubt = f"{amount} may be less {name}, and revenue is before fees; if so, map what buyers paid as amount."
-            draft.ask(doubt, {f"Take {amount} as the revenue": [("ignore", name)]})
-            continue
-        if role == "refunded":
-            choices = {"It is money given back": [("map", f"refunded={name}")]}
-        elif role != "discount":
-            choices = charge_choices(role, name)
-        elif has_base:
-            choices = discount_choices(name, max(map(abs, survey.numbers[name])))
-        else:
-            after = [("map", f"{_discount_field(survey, name)}={name}")]
-            choices = {f"{amount} is after it": after, "It is before": [*after, ("map", f"gross={amount}")]}
-        choices["It changes nothing"] = [("ignore", name)]
-        draft.ask(f"{name} is not mapped, and may change the revenue.", choices)
-    if is_taken_off and (discount := next(filter(None, map(columns.get, FORMS["discount"])), None)):
-        others = [("ignore", name) for name in survey.figures("price") if name != columns["price"]]
-        choices = {"Take it off once": [("ignore", discount)], "Take it off again": others}
-        draft.ask(f"{columns['price']} is already after {discount}, as another price shows.", choices)
+        doubt, choices = f"{name} is not mapped, and may change the revenue.", form_choices(role, column)
+        if amount and role == "fee":
+            doubt, choices = f"{amount.name} may be less {name}; if so, map what buyers paid as amount.", {}
+        elif amount and role == "discount":
+            after = [("map", f"{_discount_form(column)}={name}")]
+            choices = {f"{amount.name} is after it": after, "It is before": [*after, ("map", f"gross={amount.name}")]}
+        questions[doubt] = choices | {"It changes nothing": [("ignore", name)]}
+    for field in ("shipping", "tax"):
+        if amount and is_vague(field, fields) and fields[field].largest and not amount.says("only goods"):
+            questions[f"{amount.name} may hold {fields[field].name}."] = form_choices(field, fields[field])

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from toolhost import ConfigError, read_text
 from toolhost_shop_analytics.importing.recipe import SHIPPED_MAPPINGS, Options, Recipe
@@ -13,10 +13,8 @@ from toolhost_shop_analytics.importing.sheets.tables import Table
 _Texts = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 
 
-class MappingFile(BaseModel):
+class MappingFile(BaseModel, extra="forbid", coerce_numbers_to_str=True):
     """Options of `shop import`. A field may list several names, and one in `optional` may be absent."""
-
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     format: Literal[1]
     date_order: Literal["dmy", "mdy", "ymd"] | None = None

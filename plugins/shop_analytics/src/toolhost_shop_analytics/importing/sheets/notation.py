@@ -2,17 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
-from datetime import UTC, date, datetime, time, timedelta, timezone
+from collections.abc import Mapping
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from toolhost_shop_analytics.importing.questions import Question
 from toolhost_shop_analytics.importing.words import WORDS
 from toolhost_shop_analytics.values import as_datetime, read_number, read_time
-
-_Value = TypeVar("_Value")
 
 _AMOUNT = re.compile(
     r"(?P<signs>[-+(]*) ?(?P<before>[^\d\s()+,-]*?) ?(?P<inner>[-(]?)"
@@ -24,13 +21,11 @@ _DIGITS = {
     for name, mark, group in (("point", ".", ","), ("comma", ",", "."))
 }
 _CLOCK = re.compile(
-    r"(?P<day>.*?\S)(?:t|,? (?:at |в |- )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
+    r"(?P<day>.*?\S)(?:t|,? (?:at |в |- )?)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)"
     r" ?(?P<half>[ap]\.?m\.?)? ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
     r"(?: ?\(?(?P<abbreviation>[a-z]{3,5})\)?)?"
 )
-_MONTHS = WORDS["months"]
 _FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(of|de)\b|г(ода)?\.?$")
-_DATE_ORDERS = ("dmy", "mdy", "ymd")
 _EXCEL_EPOCH, _EXCEL_DAYS = datetime(1899, 12, 30), range(30_000, 80_000)
 
 
@@ -49,106 +44,55 @@ class Moment(NamedTuple):
     abbreviation: str = ""
 
 
-class Notation(Generic[_Value]):
-    """One file's way to spell numbers, or dates. All its cells are evidence, and an option overrules them."""
-
-    def __init__(self, option: str, chosen: str | None) -> None:
-        self._option, self._chosen = option, chosen
-        self._possible: set[str] | None = None
-        self._doubt: tuple[str, Mapping[str, _Value]] | None = None
-
-    def observe(self, readings: Mapping[str, _Value], describe: Callable[[], str]) -> None:
-        """Take a cell as evidence. `describe` says where it is and what it holds."""
-        if readings:
-            self._possible = set(readings) if self._possible is None else self._possible & set(readings)
-        if self._doubt is None and len(set(readings.values())) > 1:
-            self._doubt = describe(), readings
-
-    def settle(self) -> list[Question]:
-        """Ask if a cell has two meanings, and the others don't tell which."""
-        if self._chosen or not self._doubt:
-            return []
-        if self._possible is not None and len(self._possible) == 1:
-            (self._chosen,) = self._possible
-            return []
-        cell, readings = self._doubt
-        choices = {f"It is {value}": [(self._option, name)] for name, value in readings.items()}
-        return [Question(f"{cell} is ambiguous, and the other rows don't settle it.", choices)]
-
-    def pick(self, readings: Mapping[str, _Value]) -> _Value | None:
-        """Give a cell's meaning; None if it has none in this notation."""
-        return readings.get(self._chosen) if self._chosen else next(iter(readings.values()), None)
-
-
 @lru_cache(maxsize=16384)
 def read_amount(cell: Any) -> Amount:
     """Read a cell such as "1 234,50 ₽", "($5.00)" or 12.5."""
     if not isinstance(cell, str):
         number = read_number(cell)
         return Amount({} if number is None else dict.fromkeys(_DIGITS, number), "")
-    match = _AMOUNT.fullmatch(_tidy(cell).replace("’", "'"))
-    if not match or (match["before"] and match["after"]):
-        return Amount({}, "")
-    signs = "".join(match.group("signs", "inner", "end", "last"))
-    if signs not in ("", "+", "-", "()"):
+    match = _AMOUNT.fullmatch(_tidy(cell))
+    signs = "".join(match.group("signs", "inner", "end", "last")) if match else ""
+    if not match or (match["before"] and match["after"]) or signs not in ("", "+", "-", "()"):
         return Amount({}, "")
     readings = {}
     for name, pattern in _DIGITS.items():
-        if pattern.fullmatch(match["digits"]):
-            digits = re.sub("[,' ]" if name == "point" else "[.' ]", "", match["digits"]).replace(",", ".")
-            if (number := read_number(digits)) is not None:
-                readings[name] = -number if signs in ("-", "()") else number
+        digits = re.sub("[,' ]" if name == "point" else "[.' ]", "", match["digits"]).replace(",", ".")
+        if pattern.fullmatch(match["digits"]) and (number := read_number(digits)) is not None:
+            readings[name] = -number if signs in ("-", "()") else number
     return Amount(readings, match["before"] or match["after"])
 
 
 @lru_cache(maxsize=16384)
 def read_moment(cell: Any) -> Moment:
     """Read a cell such as "2025-04-08 15:55:28 -0700", "4/8/25 3:55 PM", "8 апреля 2025" or Excel's 45755.66."""
-    text = _tidy(str(cell)).casefold()
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3", _tidy(str(cell)).casefold())
     if re.fullmatch(r"\d+([.,]\d+)?", text):
-        return _from_number(text.replace(",", "."))
-    match = _CLOCK.fullmatch(text)
+        number = float(text.replace(",", "."))
+        if int(number) in _EXCEL_DAYS:
+            text = str(_EXCEL_EPOCH + timedelta(seconds=round(number * 86400)))
+        elif (unix := read_time(number)) is not None:
+            text = str(as_datetime(unix))
+    if not (match := _CLOCK.fullmatch(text)):
+        return Moment(_days(text), time())
     try:
-        if not match:
-            return Moment(_days(text), time())
         clock = _clock(match)
-        return Moment(_days(match["day"]), clock, "" if clock.tzinfo else (match["abbreviation"] or "").upper())
     except ValueError:
         return Moment({}, time())
+    return Moment(_days(match["day"]), clock, "" if clock.tzinfo else (match["abbreviation"] or "").upper())
 
 
 def _tidy(text: str) -> str:
     # A spreadsheet puts an apostrophe before text that looks like a formula. No number or date is this long.
-    plain = unicodedata.normalize("NFKC", text[:100]).replace("−", "-").replace("–", "-")
+    plain = unicodedata.normalize("NFKC", text[:100]).replace("−", "-").replace("–", "-").replace("’", "'")
     return " ".join(plain.split()).lstrip("'")
 
 
-def _from_number(text: str) -> Moment:
-    if len(text) == 8 and text.isdigit():
-        return Moment(_days(f"{text[:4]}-{text[4:6]}-{text[6:]}"), time())
-    if re.fullmatch(r"\d{8}\.0", text):
-        return _from_number(text[:8])
-    if int(float(text)) in _EXCEL_DAYS:
-        moment = _EXCEL_EPOCH + timedelta(seconds=round(float(text) * 86400))
-    elif (unix := read_time(text)) is not None:
-        moment = as_datetime(unix)
-    else:
-        return Moment({}, time())
-    return Moment(dict.fromkeys(_DATE_ORDERS, moment.date()), moment.timetz())
-
-
 def _clock(match: re.Match[str]) -> time:
-    hour = int(match["hour"])
-    if match["half"]:
-        if hour > 12:
-            raise ValueError(hour)
-        hour = hour % 12 + (12 if match["half"].startswith("p") else 0)
-    zone = UTC if match["utc"] else None
-    if match["sign"]:
-        offset = timedelta(hours=int(match["hours"]), minutes=int(match["minutes"] or 0))
-        zone = timezone(-offset if match["sign"] == "-" else offset)
-    microsecond = int((match["part"] or "").ljust(6, "0")[:6])
-    return time(hour, int(match["minute"]), int(match["second"] or 0), microsecond, zone)
+    hour, half = int(match["hour"]), match["half"]
+    if half and hour <= 12:
+        hour = hour % 12 + (12 if half.startswith("p") else 0)
+    offset = f"{match['sign']}{match['hours']:0>2}:{match['minutes'] or '00'}" if match["sign"] else ""
+    return time.fromisoformat(f"{hour:02}{match['rest']}{offset or ('Z' if match['utc'] else '')}")
 
 
 @lru_cache(maxsize=4096)
@@ -157,25 +101,19 @@ def _days(text: str) -> Mapping[str, date]:
     words = [part for part in parts if not part.isdecimal()]
     if len(parts) != 3 or len(words) > 1:
         return {}
+    evident = ("mdy" if parts[0] in words else "dmy") if words else None
     if len(parts[0]) == 4 and parts[0].isdecimal():
-        orders = dict.fromkeys(_DATE_ORDERS, "ymd")
-    elif words:
-        orders = dict.fromkeys(_DATE_ORDERS, "mdy" if parts[0] in words else "dmy")
-    else:
-        orders = {order: order for order in _DATE_ORDERS}
-    days = {name: _day(**dict(zip(order, parts, strict=True))) for name, order in orders.items()}
-    return {name: day for name, day in days.items() if day}
+        evident = "ymd"
+    days = {order: _day(**dict(zip(evident or order, parts, strict=True))) for order in ("dmy", "mdy", "ymd")}
+    return {order: day for order, day in days.items() if day}
 
 
 def _day(d: str, m: str, y: str) -> date | None:
-    months = [int(m)] if m.isdecimal() else [n for n, names in enumerate(_MONTHS, 1) if f" {m}" in f" {names}"]
-    if len(months) != 1 or len(y) not in (2, 4) or len(d) > 2:
-        return None
+    months = [m] if m.isdecimal() else [n for n, names in enumerate(WORDS["months"], 1) if f" {m}" in f" {names}"]
     try:
-        year = int(y)
-        if len(y) == 2:
-            year += 1900 if year >= 70 else 2000
-        # No order is from years ahead, so 30/11/25 is not in 2030.
-        return None if len(y) == 2 and year > date.today().year + 1 else date(year, months[0], int(d))
-    except (ValueError, OverflowError):
+        [month] = months
+        day = datetime.strptime(f"{d} {month} {y}", "%d %m %y" if len(y) == 2 else "%d %m %Y").date()
+    except ValueError:
         return None
+    # No order is from years ahead, so 30/11/25 is not in 2030.
+    return None if len(y) == 2 and day.year > date.today().year + 1 else day

@@ -1,0 +1,162 @@
+"""What a flat sheet's rows show against reading them as they are mapped. Each finding stops the import."""
+
+from collections import Counter, defaultdict
+from decimal import Decimal
+from itertools import pairwise
+from typing import NamedTuple
+
+from toolhost_shop_analytics.importing.draft import Draft
+from toolhost_shop_analytics.importing.recipe import Choices, column_key
+from toolhost_shop_analytics.importing.records import ZERO, Item
+from toolhost_shop_analytics.importing.rules import ANY, Verdict, series_of
+from toolhost_shop_analytics.importing.sheets import guess
+from toolhost_shop_analytics.importing.sheets.amounts import Money
+from toolhost_shop_analytics.importing.sheets.mapping import form_choices, is_vague
+from toolhost_shop_analytics.importing.sheets.sheet import SheetRow
+from toolhost_shop_analytics.importing.sheets.survey import Column, Survey
+from toolhost_shop_analytics.importing.words import says
+from toolhost_shop_analytics.statuses import sounds_like, sounds_like_a_fee
+
+
+class Line(NamedTuple):
+    """A row that was read."""
+
+    row: SheetRow
+    time: int
+    verdict: Verdict
+    item: Item
+    money: Money
+
+    @property
+    def goods(self) -> tuple[str, Decimal, Decimal]:
+        """What two exports of the line agree on, though its status may have moved on."""
+        return self.item.product_id, self.money.quantity, self.money.goods
+
+    @property
+    def is_refund(self) -> bool:
+        """A whole order's discount may be more than the line that it stands on, which is still a sale."""
+        return self.money.total < 0 and self.money.discount <= 0
+
+
+class Evidence:
+    """Watches the lines that count. `marks` has, for each unread column, the values that may undo a sale."""
+
+    def __init__(self, survey: Survey, draft: Draft) -> None:
+        self._survey, self._fields, self._draft, self._doubt = survey, survey.fields, draft, draft.rules.doubt
+        unread = [column for column in survey.columns.values() if column not in survey.fields.values()]
+        self.marks = {column.name: values for column in unread if (values := guess.marks(column, draft.statuses))}
+        self._clashes: dict[tuple[int, int], str] = {}  # by file and line
+        self._are_net: set[bool | None] = set()
+        self._has_unproven_discount = self._has_plain_numbers = False
+        self._repeats: Counter[str] = Counter()  # by field, the orders that repeat it less those that don't
+        self._last_sold: dict[str, object] = {}  # by product
+        self._sold: set[str] = set()
+        self._net = ZERO
+        self._negative: defaultdict[tuple[str, str], Decimal] = defaultdict(Decimal)  # by a product's id and name
+        self._credit_notes: defaultdict[str, Decimal] = defaultdict(Decimal)  # by their series
+
+    def watch(self, line: Line) -> None:
+        """Take a line that is not cancelled."""
+        row, _, verdict, item, money = line
+        self._are_net.add(money.is_net)
+        is_mixed = money.is_net is not None and self._are_net >= {True, False}
+        if (money.clash or is_mixed) and len(self._clashes) < 1000:
+            self._clashes[row.file, row.line] = f"{row.place} has {money.clash or 'a discount unlike the others'}"
+        self._has_unproven_discount |= money.is_unproven("discount")
+        if money.total >= 0:
+            self._sold.add(item.product_id)
+        if verdict.meaning == "sale":
+            self._net += money.total
+            self._look_at_name(row, money, item.product_id)
+            if money.total > 0 and not money.figures.get("refunded"):
+                self._look_for_marks(row, money.total)
+
+    def compare(self, lines: list[Line], weight: int = 1) -> None:
+        """Take some lines of one order as evidence of what is the order's, and what the line's."""
+        row, money = lines[0].row, lines[0].money
+        has_only_numbers = (row.has("order") or row.has("receipt")) and not row.has("product")
+        if len(lines) > 1 and (has_only_numbers or len({line.goods[:2] for line in lines}) > 1):
+            for field, figure in money.figures.items():
+                # A gross and an amount may bear each other out, and both be the whole order's.
+                if money.is_unproven(field) or (figure and row.has("gross")):
+                    repeats = all(line.money.figures.get(field) == figure for line in lines)
+                    self._repeats[field] += weight if repeats else -1
+
+    def compare_neighbours(self, lines: list[Line]) -> None:
+        """With no order mapped, take neighbours as lines of one order, unless a column of numbers parts them."""
+        for above, line in pairwise(line for line in lines if not line.is_refund):
+            if not line.row.has("receipt"):  # most may be of two orders, and a product's usual price is no total
+                self.compare([above, line], weight=-1 if self._last_sold.get(line.item.product_id) == line.goods else 2)
+                self._last_sold[line.item.product_id] = line.goods
+            elif above.row.text("receipt") == line.row.text("receipt"):
+                self.compare([above, line])
+
+    def ask(self) -> None:
+        """Ask what the lines have left open."""
+        fields, recipe, base = self._fields, self._draft.recipe, self._survey.base
+        if self._clashes and base:
+            self._ask_about_clashes(fields["amount"].name, base.name)
+        settled = set(map(column_key, recipe.per_order + recipe.per_line))
+        repeated = [fields[field].name for field, lead in self._repeats.items() if lead > 0]
+        if names := [name for name in repeated if column_key(name) not in settled]:
+            scopes = {"Count once for each order": "per-order", "Count on each line": "per-line"}
+            choices = {meaning: [(option, name) for name in names] for meaning, option in scopes.items()}
+            self._draft.questions[f"The lines of an order often have the same {', '.join(names)}."] = choices
+        if "discount" in fields:
+            self._ask_about_discount(fields["discount"])
+        rule = f"{(base or fields['amount']).name}={ANY}"
+        if self._net < 0 and rule not in recipe.sales:
+            doubt = "The rows come to less than 0. If sales are written as negative, change the signs in the sheet."
+            self._draft.questions[doubt] = {"The negative rows are refunds": [("sales", rule)]}
+        for series, amount in self._credit_notes.items():
+            if self._has_plain_numbers:
+                self._doubt((fields.get("order") or fields["receipt"]).name, series, amount, "returned")
+        for (product_id, name), amount in self._negative.items():
+            if self._sold and product_id not in self._sold:
+                self._doubt(fields["product"].name, name, amount)
+
+    def _look_at_name(self, row: SheetRow, money: Money, product_id: str) -> None:
+        """Doubt a row whose name suggests a total, a fee or a return."""
+        name, total = row.text("product"), money.total
+        if says(name, "a total") or (total < 0 and sounds_like_a_fee(name)):
+            self._doubt(row.column("product"), name, total, "skip")
+        elif total > 0 and says(name, "a refund"):
+            self._doubt(row.column("product"), name, total, "returned")
+        elif total < 0 and name and not row.has("type"):
+            is_explained = money.discount > 0 or (row.number("quantity") or 0) < 0 or sounds_like(name) == "returned"
+            if not is_explained:
+                self._negative[product_id, name] += total  # it may be a cost, unless another row sells it
+
+    def _look_for_marks(self, row: SheetRow, total: Decimal) -> None:
+        """Doubt a row that its number, or an unread column, marks as no sale."""
+        if says(series := series_of(row.text("order") or row.text("receipt")), "credit notes"):
+            self._credit_notes[series] += total
+        else:
+            self._has_plain_numbers = True
+        for column, marks in self.marks.items():
+            if (value := row.text(f"column {column}")) and (value in marks or ANY in marks):
+                is_return = sounds_like(f"{column} {value}") == "returned"
+                self._doubt(column, value if value in marks else ANY, total, "returned" if is_return else "skip")
+
+    def _ask_about_discount(self, column: Column) -> None:
+        fields, questions = self._fields, self._draft.questions
+        may_be_share = column.largest < 1 or column.says("in percent")
+        if self._has_unproven_discount and is_vague("discount", fields) and may_be_share:
+            questions[f"{column.name} may not be money."] = form_choices("discount", column)
+        other_prices = [("ignore", each.name) for each in self._survey.figures("price") if each not in fields.values()]
+        if other_prices and "price" in fields and column.largest and True not in self._are_net:
+            choices = {"It is after it": [("ignore", column.name)], "It is before": other_prices}
+            questions[f"There are several prices, and {fields['price'].name} may be after {column.name}."] = choices
+
+    def _ask_about_clashes(self, amount: str, base: str) -> None:
+        choices: Choices = {}
+        for column in self._survey.named("type", "", "order", "category", "product"):
+            cells = list(zip(self._survey.rows, column.cells, strict=True))
+            odd = {cell for row, cell in cells if row in self._clashes}
+            others = {cell for row, cell in cells if row not in self._clashes}
+            if not column.numbers and others and 0 < len(odd) <= 12 and odd.isdisjoint(others):
+                choices.setdefault("Keep only the sales", [("skip", f"{column.name}={cell}") for cell in sorted(odd)])
+        choices[f"Trust {amount}, and take negative rows as refunds"] = [("map", f"amount={amount}"), ("ignore", base)]
+        choices[f"Trust {base}"] = [("ignore", amount)]
+        doubt = f"{amount} does not reconcile with {base}: {self._clashes[min(self._clashes)]}."
+        self._draft.questions[f"{doubt} If such rows are fees, keep only the sales with --only or --skip."] = choices
