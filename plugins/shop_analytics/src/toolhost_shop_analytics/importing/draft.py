@@ -42,7 +42,7 @@ class Draft:
         self.settings, self.statuses = settings, statuses_of(settings)
         self.follow(recipe)
         self.problems, self.remarks = Tally(), Tally()
-        self.quotes: defaultdict[str, list[str]] = defaultdict(list)
+        self.quotes: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self.questions: dict[str, Choices] = {}
         self.suggestion: Options = []
         self.obstacle = "the source can be read in more than one way"

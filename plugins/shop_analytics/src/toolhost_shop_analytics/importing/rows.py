@@ -117,7 +117,7 @@ class Row:
         """Give the error for a cell, and have the import quote it."""
         column, text = self.column(field), self.text(field)
         if text and len(self.draft.quotes[column]) < _MAX_QUOTES:
-            self.draft.quotes[column].append(f'"{text[:60]}"')
+            self.draft.quotes[column][f'"{text[:60]}"'] = None
         return Unreadable(f"an {'unreadable' if text else 'empty'} {column}")
 
     def _read_time(self, field: str) -> tuple[int | None, bool]:

@@ -89,6 +89,7 @@ def _postgresql(server: Server) -> Iterator[Database]:
 def _mysql(server: Server) -> Iterator[Database]:
     import pymysql
 
+    # Whatever charset the address names, the server converts its text to this one.
     given: dict[str, Any] = {**server.arguments, "database": server.database, "charset": "utf8mb4"}
     given["password"] = given.get("password", os.environ.get("MYSQL_PWD", "")).encode()
     if "ssl_ca" in given:

@@ -47,11 +47,12 @@ class Evidence:
         self.marks = {column.name: values for column in unread if (values := guess.marks(column, draft.statuses))}
         self._clashes: dict[tuple[int, int], str] = {}  # by file and line
         self._are_net: set[bool | None] = set()
-        self._has_unproven_discount = self._has_plain_numbers = False
+        self._has_plain_numbers = False
         self._repeats: Counter[str] = Counter()  # by field, the orders that repeat it less those that don't
         self._last_sold: dict[str, object] = {}  # by product
         self._sold: set[str] = set()
         self._net = ZERO
+        self._largest_discount = ZERO  # of those that nothing bears out
         self._negative: defaultdict[tuple[str, str], Decimal] = defaultdict(Decimal)  # by a product's id and name
         self._credit_notes: defaultdict[str, Decimal] = defaultdict(Decimal)  # by their series
 
@@ -62,7 +63,8 @@ class Evidence:
         is_mixed = money.is_net is not None and self._are_net >= {True, False}
         if (money.clash or is_mixed) and len(self._clashes) < 1000:
             self._clashes[row.file, row.line] = f"{row.place} has {money.clash or 'a discount unlike the others'}"
-        self._has_unproven_discount |= money.is_unproven("discount")
+        if money.is_unproven("discount"):
+            self._largest_discount = max(self._largest_discount, abs(money.figures["discount"]))
         if money.total >= 0:
             self._sold.add(item.product_id)
         if verdict.meaning == "sale":
@@ -74,9 +76,10 @@ class Evidence:
     def compare(self, lines: list[Line], weight: int = 1) -> None:
         """Take some lines of one order as evidence of what is the order's, and what the line's."""
         row, money = lines[0].row, lines[0].money
-        has_only_numbers = (row.has("order") or row.has("receipt")) and not row.has("product")
-        if len(lines) > 1 and (has_only_numbers or len({line.goods[:2] for line in lines}) > 1):
-            for field, figure in money.figures.items():
+        is_numbered = row.has("order") or row.has("receipt")
+        if len({line.goods[:2] for line in lines}) > 1 or (len(lines) > 1 and is_numbered and not row.has("product")):
+            for field in money.figures if is_numbered else ("amount", "gross"):
+                figure = money.figures.get(field)
                 # A gross and an amount may bear each other out, and both be the whole order's.
                 if money.is_unproven(field) or (figure and row.has("gross")):
                     repeats = all(line.money.figures.get(field) == figure for line in lines)
@@ -139,10 +142,9 @@ class Evidence:
                 self._doubt(column, value if value in marks else ANY, total, "returned" if is_return else "skip")
 
     def _ask_about_discount(self, column: Column) -> None:
-        fields, questions = self._fields, self._draft.questions
-        may_be_share = column.largest < 1 or column.says("in percent")
-        if self._has_unproven_discount and is_vague("discount", fields) and may_be_share:
-            questions[f"{column.name} may not be money."] = form_choices("discount", column)
+        fields, questions, largest = self._fields, self._draft.questions, self._largest_discount
+        if largest and is_vague("discount", fields) and (largest < 1 or column.says("in percent")):
+            questions[f"{column.name} may not be money."] = form_choices("discount", column.name, largest)
         other_prices = [("ignore", each.name) for each in self._survey.figures("price") if each not in fields.values()]
         if other_prices and "price" in fields and column.largest and True not in self._are_net:
             choices = {"It is after it": [("ignore", column.name)], "It is before": other_prices}

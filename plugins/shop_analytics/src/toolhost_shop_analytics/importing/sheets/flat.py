@@ -88,14 +88,14 @@ class FlatSheet:
         verdict, time = self._judge(row, first), None
         try:
             time = dated.time("date")
-            figures = {field: figure for field in self._figures if (figure := row.number(field)) is not None}
+            figures = self._figures_of(row)
             if verdict.meaning != "skip":
                 self._count_once(row, time, figures)
             money = read_money(row, figures)
             if row.has("order") and not row.text("order"):
                 raise Unreadable("having no order number")
         except Unreadable as fault:
-            amount = _stated_amount(row)
+            amount = self._worth(row)
             if draft.admits(verdict, set(), time, amount) and verdict.meaning != "void":  # that often has no figures
                 draft.leave_out(fault, row.place, time, amount)
             return None
@@ -125,6 +125,17 @@ class FlatSheet:
         if verdict.meaning == "returned" and not verdict.is_ruled and plain(verdict.value) == _RETURN:
             return Verdict("refund")
         return verdict._replace(status="") if verdict.meaning in ("sale", "refund") else verdict
+
+    def _figures_of(self, row: SheetRow) -> dict[str, Decimal]:
+        return {field: figure for field in self._figures if (figure := row.number(field)) is not None}
+
+    def _worth(self, row: SheetRow) -> Decimal | None:
+        """Give what can be told of the money of a row that has a fault."""
+        with suppress(Unreadable):
+            return read_money(row, self._figures_of(row)).total
+        with suppress(Unreadable):
+            return row.number("amount")
+        return None
 
     def _count_once(self, row: SheetRow, time: int, figures: dict[str, Decimal]) -> None:
         """Make a figure of the whole order 0, if an earlier line has counted it. A till's numbers start again daily."""
@@ -233,10 +244,3 @@ class FlatSheet:
                 ):
                     refund.items[n] = item._replace(amount=sale.goods / sale.quantity * item.quantity)
                     refund.discount += sale.discount / sale.quantity * item.quantity
-
-
-def _stated_amount(row: SheetRow) -> Decimal | None:
-    """Give what can be told of the worth of a row that has a fault."""
-    with suppress(Unreadable):
-        return row.number("amount") or row.number("gross") or read_money(row, {}).total
-    return None

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC
+from decimal import Decimal
 
 from toolhost import ConfigError
 from toolhost_shop_analytics.importing.draft import Draft
@@ -33,13 +34,14 @@ def map_fields(sheet: Sheet, draft: Draft, *, is_unknown: bool) -> Survey | None
     fields = survey.fields = _given(survey, draft.recipe.columns)
     _add_unasked(survey, texts | money)
     rivals = [each for each in rivals if each not in fields.values() and (each.role == "amount" or not survey.base)]
-    if is_open := bool(rivals) and "amount" not in {*fields, *draft.recipe.columns}:
-        draft.questions["Nothing shows which column is what the buyer paid for a line."] = _amounts(survey, rivals)
+    has_rivals = bool(rivals) and "amount" not in {*fields, *draft.recipe.columns}
+    if has_rivals:
+        draft.questions["Nothing shows which column is what was paid for a line."] = _amount_choices(survey, rivals)
     if "date" in fields and (survey.base or "amount" in fields):
         _ask_about_money(survey, draft)
         draft.data_zone = draft.data_zone or (UTC if _IN_UTC.search(fields["date"].name) else None)
         return survey
-    if not is_open:
+    if not has_rivals:
         needed = ["date", *(("quantity", "price") if {"quantity", "price"} & set(fields) else ["amount"])]
         fix = f"add --map {next(field for field in needed if field not in fields)}=COLUMN"
         draft.questions[f"A sheet needs a date, and an amount or else a quantity and a price; {fix}."] = {}
@@ -51,16 +53,16 @@ def is_vague(field: str, fields: guess.Fields) -> bool:
     return field in fields and fields.keys().isdisjoint(FORMS[field])
 
 
-def form_choices(field: str, column: Column) -> Choices:
+def form_choices(field: str, column: str, largest: Decimal) -> Choices:
     """Give the ways in which a column of discounts, shipping, tax or refunds may be meant."""
     forms = {"The buyer paid it on top": f"{field}_added", "It is within the amounts": f"{field}_included"}
     if field == "refunded":
         forms = {"It is money given back": field}
     elif field == "discount":
         forms = {"It is money off the line": "discount_amount"}
-        forms |= {"It is in percent, so 10 is 10% off": "discount_percent"} if column.largest <= 100 else {}
-        forms |= {"It is a rate, so 0.1 is 10% off": "discount_rate"} if column.largest <= 1 else {}
-    return {meaning: [("map", f"{form}={column.name}")] for meaning, form in forms.items()}
+        forms |= {"It is in percent, so 10 is 10% off": "discount_percent"} if largest <= 100 else {}
+        forms |= {"It is a rate, so 0.1 is 10% off": "discount_rate"} if largest <= 1 else {}
+    return {meaning: [("map", f"{form}={column}")] for meaning, form in forms.items()}
 
 
 def _suggestion(survey: Survey, fields: guess.Fields, given: dict[str, str]) -> Options:
@@ -119,7 +121,7 @@ def _discount_form(column: Column) -> str:
     return "discount_percent" if column.says("in percent") else "discount"
 
 
-def _amounts(survey: Survey, rivals: list[Column]) -> Choices:
+def _amount_choices(survey: Survey, rivals: list[Column]) -> Choices:
     """Give the ways in which some columns may tell what was paid."""
     fields, choices = survey.fields, {}
     replaced = [("ignore", fields[field].name) for field in ("price", "gross") if field in fields]
@@ -149,7 +151,7 @@ def _ask_about_money(survey: Survey, draft: Draft) -> None:
         is_read = role in fields or column in (*fields.values(), *ruled)
         if is_read or is_settled.get(role) or guess.marks(column, draft.statuses):
             continue
-        doubt, choices = f"{name} is not mapped, and may change the revenue.", form_choices(role, column)
+        doubt, choices = f"{name} is not mapped, and may change the revenue.", form_choices(role, name, column.largest)
         if amount and role == "fee":
             doubt, choices = f"{amount.name} may be less {name}; if so, map what buyers paid as amount.", {}
         elif amount and role == "discount":
@@ -157,5 +159,6 @@ def _ask_about_money(survey: Survey, draft: Draft) -> None:
             choices = {f"{amount.name} is after it": after, "It is before": [*after, ("map", f"gross={amount.name}")]}
         questions[doubt] = choices | {"It changes nothing": [("ignore", name)]}
     for field in ("shipping", "tax"):
-        if amount and is_vague(field, fields) and fields[field].largest and not amount.says("only goods"):
-            questions[f"{amount.name} may hold {fields[field].name}."] = form_choices(field, fields[field])
+        if amount and is_vague(field, fields) and not amount.says("only goods") and (largest := fields[field].largest):
+            name = fields[field].name
+            questions[f"{amount.name} may hold {name}."] = form_choices(field, name, largest)
