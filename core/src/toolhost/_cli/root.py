@@ -14,7 +14,7 @@ import click
 
 from toolhost._base.errors import ToolhostError
 from toolhost._base.text import safe_text, warn
-from toolhost._cli.context import CoreContext
+from toolhost._cli.context import context_of
 from toolhost._cli.streams import guarded_streams
 from toolhost._plugins.discovery import what_to_try
 from toolhost._plugins.loading import describe_failure
@@ -73,21 +73,6 @@ class _Commands(click.Group):
             ctx.exit(130)
 
 
-def context_of(ctx: click.Context) -> CoreContext:
-    """Give the run's context. Finding a plugin's command needs it before the group's own function runs."""
-    root = ctx.find_root()
-    if root.obj is None:
-        config, allow, load = (root.params.get(name) for name in ("config", "allow", "load"))
-        root.obj = CoreContext(config if isinstance(config, str) else None, _listed(allow), _listed(load))
-        root.call_on_close(root.obj.close)
-    context: CoreContext = root.obj
-    return context
-
-
-def _listed(value: Any) -> tuple[str, ...]:
-    return value if isinstance(value, tuple) else ()
-
-
 def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
     if "toolhost.commands" not in ctx.meta:
         commands: dict[str, click.Command] = {}
@@ -112,7 +97,9 @@ def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.option("--config", type=click.Path(), metavar="FILE", help="Use this file in place of ./toolhost.toml.")
+@click.option(
+    "--config", type=click.Path(), metavar="FILE", help="Use this file in place of the nearest toolhost.toml."
+)
 @click.option("--allow", multiple=True, metavar="PATTERN", help="Narrow the allowed tools. May be repeated.")
 @click.option("--load", multiple=True, type=click.Path(), metavar="FILE.py", help="Add the tools that a file defines.")
 @click.version_option(package_name="toolhost-core", prog_name="toolhost", message="%(prog)s %(version)s")

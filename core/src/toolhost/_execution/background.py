@@ -1,24 +1,37 @@
-"""An event loop for the async work of sync callers. They share one, so that a client bound to it keeps working."""
+"""An event loop that outlasts its callers, so that a client bound to it keeps working."""
 
 import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import suppress
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 _STALL_SECONDS = 0.25
 
 
 class BackgroundLoop:
-    """A loop on a daemon thread. It does not retire while it has `users`."""
+    """An event `loop` on a daemon thread, for a connection that must outlast the loops of its callers."""
 
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
-        self.users: set[object] = set()
+        self.users: set[object] = set()  # It does not retire until these have left.
         self.retiring = False
         self._unanswered_since: float | None = None
         self._retired = False
-        threading.Thread(target=self._run, name="toolhost-async", daemon=True).start()
+        self._thread = threading.Thread(target=self._run, name="toolhost-async", daemon=True)
+        self._thread.start()
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        """Run a coroutine there, from any thread. To await it, use `asyncio.wrap_future`."""
+        return asyncio.run_coroutine_threadsafe(work, self.loop)
+
+    def join(self, timeout: float | None = None) -> None:
+        """Wait until the loop has ended, unless this is its own thread."""
+        if self._thread is not threading.current_thread():
+            self._thread.join(timeout)
 
     @property
     def stalled(self) -> bool:
@@ -32,7 +45,7 @@ class BackgroundLoop:
         call_on(self.loop, lambda: setattr(self, "_unanswered_since", None))
 
     def retire(self) -> None:
-        """Stop the loop once its `users` have left."""
+        """Have the loop cancel what still runs there, and end. This does not wait."""
         self.retiring = True
 
         def stop_when_idle() -> None:

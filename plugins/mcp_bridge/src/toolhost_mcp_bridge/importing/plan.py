@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from toolhost import Host, Settings
+from toolhost import Settings
+from toolhost.plumbing import VARIABLE
 from toolhost_mcp_bridge.importing.client_file import ClientFile
 from toolhost_mcp_bridge.importing.entries import Table, keys_left_out, table_for, usable_name
 from toolhost_mcp_bridge.importing.values import CannotImport, Values
 from toolhost_mcp_bridge.settings import BridgeSettings
-from toolhost_mcp_bridge.variables import REFERENCE, variables_in
+from toolhost_mcp_bridge.variables import variables_in
 
 
 class Plan:
@@ -23,13 +24,12 @@ class Plan:
         self._configured = settings.parse(BridgeSettings).servers
         names = _distinct_names(source.servers)
         written = json.dumps([settings, source.servers]).replace("${env:", "${")
-        with Host(log="-") as host:  # It runs nothing, and only lends its rules for secrets.
-            values = Values(source, set(variables_in(written)), host)
-            for given in source.servers:
-                try:
-                    self._add(given, names[given], values)
-                except CannotImport as error:
-                    self.report.append(f"skipped  {given}: {error}")
+        values = Values(source, set(variables_in(written)))
+        for given in source.servers:
+            try:
+                self._add(given, names[given], values)
+            except CannotImport as error:
+                self.report.append(f"skipped  {given}: {error}")
         self.report += [f"skipped  the servers of the project {path}" for path in source.other_projects]
         needed = [variable for table in self.tables.values() for variable in _needed_variables(table)]
         self.to_set = {variable: values.to_set.get(variable, "as for the client") for variable in needed}
@@ -47,7 +47,7 @@ class Plan:
 def _needed_variables(table: Table) -> Iterator[str]:
     """Name those that we fill in, and that have no default. The program fills in the others of its arguments."""
     for key, value in table.items():
-        for variable, default in (found.groups() for found in REFERENCE.finditer(json.dumps(value))):
+        for variable, default in (found.groups() for found in VARIABLE.finditer(json.dumps(value))):
             if default is None and (key not in ("command", "args") or variable in table.get("expand", ())):
                 yield variable
 

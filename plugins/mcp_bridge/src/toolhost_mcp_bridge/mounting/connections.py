@@ -1,4 +1,4 @@
-"""One host's link to a server, and the event loop that it lives on. This module does not import the SDK."""
+"""One host's client of a server, and the event loop that it lives on. This module does not import the SDK."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -14,7 +14,8 @@ from toolhost_mcp_bridge.passing import SERVING_LOOPS, Reply
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-    from toolhost_mcp_bridge.mounting.client import Link
+    from toolhost.plumbing import BackgroundLoop
+    from toolhost_mcp_bridge.mounting.client import ServerClient
 
 _CLOSE_SECONDS = 10
 # Only the gate reads these, so an edit to one is no reason to restart a server.
@@ -22,12 +23,12 @@ _GATE_KEYS = {"prefix", "read_only", "trust_read_only_hints", "private", "timeou
 
 
 class Connection:
-    """The link needs a loop that outlasts every caller. That of `serve` does; otherwise it gets one on a thread."""
+    """The client needs a loop that outlasts every caller. That of `serve` does; otherwise it gets one on a thread."""
 
     def __init__(self) -> None:
-        self._link: Link | None = None
+        self._client: ServerClient | None = None
         self._loop: AbstractEventLoop | None = None
-        self._thread: threading.Thread | None = None
+        self._background: BackgroundLoop | None = None
         self._choosing = threading.Lock()
 
     async def call(self, mount: Mount, record: Record, name: str, arguments: Json, call: Call) -> Reply:
@@ -35,11 +36,11 @@ class Connection:
         import asyncio
 
         async def forward() -> Reply:
-            if self._link is None:
-                from toolhost_mcp_bridge.mounting.client import Link  # Here the slow import blocks no caller.
+            if self._client is None:
+                from toolhost_mcp_bridge.mounting.client import ServerClient  # Here the slow import blocks no caller.
 
-                self._link = Link(mount, record.offer.approach)
-            return await self._link.call(record, name, arguments, call)
+                self._client = ServerClient(mount, record.offer.approach)
+            return await self._client.call(record, name, arguments, call)
 
         running = asyncio.get_running_loop()
         loop = self._loop or self._choose_loop(running)
@@ -51,34 +52,32 @@ class Connection:
         """Stop the server. This waits until it has gone, unless `serve` is still running to see to that."""
         import asyncio
 
-        async def close_link() -> None:
-            if self._link:
+        async def close_client() -> None:
+            if self._client:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._link.close(), _CLOSE_SECONDS)
+                    await asyncio.wait_for(self._client.close(), _CLOSE_SECONDS)
 
         loop = self._loop
         if loop is None:
             return
-        if self._thread:
-            asyncio.run_coroutine_threadsafe(close_link(), loop).result()
-            loop.call_soon_threadsafe(loop.stop)
-            self._thread.join()
-            loop.close()
+        if self._background:
+            self._background.submit(close_client()).result()
+            self._background.retire()
+            self._background.join()
         elif loop.is_running():
-            asyncio.run_coroutine_threadsafe(close_link(), loop)
+            asyncio.run_coroutine_threadsafe(close_client(), loop)
         else:
-            loop.run_until_complete(close_link())
+            loop.run_until_complete(close_client())
 
     def _choose_loop(self, running: "AbstractEventLoop") -> "AbstractEventLoop":
-        import asyncio
+        from toolhost.plumbing import BackgroundLoop
 
         with self._choosing:
             if self._loop is None and running in SERVING_LOOPS:
                 self._loop = running
             elif self._loop is None:
-                self._loop = asyncio.new_event_loop()
-                self._thread = threading.Thread(target=self._loop.run_forever, name="toolhost-mcp", daemon=True)
-                self._thread.start()
+                self._background = BackgroundLoop()
+                self._loop = self._background.loop
             return self._loop
 
 

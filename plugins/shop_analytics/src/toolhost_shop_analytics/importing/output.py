@@ -3,11 +3,11 @@
 import json
 import os
 import sqlite3
-import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
 from toolhost import ConfigError, ToolError
+from toolhost.plumbing import replacing
 from toolhost_shop_analytics import domain
 from toolhost_shop_analytics.check import status_lines
 from toolhost_shop_analytics.database import ShopDB, copy, files
@@ -37,14 +37,10 @@ def check_target(out: Path, sources: list[str]) -> None:
 
 def save(connection: sqlite3.Connection, out: Path) -> None:
     """Write a database beside `out`, for its owner's eyes only, and rename it over `out`."""
-    target = out.resolve()
     try:
-        with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as folder:
-            handle, part = tempfile.mkstemp(dir=folder)
-            with open(handle, "wb") as file, closing(sqlite3.connect(part)) as written:
-                connection.backup(written)
-                os.fsync(file)
-            os.replace(part, target)
+        with replacing(out, private=True) as part, closing(sqlite3.connect(part)) as written:
+            written.execute("PRAGMA journal_mode = OFF")
+            connection.backup(written)
     except OSError as error:
         raise ToolError(f"can't write {out}: {error.strerror}") from None
 
