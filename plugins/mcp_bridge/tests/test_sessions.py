@@ -29,7 +29,7 @@ async def by_header(request):
 def endpoint(make_host):
     host = make_host([])
     server = build_server(host)
-    reloading.Reloader([]).announce_on(server)
+    reloading.Reloader(list).announce_on(server)
     return McpEndpoint(host, server, Access(Settings({}), authenticate=by_header), stateless=False)
 
 
