@@ -258,9 +258,10 @@ def test_each_plugin_removed_in_turn(wheels):
         assert f"{plugin} is not installed; run: toolhost plugins install" in refusal
 
 
-def test_the_cores_tests_pass_with_no_plugin_but_providers(wheels):
+def test_the_cores_tests_pass_with_no_plugin_but_its_parts(wheels):
     venv = Path("venv").absolute()
     run("uv", "venv", "--python", sys.executable, venv)
     for_tests = ["pytest", "pytest-xdist", "hypothesis", "hypothesis-jsonschema", "pandas", "anyio"]
-    run("uv", "pip", "install", "--python", venv, wheel_of("core", wheels), wheel_of("providers", wheels), *for_tests)
+    packages = [wheel_of(name, wheels) for name in ("core", "providers", "isolation")]
+    run("uv", "pip", "install", "--python", venv, *packages, *for_tests)
     assert " passed" in run(venv / "bin/pytest", "-p", "no:cacheprovider", "-n", "0", ROOT / "core/tests")

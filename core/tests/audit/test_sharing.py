@@ -140,3 +140,14 @@ def test_closing_closes_the_file():
     log.close()
     with pytest.raises(OSError, match="Bad file descriptor"):
         os.fstat(descriptor)
+
+
+def test_a_line_that_a_dying_writer_ran_into_is_written_again():
+    source = """
+        for line in ("first", "second"):
+            log.msg(line)
+        before_next_write(lambda: os.write(os.open("calls.log", os.O_WRONLY | os.O_APPEND), b"torn"))
+        log.msg("third")
+        log.msg("fourth")
+        """
+    assert lines_after(source) == ["first", "second", "tornthird", "third", "fourth"]

@@ -1,6 +1,7 @@
 """Hooks that stand around a call."""
 
 import asyncio
+import contextlib
 import contextvars
 import json
 import time
@@ -321,3 +322,28 @@ def test_a_forgotten_await_is_named_in_the_log(wrapped):
     host = wrapped(forgetful)
     assert host.dispatch("read").error.code == "denied"
     assert "return await proceed()" in audit_lines(host)[0]["exception"]
+
+
+def test_a_wrapper_sees_an_async_tools_timeout_and_can_try_again(make_host, send):
+    naps = [0, 600]
+
+    async def retry(call, proceed):
+        assert (await proceed()).error.code == "timeout"
+        return await proceed()
+
+    async def flaky():
+        return await asyncio.sleep(naps.pop(), "second")
+
+    host = make_host([tool(flaky, read_only=True, timeout=0.2)], plugins=[wrapper(retry)])
+    assert send(host, "flaky").value == "second"
+
+
+def test_a_wrapped_tool_that_ignores_cancellation_still_times_out(make_host, release):
+    async def stubborn():
+        while not release.is_set():
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.sleep(0.01)
+
+    host = make_host([tool(stubborn, timeout=0.05)], plugins=[wrapper(redact)], auto_approve="*")
+    result = host.dispatch("stubborn")
+    assert (result.error.code, result.meta) == ("timeout", {"outcome_unknown": True})

@@ -1,6 +1,7 @@
 """Isolated tools, in worker processes."""
 
 import ctypes
+import importlib.metadata
 import os
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from toolhost import Attachment, Call, Inject, Now, Tool, ToolError, tool
+from toolhost import Attachment, Call, Host, Inject, Now, Tool, ToolError, tool
 from toolhost.testing import audit_lines
 from toolhost_isolation import pool
 
@@ -153,3 +154,21 @@ def test_an_isolated_tool_says_that_it_needs_posix(make_host, monkeypatch):
     assert host.check("f").ok
     monkeypatch.setattr(pool, "_HAS_WORKERS", False)
     assert "needs a POSIX system" in host.dispatch("f").error.message
+
+
+def test_an_isolated_tool_has_every_member_of_its_host(make_host):
+    def use(host: Inject[Host]):
+        with host.scoped(session="s1") as view:
+            view.write_log("noted", api_key="hidden")
+            return [view.masked({"password": "hunter22"}), view.session, list(view.tools)]
+
+    host = make_host([quick(use, isolate=True)])
+    assert host.dispatch("use").value == [{"password": "***"}, "s1", ["use"]]
+    assert audit_lines(host, "noted")[0]["api_key"] == "***"
+
+
+def test_without_this_package_an_isolated_tool_says_how_to_install_it(make_host, monkeypatch, caplog):
+    monkeypatch.setattr(importlib.metadata, "entry_points", lambda **query: [])
+    host = make_host([quick(lambda: 1, isolate=True)])
+    assert "toolhost plugins install isolation" in caplog.text
+    assert "toolhost plugins install isolation" in host.dispatch("lambda").error.message
