@@ -280,12 +280,13 @@ class Host:
 
         return await dispatch(self._record(asyncio.get_running_loop(), name, arguments, idempotency_key, on_progress))
 
-    def check(self, name: str, arguments: _Arguments = None) -> Result:
+    def check(self, name: str, arguments: _Arguments = None, *, edit: Mapping[str, Any] | None = None) -> Result:
         """Try a call against the allowlist and the schema. Nothing runs or is logged.
 
-        The `value` is what `call.arguments` would be, and `meta` has the call's `tool` and `fingerprint`.
+        The `value` is what `call.arguments` would be, and `meta` has the call's `tool` and `fingerprint`. `edit` is
+        a person's version of that value: the edited call is then tried, and `meta` has the `sent_arguments` to make it.
         """
-        return check(self._record(None, name, arguments))
+        return check(self._record(None, name, arguments), edit)
 
     def masked(self, data: Mapping[str, Any], tool: AnyTool | None = None) -> dict[str, Any]:
         """Copy a JSON object with its secrets masked as for an approver. It may be a `tool`'s arguments."""

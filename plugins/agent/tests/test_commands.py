@@ -242,3 +242,35 @@ def test_eval_tells_the_cases_date_at_every_step(cli, server, configured):
     server.turns = [SEARCH, {"text": "Done."}]
     cli("eval", write_lines("cases.jsonl", {"question": "q", "tool": None, "today": "2020-02-03"}), "--run")
     assert ["2020-02-03" in request["messages"][0]["content"] for request in server.requests] == [True, True]
+
+
+@pytest.mark.parametrize("options", [(), ("--json",), ("--run",), ("--run", "--json")])
+def test_eval_shows_no_secret(cli, server, configured, options):
+    Path("notes.py").write_text(LOGIN)
+    server.turns = [{"calls": [("c1", "login", {"user": "bob", "word": "hunter2"})]}, {"text": "Done."}]
+    case = {"question": "q", "tool": "login", "arguments": {"user": "ann", "word": "hunter3"}}
+    report = cli("eval", write_lines("cases.jsonl", case), *options).stdout
+    assert "bob" in report
+    assert "hunter" not in report
+
+
+PRICED = '''
+from decimal import Decimal
+from pathlib import PurePosixPath
+from toolhost import tool
+
+@tool(read_only=True)
+def price(amount: Decimal, folder: PurePosixPath):
+    """Price."""
+'''
+
+
+@pytest.mark.parametrize(
+    ("amount", "folder", "accuracy"), [("5.00", "a/", 1), ("5", "b", 1), ("5.01", "a", 0), ("5", "c", 0)]
+)
+def test_eval_compares_what_the_function_would_get(cli, server, configured, amount, folder, accuracy):
+    Path("notes.py").write_text(PRICED)
+    server.turns = [{"calls": [("c1", "price", {"amount": amount, "folder": folder})]}]
+    case = {"question": "q", "tool": "price", "arguments": {"amount": "5", "folder": "a"}, "also": {"folder": ["b/"]}}
+    [score] = json.loads(cli("eval", write_lines("cases.jsonl", case), "--json").stdout)
+    assert score["accuracy"] == accuracy

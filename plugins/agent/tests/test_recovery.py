@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+from decimal import Decimal
 from pathlib import Path
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator, BaseModel, Field
 
 from toolhost import Pending, Tool, ToolError, tool
 from toolhost.testing import audit_lines
@@ -287,3 +290,51 @@ def test_a_script_is_resumed_after_a_turn_that_wrote_a_call(invoke):
     Path("approved").touch()
     run = json.loads(invoke(ask_command, "--resume", paused["id"], "--json", load=load).out)
     assert (run["answer"], run["steps"]) == ("Sent.", 3)
+
+
+def test_a_write_in_another_spelling_is_a_repeat(model, server, make_host):
+    @tool
+    def pay(amount: Decimal):
+        """Pay."""
+
+    host = make_host([pay], auto_approve=["pay"])
+    server.turns = [made("pay", amount=5), made("pay", amount="5.00"), DONE]
+    ask("q", model, host=host)
+    assert calls(host) == [("pay", "ok")]
+
+
+def test_the_loop_checks_a_call_once(model, server, make_host):
+    seen = []
+
+    @tool
+    def pay(amount: Annotated[int, AfterValidator(lambda amount: seen.append(amount) or amount)]):
+        """Pay."""
+        raise ToolError("the bank is closed")
+
+    host = make_host([pay], auto_approve=["pay"])
+    host.dispatch("pay", {"amount": 1}, idempotency_key="k")
+    server.turns = [made("pay", amount=2), made("pay", amount=3), DONE]
+    ask("q", model, host=host)
+    assert seen.count(3) == seen.count(1) + 1
+
+
+class Changes(BaseModel):
+    cents: Annotated[int, AfterValidator(lambda euros: euros * 100)] = 0
+    name: str | None = Field(None, alias="fullName")
+    email: str | None = None
+
+
+def test_a_resumed_call_is_made_as_the_model_made_it(model, server, make_host):
+    got = []
+
+    @tool
+    def update(changes: Changes):
+        """Update a customer."""
+        got.append(changes.model_dump(exclude_unset=True))
+
+    host, call = make_host([update]), made("update", changes={"cents": 5, "fullName": "Al"})
+    server.turns = [call, call, DONE]
+    with pytest.raises(ApprovalPending) as caught:
+        ask("q", model, host=host.scoped(approver=lambda call: Pending("t-1")))
+    resume(caught.value.run.id, host=host.scoped(approver=lambda call: True))
+    assert got == [{"cents": 500, "name": "Al"}]

@@ -14,6 +14,7 @@ from toolhost import Attachment, Call, ConfigError, Inject, Pending, tool
 from toolhost_agent import Agent, AgentError, ApprovalPending, Model, connect, resume
 from toolhost_agent.ask_command import ask as ask_command
 from toolhost_agent.saving import table
+from toolhost_agent.saving.key import cipher
 
 APPROVER = """
 from pathlib import Path
@@ -239,7 +240,7 @@ def test_an_unknown_id(desk, run_id):
 def test_a_saved_run_is_private_and_a_secret_still_reaches_the_tool(desk):
     paused = desk.pause(pay(150, password="hunter2-hunter2"))
     file = desk.saved(paused)
-    assert json.loads(file.read_text())["v"] == 1
+    assert json.loads(file.read_text())["v"] == 2
     assert "hunter2" not in file.read_text()
     assert file.stat().st_mode & 0o777 == 0o600
     assert file.parent.stat().st_mode & 0o777 == 0o700
@@ -249,13 +250,41 @@ def test_a_saved_run_is_private_and_a_secret_still_reaches_the_tool(desk):
 
 
 @pytest.mark.parametrize(
-    ("text", "words"), [('{"v": 2}', "version 2"), ('{"v": 1, "encr', "damaged"), ('{"v": 1, "encrypted": "x"}', "key")]
+    ("text", "words"), [('{"v": 3}', "version 3"), ('{"v": 1, "encr', "damaged"), ('{"v": 1, "encrypted": "x"}', "key")]
 )
 @in_a_folder
 def test_a_file_that_cannot_be_read_says_why(desk, text, words):
     paused = desk.pause()
     desk.saved(paused).write_text(text)
     assert words in str(desk.refusal(paused))
+
+
+MEANT = [{"tool": "pay", "arguments": {"amount": amount, "password": ""}} for amount in (10, 150)]
+
+
+@in_a_folder
+@pytest.mark.parametrize(
+    ("made", "repeats"),
+    [
+        (None, [pay(150)]),
+        ({"current": MEANT, "outdated": []}, [pay(10), pay(150)]),
+        ({"calls": [{"meaning": each, "final": True, "outdated": False} for each in MEANT]}, [pay(10), pay(150)]),
+    ],
+)
+def test_a_run_of_format_1_knows_its_earlier_calls(desk, made, repeats):
+    paused, desk.decision = desk.pause(pay(10), pay(150)), True
+    data = json.loads(cipher().decrypt(json.loads(desk.saved(paused).read_text())["encrypted"]))
+    del data["made"]
+    encrypted = cipher().encrypt(json.dumps(data | ({"made": made} if made else {})).encode()).decode()
+    desk.saved(paused).write_text(json.dumps({"v": 1, "id": paused.id, "encrypted": encrypted}))
+    assert desk.resume(paused, repeats, "Done.").answer == "Done."
+    assert desk.paid == [10, 150]
+
+
+@in_a_folder
+def test_a_saved_run_shows_no_fingerprint(desk):
+    call = pay(150, password="1234")
+    assert desk.host().check(*call).meta["fingerprint"][:32] not in desk.saved(desk.pause(call)).read_text()
 
 
 def test_the_key_may_come_from_the_environment(desk, monkeypatch):

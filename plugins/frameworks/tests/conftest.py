@@ -38,6 +38,9 @@ class Rules:
         amount = call.arguments.get("amount", 0)
         if amount > 1000:
             return "nothing over 1000"
+        if amount == 777:
+            details = {"score": "risky", "api_key": "k-12345678", "seen": call.arguments.get("pin")}
+            return Ask("lucky", details=details, approvers=["group:finance"])
         return Ask("over 100") if amount > 100 else None
 
 
@@ -142,13 +145,16 @@ class PydanticAI(Framework):
     def start(self, host, *calls, user="alice", wrap=lambda toolset: toolset):
         return self._run(host, calls, user, wrap, user_prompt="Hello")
 
-    def resume(self, host, run, answer=True, *, by=None, edit=None, user="alice", wrap=lambda toolset: toolset):
+    def resume(
+        self, host, run, answer=True, *, by=None, groups=(), edit=None, user="alice", wrap=lambda toolset: toolset
+    ):
         from pydantic_ai import DeferredToolResults, ToolApproved
         from pydantic_ai.messages import ModelMessagesTypeAdapter
 
         history, ids = json.loads(run.saved)
         answer = ToolApproved(override_args=edit) if edit else answer
-        results = DeferredToolResults(approvals=dict.fromkeys(ids, answer), metadata={id: {"by": by} for id in ids})
+        metadata = {id: {"by": by, "groups": groups} for id in ids}
+        results = DeferredToolResults(approvals=dict.fromkeys(ids, answer), metadata=metadata)
         history = ModelMessagesTypeAdapter.validate_json(history)
         return self._run(host, (), user, wrap, message_history=history, deferred_tool_results=results)
 
@@ -191,11 +197,11 @@ class LangGraph(Framework):
     def start(self, host, *calls, user="alice"):
         return self.run(host, {"messages": [("user", "Hello")]}, f"thread-{next(self.threads)}", calls, user)
 
-    def resume(self, host, run, answer=True, *, by=None, edit=None, user="alice"):
+    def resume(self, host, run, answer=True, *, by=None, groups=(), edit=None, user="alice"):
         from langgraph.types import Command
 
         if by or edit:
-            answer = {"type": "approve" if answer else "reject", "by": by}
+            answer = {"type": "approve" if answer else "reject", "by": by, "groups": list(groups)}
             answer |= {"type": "edit", "edited_action": {"args": edit}} if edit else {}
         thread, ids = json.loads(run.saved)
         return self.run(host, Command(resume=dict.fromkeys(ids, answer) if len(ids) > 1 else answer), thread, (), user)
@@ -266,7 +272,7 @@ class OpenAIAgents(Framework):
     def start(self, host, *calls, user="alice", change=None, **config):
         return self._run(self._agent(host, calls, change), "Hello", config, context={"user": user})
 
-    def resume(self, host, run, answer=True, *, by=None, user=None, then=(), **decision):
+    def resume(self, host, run, answer=True, *, by=None, groups=(), user=None, then=(), **decision):
         from agents import RunState
 
         from toolhost_frameworks.openai_agents import approve
@@ -275,7 +281,7 @@ class OpenAIAgents(Framework):
         state = asyncio.run(RunState.from_string(agent, run.saved, context_override={"user": user} if user else None))
         for interruption in state.get_interruptions() if answer is not None else ():
             if by:
-                approve(state, interruption, by=by)
+                approve(state, interruption, by=by, groups=groups)
             else:
                 (state.approve if answer else state.reject)(interruption, **decision)
         return self._run(agent, state, {})

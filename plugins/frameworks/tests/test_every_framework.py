@@ -118,6 +118,26 @@ def test_a_pause_masks_secrets(framework, shop):
     assert run.pauses[0]["arguments"] == {"amount": 5, "pin": "***"}
 
 
+def test_a_pause_shows_an_asks_details_with_secrets_masked(framework, shop):
+    [pause] = framework.start(shop.open(), ("refund", {"amount": 777, "pin": "hunter2-pin"})).pauses
+    assert pause["details"] == {"score": "risky", "api_key": "***", "seen": "***"}
+    assert pause["approvers"] == ["group:finance"]
+
+
+@pytest.mark.parametrize(("groups", "ran"), [(["finance"], [777]), (["sales"], []), ([], [])])
+def test_a_yes_counts_only_from_a_group_that_the_ask_names(framework, shop, groups, ran):
+    run = framework.start(shop.open(), ("refund", {"amount": 777}))
+    framework.resume(shop.open(), run, by="carol", groups=groups)
+    assert shop.ran == ran
+
+
+@pytest.mark.parametrize("answer", [True, False])
+def test_a_model_is_not_told_an_asks_details(framework, shop, answer):
+    run = framework.start(shop.open(), ("refund", {"amount": 777}))
+    [told] = framework.resume(shop.open(), run, answer).told
+    assert "risky" not in told.text
+
+
 def test_the_same_call_id_in_another_conversation_is_another_call(framework, shop):
     host = shop.open(queue="keys")
     for _ in range(2):

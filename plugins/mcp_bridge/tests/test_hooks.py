@@ -83,3 +83,37 @@ def test_the_server_follows_a_reload(make_host, era):
         return await client.call_tool("who")
 
     assert session(host, era, steps)[0].structured_content == {"result": "ci"}
+
+
+class Finance:
+    @hookimpl
+    def toolhost_before_call(self, call):
+        return Ask("it is large", details={"score": "risky"}, approvers=["group:finance"])
+
+
+def test_a_caller_in_a_named_group_is_shown_the_details(make_host, era):
+    host = make_host([who], plugins=[Finance()]).scoped(attributes={"groups": ["finance"]})
+    result, [question] = session(host, era, lambda client: client.call_tool("who"))
+    assert "risky" in question
+    assert result.structured_content == {"result": "ci"}
+    assert "risky" not in result.model_dump_json()
+
+
+@pytest.mark.parametrize("groups", [None, ["sales"], {"finance": False}])
+def test_a_caller_who_may_not_approve_is_not_asked(make_host, era, groups):
+    host = make_host([who], plugins=[Finance()]).scoped(attributes={"groups": groups})
+    result, questions = session(host, era, lambda client: client.call_tool("who"))
+    assert questions == []
+    assert "needs one of: group:finance" in result.content[0].text
+
+
+def test_a_yes_answers_only_the_reason_that_was_shown(make_host, era):
+    reasons = iter(["it is large", "a chargeback is open"])
+
+    class Changing:
+        @hookimpl
+        def toolhost_before_call(self, call):
+            return Ask(next(reasons))
+
+    result, _ = session(make_host([who], plugins=[Changing()]), era, lambda client: client.call_tool("who"))
+    assert result.is_error is (era != "legacy")  # The handshake's question is put and answered within one call.

@@ -1,14 +1,16 @@
 """The path of a call. It is written once, as coroutines, for sync and async callers alike."""
 
 import math
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from contextvars import Context
 from typing import Any
 
+from toolhost._base.answers import Approved
 from toolhost._base.errors import Refusal
 from toolhost._execution.supervisor import Supervisor
 from toolhost._gate.admit import admit, admit_now
 from toolhost._gate.approve import approve
+from toolhost._gate.edits import admit_edit, edit_in
 from toolhost._gate.hook_calls import after_call, call_arrived
 from toolhost._gate.judge import judge
 from toolhost._gate.record import CURRENT, Record
@@ -73,12 +75,16 @@ def dispatch(record: Record, refusal: Refusal | None = None, leave_at: float = m
     return Supervisor(_steps(record, refusal), gate.runner, record.loop, record.lock, shortest_timeout, leave_at).run()
 
 
-def check(record: Record) -> Result:
+def check(record: Record, edit: Mapping[str, Any] | None = None) -> Result:
     """Take a call through its first step alone, with no hook and no line."""
     try:
         arguments = admit_now(record)
+        if edit is not None and (meant := edit_in(Approved(arguments=edit), record.call, [])) is not None:
+            arguments = admit_edit(record, arguments, meant)
         result = encode(arguments.as_json())
         result.meta = {"tool": record.call.tool, "fingerprint": arguments.fingerprint()}
+        if edit is not None:
+            result.meta["sent_arguments"] = record.call.sent_arguments
     except Exception as error:
         result = result_of(record, error)
         result.meta["tool"] = record.call.tool

@@ -111,6 +111,14 @@ class Call(_GateParts):
         masked: dict[str, Any] = secrets.masked_whole(arguments)
         return masked
 
+    @property
+    def masked_details(self) -> dict[str, Any]:
+        """A copy of `approval_details` for an approver, with its secrets masked, and any copy of the call's own."""
+        details = self.approval_details
+        secrets = self._secrets.including(details) if self._secrets else Secrets(details)
+        masked: dict[str, Any] = _scrubbed(secrets.masked_whole(details), self.scrub)
+        return masked
+
     def scrub(self, text: str) -> str:
         """Mask the secrets in a text about this call, as the gate does in an error's message."""
         return (self._secrets or Secrets(self.arguments)).scrub(text)
@@ -145,6 +153,17 @@ class Call(_GateParts):
         if self.approval_details:
             lines += ["Details:", *_listed(self.approval_details)]
         return "\n".join(safe_text(line, blanks=True) for line in [title, *lines])
+
+
+def _scrubbed(data: object, scrub: Callable[[str], str]) -> Any:
+    if isinstance(data, dict):
+        return {scrub(key): _scrubbed(item, scrub) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_scrubbed(item, scrub) for item in data]
+    if data is None or isinstance(data, bool):
+        return data
+    text = scrub(str(data))
+    return data if text == str(data) else text
 
 
 def _listed(fields: dict[str, Any]) -> list[str]:

@@ -61,23 +61,34 @@ def ask(
         agent = WatchedAgent(host, chosen, allow_private=allow_private, **options)
     else:
         agent = WatchedAgent._for_saved_run(host, resume, chosen, allow_private=allow_private or None, **options)
-    agent.stream_to = None if as_json or no_stream else out
     agent.announce_withheld()
-    show = partial(_show, agent, out, as_json, _resume_command(context, caller))
+    show = partial(_show, agent, out, _resume_command(context, caller), as_json=as_json, stream=not no_stream)
     if resume is not None:
-        finished = show(partial(agent.resume, resume))
+        finished = show(run_id=resume)
     elif question or script:
-        finished = show(partial(agent.ask, question or "(scripted)"))
+        finished = show(question or "(scripted)")
     else:
         return _chat(agent, show)
     if not finished:
         sys.exit(ApprovalPending.exit_status)
 
 
-def _show(agent: WatchedAgent, out: TextIO, as_json: bool, resume_command: str, work: Callable[[], Run]) -> bool:
-    """Do a run's work and print what came of it. Say whether it finished, rather than waits."""
+def _show(
+    agent: WatchedAgent,
+    out: TextIO,
+    resume_command: str,
+    question: str = "",
+    run_id: str | None = None,
+    *,
+    as_json: bool,
+    stream: bool,
+) -> bool:
+    """Ask a question or resume a run, and print what came of it. Say whether it finished, rather than waits."""
     try:
-        run = work()
+        if stream and not as_json:
+            run = agent.print_text(agent.stream(question or None, resume=run_id), out)
+        else:
+            run = agent.ask(question) if run_id is None else agent.resume(run_id)
     except AgentError as error:
         if as_json and error.run:
             _print_transcript(error.run, error, out)
@@ -88,7 +99,7 @@ def _show(agent: WatchedAgent, out: TextIO, as_json: bool, resume_command: str, 
         return False
     if as_json:
         _print_transcript(run, None, out)
-    elif not agent.printed_last_reply:
+    elif not stream:
         print(safe_text(run.answer or "", multiline=True), file=out, flush=True)
     for warning in run.warnings:
         say(f"warning: {warning}")
@@ -109,7 +120,7 @@ def _print_transcript(run: Run, error: AgentError | None, out: TextIO) -> None:
     print(safe_text(json.dumps({"ok": not error, **failure, **asdict(run)}, ensure_ascii=False)), file=out, flush=True)
 
 
-def _chat(agent: WatchedAgent, show: Callable[[Callable[[], Run]], bool]) -> None:
+def _chat(agent: WatchedAgent, show: Callable[[str], bool]) -> None:
     say(f"Chatting with {agent.model.label} and {len(agent.host.offered_tools)} tools. Ctrl-D or exit ends it.")
     while True:
         click.echo("> ", err=True, nl=False)
@@ -118,7 +129,7 @@ def _chat(agent: WatchedAgent, show: Callable[[Callable[[], Run]], bool]) -> Non
             return
         try:
             if line.strip():
-                show(partial(agent.ask, line.strip()))
+                show(line.strip())
         except AgentError as error:
             say(f"error: {error}")
         except KeyboardInterrupt:

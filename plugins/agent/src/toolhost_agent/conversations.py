@@ -6,6 +6,7 @@ from toolhost import Call, Host, ToolError
 from toolhost.formats import Reply, ToolCall
 from toolhost_agent.errors import AgentError
 from toolhost_agent.evals import Case, Conversation, call_fault
+from toolhost_agent.masking import masked_call
 from toolhost_agent.models.base import Json
 from toolhost_agent.terminal import WaitingAgent
 
@@ -31,7 +32,7 @@ class Examined(WaitingAgent):
                 raise
             answer, error = None, failure.code
         is_right = any(call_fault(case, call, self.host) is None for call in self._calls)
-        calls = [(call.name, call.arguments) for call in self._calls]
+        calls = [masked_call(call, self.host) for call in self._calls]
         right_call = is_right if case.tool else not calls
         return self._replies[0], Conversation(right_call, calls, len(self._replies), answer, error)
 

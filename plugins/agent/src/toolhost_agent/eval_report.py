@@ -1,10 +1,10 @@
 """Scores, as `eval` prints them for people."""
 
-import json
 from collections.abc import Iterator
 
 from toolhost_agent.comparison import compare, interval
 from toolhost_agent.evals import NO_TOOL, Score
+from toolhost_agent.masking import call_text
 
 
 def report(scores: list[Score]) -> Iterator[str]:
@@ -12,8 +12,8 @@ def report(scores: list[Score]) -> Iterator[str]:
     for score in scores:
         for miss in score.misses:
             yield f"{score.model}: {miss.question}"
-            yield f"  expected  {NO_TOOL if miss.expected[0] == NO_TOOL else _call_text(*miss.expected)}"
-            yield f"  got       {'; '.join(_call_text(*call) for call in miss.got) or NO_TOOL} ({miss.reason})"
+            yield f"  expected  {NO_TOOL if miss.expected[0] == NO_TOOL else call_text(*miss.expected)}"
+            yield f"  got       {'; '.join(call_text(*call) for call in miss.got) or NO_TOOL} ({miss.reason})"
             yield ""
     width = max(len("MODEL"), *(len(score.model) for score in scores))
     yield f"{'MODEL':{width}}  ACCURACY  CORRECT  95% INTERVAL  CONFUSED (expected -> got)"
@@ -35,7 +35,7 @@ def _conversations_report(scores: list[Score], width: int) -> Iterator[str]:
                 ending = "an answer" if found.error is None else f"no answer ({found.error})"
                 yield f"{score.model}: {case.question}"
                 yield f"  {'the right call' if found.right_call else 'not the right call'}, and {ending}"
-                yield f"  calls     {'; '.join(_call_text(*call) for call in found.calls) or NO_TOOL}"
+                yield f"  calls     {'; '.join(call_text(*call) for call in found.calls) or NO_TOOL}"
                 yield ""
     yield f"{'MODEL':{width}}  ACCURACY  CORRECT  95% INTERVAL  RIGHT CALL  ANSWERED"
     for score in scores:
@@ -62,7 +62,3 @@ def _comparison_report(first: Score, other: Score) -> Iterator[str]:
     else:
         verdict = "better" if len(found.gained) > len(found.lost) else "worse"
         yield f"{counts}: {other.model} is {verdict}, by more than chance explains (p = {found.p_value:.2g})"
-
-
-def _call_text(name: str, arguments: object) -> str:
-    return f"{name} {arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)}"

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -14,8 +14,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from toolhost import ConfigError, Host
 from toolhost.formats import Reply, ToolCall
 from toolhost_agent.answers import not_an_answer
-from toolhost_agent.calls import target
 from toolhost_agent.jsonl import read_records
+from toolhost_agent.masking import masked_call
 
 NO_TOOL = "no tool"
 
@@ -71,7 +71,7 @@ class Outcome:
 
 @dataclass
 class Miss:
-    """A case that a model got wrong. A call is written as its tool and its arguments."""
+    """A case that a model got wrong. A call is written as its tool and its arguments, with secrets masked."""
 
     question: str
     expected: tuple[str, Any]
@@ -144,8 +144,10 @@ def read_cases(paths: Iterable[Path], host: Host, *, run: bool = False) -> list[
 def judge(case: Case, reply: Reply, host: Host) -> Miss | None:
     """Compare a reply with what the case expects."""
     reason = _fault(case, reply, host)
-    got = [(call.name, call.arguments) for call in reply.calls]
-    return Miss(case.question, (case.tool or NO_TOOL, case.arguments), got, reason) if reason else None
+    if reason is None:
+        return None
+    expected = masked_call(ToolCall("", case.tool, case.arguments), host) if case.tool else (NO_TOOL, {})
+    return Miss(case.question, expected, [masked_call(call, host) for call in reply.calls], reason)
 
 
 def _fault(case: Case, reply: Reply, host: Host) -> str | None:
@@ -169,19 +171,27 @@ def _fault(case: Case, reply: Reply, host: Host) -> str | None:
 
 def call_fault(case: Case, call: ToolCall, host: Host) -> str | None:
     """Say why a call is not the one that a case expects, if it is not."""
-    if case.tool is None or target(call, host)[0] != case.tool:
-        return "wrong tool"
     checked = host.check(call.name, call.arguments)
+    if case.tool is None or checked.meta["tool"] != case.tool:
+        return "wrong tool"
     if checked.error:
         return f"refused: {checked.error.message}"
-    expected = host.check(case.tool, case.arguments).value
-    wrong = [
-        name
-        for name in {**expected, **checked.value}
-        if name not in case.ignore
-        and _comparable(checked.value.get(name)) not in map(_comparable, [expected.get(name), *case.also.get(name, ())])
-    ]
+    expected = host.check(case.tool, case.arguments)
+    if checked.meta["fingerprint"] == expected.meta["fingerprint"]:
+        return None
+    wrong = []
+    for name in {**expected.value, **checked.value}:
+        right = [expected.value.get(name), *_other_values(case, case.tool, name, host)]
+        if name not in case.ignore and _comparable(checked.value.get(name)) not in map(_comparable, right):
+            wrong.append(name)
     return f"wrong {', '.join(wrong)}" if wrong else None
+
+
+def _other_values(case: Case, tool: str, name: str, host: Host) -> Iterator[Any]:
+    """Give the values under `also` as the function would get them, since that is what they are compared with."""
+    for value in case.also.get(name, ()):
+        checked = host.check(tool, {**case.arguments, name: value})
+        yield checked.value.get(name) if checked.ok else value
 
 
 def _comparable(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import AsyncGenerator, Generator
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, ExitStack, aclosing
 from dataclasses import replace
 from datetime import date
 from typing import Any, Self
@@ -11,6 +11,7 @@ from toolhost import ConfigError, Host, Result, Tool
 from toolhost.formats import Reply, ToolCall, UnreadableReply, read_reply
 from toolhost_agent.amounts import amounts_warning
 from toolhost_agent.answers import call_as_text_warning, not_an_answer
+from toolhost_agent.checked_call import CheckedCall
 from toolhost_agent.errors import AgentError, ApprovalPending
 from toolhost_agent.event import Event
 from toolhost_agent.made_calls import is_invalid
@@ -86,7 +87,9 @@ class Agent:
 
     def reply_to(self, messages: list[Json], *, today: date | None = None) -> Reply:
         """Ask the model once. Nothing runs. It is told that the date is `today`, if that is given."""
-        return self._read(self._complete(*self._request(messages, Step(), today)), messages)
+        model, prompt = self._request(messages, Step(), today)
+        with self._sign_of_life(model):
+            return self._read(model.complete(*prompt), messages)
 
     def on_call(self, call: ToolCall) -> None:
         """Hear of a call that the model made, before it goes to the gate."""
@@ -172,18 +175,18 @@ class Agent:
             run.retries.append({"step": run.steps, "cause": step.cause})
             self.on_retry(step.cause)
         model, prompt = self._request(progress.messages, step, self._today)
-        if stream:
-            response = None
-            async with aclosing(mode.stream(model, *prompt)) as pieces:
-                async for piece in pieces:
-                    if not isinstance(piece, str):
-                        response = piece
-                    elif text := prose.feed(piece):
-                        yield Event("text", run, text)
-        elif isinstance(mode, Blocking):
-            response = self._complete(model, prompt)
-        else:
-            response = await model.acomplete(*prompt)
+        with self._sign_of_life(model) as sign:
+            if stream:
+                response = None
+                async with aclosing(mode.stream(model, *prompt)) as pieces:
+                    async for piece in pieces:
+                        if not isinstance(piece, str):
+                            response = piece
+                        elif text := prose.feed(piece):
+                            sign.close()
+                            yield Event("text", run, text)
+            else:
+                response = await mode.complete(model, *prompt)
         reply = self._read(response, progress.messages)
         run.steps += 1
         run.input_tokens += reply.input_tokens
@@ -204,15 +207,16 @@ class Agent:
             else:
                 self._accept(reply, progress)
             return
-        calls = [] if reply.cut_off else reply.calls
-        repeats = made.repeated_writes(calls, self.host)
-        run.warnings += [f"the model repeated a call of {call.name}, which did not run again" for call in repeats]
-        if made.are_repeats(calls, self.host):
+        calls = [CheckedCall.of(call, self.host) for call in reply.calls]
+        runnable = [] if reply.cut_off else calls
+        repeats = made.repeated_writes(runnable)
+        run.warnings += [f"the model repeated a call of {each.call.name}, which did not run again" for each in repeats]
+        if made.are_repeats(runnable):
             progress.messages += reply.with_results([REPEAT] * len(calls))
             progress.next_step = Step("repeated_call")
         elif not step.is_last:
-            made.add([call for call in calls if call not in repeats], self.host)
-            progress.turn = Turn.of(reply, f"{run.id}:{run.steps}", self.host, repeats)
+            made.add([call for call in runnable if call not in repeats])
+            progress.turn = Turn.of(reply, f"{run.id}:{run.steps}", calls, repeats)
 
     async def _run_turn(
         self, progress: Progress, turn: Turn, mode: Mode, checkpoints: Checkpoints
@@ -223,7 +227,7 @@ class Agent:
 
         def record(call: ToolCall, result: Result) -> None:
             turn.results[call.id] = result
-            progress.made.note(call, result, self.host)
+            progress.made.note(turn.checked[call.id], result)
             status = result.error.code if result.error else "ok"
             run.calls.append({"step": run.steps, "tool": call.name, "call_id": result.call_id, "status": status})
             self.on_result(call, result)
@@ -245,9 +249,9 @@ class Agent:
             raise ApprovalPending(f"run {run.id} waits for a person to approve {waits}; resume it after the decision")
         progress.messages += turn.messages()
         progress.turn = None
-        if invalid := [call for call in turn.reply.calls if is_invalid(turn.result(call))]:
-            progress.made.note_failed(invalid, self.host)
-            progress.next_step = after_failed("invalid_call", invalid, self.host)
+        if invalid := [turn.checked[call.id] for call in turn.reply.calls if is_invalid(turn.result(call))]:
+            progress.made.note_failed(invalid)
+            progress.next_step = after_failed("invalid_call", invalid)
         if turn.reply.cut_off:
             self._accept(turn.reply, progress)
 
@@ -263,12 +267,12 @@ class Agent:
     def _adopt(self, saved: Progress) -> None:
         """Make a saved run this agent's, if it may go on here."""
         run = saved.run
+        if saved.turn:
+            saved.turn.checked = {call.id: CheckedCall.of(call, self.host) for call in saved.turn.reply.calls}
         if problem := why_not_resumable(saved, self.host, self.model, self._private_allowed):
             raise AgentError(f"run {run.id} can't go on here, and is kept as it was: {problem}", "not_resumable")
         run.model, run.withheld, saved.options = self.model.label, self.withheld, self._options
         saved.has_private |= self._offers_private()
-        if saved.turn and not saved.made.calls:  # A saved run may lack its list of calls.
-            saved.made.add(saved.turn.waiting, self.host)
         self.messages = list(saved.messages)
 
     def _offers_private(self) -> bool:
@@ -302,8 +306,9 @@ class Agent:
         reads = self.host.scoped(allow=[name for name, tool in self.host.tools.items() if tool.read_only])
         return self.model.held_to(self.model.definitions(reads), may_answer=False)
 
-    def _complete(self, model: Model, prompt: Prompt) -> Json:
-        return model.complete(*prompt)
+    def _sign_of_life(self, model: Model) -> ExitStack:
+        """Begin to show that the model is being waited for. Closing it ends that."""
+        return ExitStack()
 
     def _read(self, response: object, messages: list[Json]) -> Reply:
         try:

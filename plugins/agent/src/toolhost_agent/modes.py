@@ -17,6 +17,10 @@ T = TypeVar("T")
 class Blocking:
     """Waits on the caller's thread."""
 
+    async def complete(self, model: Model, *prompt: Any) -> Json:
+        """Give the model's whole response."""
+        return model.complete(*prompt)
+
     async def stream(self, model: Model, *prompt: Any) -> AsyncGenerator[str | Json]:
         """Yield the model's text in pieces, and last its response."""
         with closing(model.stream(*prompt)) as pieces:
@@ -34,6 +38,10 @@ class Blocking:
 
 class Awaiting:
     """Waits on the caller's event loop."""
+
+    async def complete(self, model: Model, *prompt: Any) -> Json:
+        """Give the model's whole response."""
+        return await model.acomplete(*prompt)
 
     def stream(self, model: Model, *prompt: Any) -> AsyncGenerator[str | Json]:
         """Yield the model's text in pieces, and last its response."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from toolhost import Host
-from toolhost.formats import Reply, ToolCall
-from toolhost_agent.calls import target
+from toolhost.formats import Reply
+from toolhost_agent.checked_call import CheckedCall
 from toolhost_agent.made_calls import MadeCalls
 from toolhost_agent.models.base import Json
 from toolhost_agent.written_calls import is_calls, is_data, read_calls
@@ -56,18 +56,17 @@ def after_text(reply: Reply, step: Step, made: MadeCalls, host: Host) -> Step | 
     if step.is_last or reply.ending not in ("complete", "length"):
         return None
     if is_calls(reply.text):
-        written = read_calls(reply.text)
-        if made.are_repeats(written, host):
+        written = [CheckedCall.of(call, host) for call in read_calls(reply.text)]
+        if made.are_repeats(written):
             return Step("repeated_call")
-        made.note_failed(written, host)
-        return after_failed("call_as_text", written, host, reply)
+        made.note_failed(written)
+        return after_failed("call_as_text", written, reply)
     if reply.cut_off and is_data(reply.text) and made.calls and not step.wants_answer:
         return Step("long_data")
     return None
 
 
-def after_failed(cause: Cause, calls: list[ToolCall], host: Host, written: Reply | None = None) -> Step:
+def after_failed(cause: Cause, calls: list[CheckedCall], written: Reply | None = None) -> Step:
     """Give the step that follows some calls which did not get through."""
-    tools = [host.tools.get(target(call, host)[0]) for call in calls]
-    only_reads = bool(tools) and all(tool and tool.read_only for tool in tools)
+    only_reads = bool(calls) and all(call.read_only for call in calls)
     return Step(cause, written, may_answer=not only_reads)

@@ -4,7 +4,7 @@ import itertools
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import TextIO
 
@@ -12,10 +12,11 @@ import click
 
 from toolhost import Result, safe_text
 from toolhost.formats import ToolCall
-from toolhost_agent.calls import masked_call, masked_outcome
+from toolhost_agent.event import Event
 from toolhost_agent.loop import Agent
-from toolhost_agent.models.base import Json, Model, Prompt
-from toolhost_agent.written_calls import ProseFilter
+from toolhost_agent.masking import call_text, masked_call, masked_outcome
+from toolhost_agent.models.base import Model
+from toolhost_agent.run import Run
 
 _QUIET_SECONDS = 15
 _CAUSES = {
@@ -59,28 +60,26 @@ class TextPrinter:
 
     def __init__(self, out: TextIO) -> None:
         self._out, self._held_space = out, ""
-        self.has_printed = False
+        self._has_printed = False
 
     def write(self, piece: str) -> None:
         """Print the next piece. Space at its end waits to see whether more follows."""
-        text = self._held_space + piece if self.has_printed else piece.lstrip()
+        text = self._held_space + piece if self._has_printed else piece.lstrip()
         shown = text.rstrip()
         self._held_space = text[len(shown) :]
         if shown:
-            self.has_printed = True
+            self._has_printed = True
             print(safe_text(shown, multiline=True), end="", file=self._out, flush=True)
 
     def close(self) -> None:
-        """End the line."""
-        if self.has_printed:
+        """End the reply's line."""
+        if self._has_printed:
             print(file=self._out, flush=True)
+        self._held_space, self._has_printed = "", False
 
 
 class WaitingAgent(Agent):
-    """An agent that shows its waiting on standard error, and the model's text on `stream_to`."""
-
-    stream_to: TextIO | None = None
-    printed_last_reply = False
+    """An agent that shows its waiting on standard error."""
 
     def announce_withheld(self) -> None:
         """Tell the user which tools the model does not get."""
@@ -88,35 +87,38 @@ class WaitingAgent(Agent):
             names = ", ".join(self.withheld)
             say(f"withheld from {self.model.label}, which is not local: {names} (see --allow-private)")
 
-    def _complete(self, model: Model, prompt: Prompt) -> Json:
-        """Ask the model, with a sign of life until its text begins."""
-        with ExitStack() as spinner:
-            spinner.enter_context(waiting(model.label))
-            if self.stream_to is None:
-                return model.complete(*prompt)
-            prose = ProseFilter()
-            with closing(model.stream(*prompt)) as pieces, closing(TextPrinter(self.stream_to)) as printer:
-                for piece in pieces:
-                    if not isinstance(piece, str):
-                        response = piece
-                    elif text := prose.feed(piece):
-                        spinner.close()
-                        printer.write(text)
-            self.printed_last_reply = printer.has_printed
-            return response
+    def _sign_of_life(self, model: Model) -> ExitStack:
+        sign = ExitStack()
+        sign.enter_context(waiting(model.label))
+        return sign
 
 
 class WatchedAgent(WaitingAgent):
     """An agent that shows its calls too."""
 
+    _printer: TextPrinter | None = None
+
+    def print_text(self, events: Generator[Event], out: TextIO) -> Run:
+        """Follow a stream to its end, and print what the model says."""
+        self._printer = TextPrinter(out)
+        with closing(events), closing(self._printer):
+            for event in events:
+                self._printer.write(event.text)
+        return event.run
+
     def on_call(self, call: ToolCall) -> None:
         """Show a call."""
-        say(f"-> {masked_call(call, self.host)}", 200)
+        self._say(f"-> {call_text(*masked_call(call, self.host))}")
 
     def on_result(self, call: ToolCall, result: Result) -> None:
         """Show how it ended."""
-        say(f"<- {call.name} {masked_outcome(call, result, self.host)}", 200)
+        self._say(f"<- {call.name} {masked_outcome(call, result, self.host)}")
 
     def on_retry(self, cause: str) -> None:
         """Show why the model is asked again."""
-        say(f"{_CAUSES[cause]}; asking again")
+        self._say(f"{_CAUSES[cause]}; asking again")
+
+    def _say(self, line: str) -> None:
+        if self._printer:
+            self._printer.close()
+        say(line, 200)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from toolhost import Host, Result
+from toolhost import Result
 from toolhost.formats import Reply, ToolCall
+from toolhost_agent.checked_call import CheckedCall
 from toolhost_agent.models.base import Json
 
 _INTERRUPTED = "the run was interrupted, so this call may or may not have run"
@@ -12,34 +13,32 @@ REPEAT = Result("This call was made before, so it did not run again. Its result 
 
 @dataclass
 class Turn:
-    """`keys` has the idempotency key of each call's batch, and `results` how each ended. Both go by the call's id.
+    """`keys` has the idempotency key of each call's batch, `results` how each ended, and `checked` what each means.
 
-    `repeats` are the writes that were made before, and don't run.
+    They go by the call's id. `repeats` are the writes that were made before, and don't run.
     """
 
     reply: Reply
     keys: dict[str, str]
     results: dict[str, Result] = field(default_factory=dict)
     repeats: list[ToolCall] = field(default_factory=list)
+    checked: dict[str, CheckedCall] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, reply: Reply, key: str, host: Host, repeats: list[ToolCall]) -> "Turn":
+    def of(cls, reply: Reply, key: str, calls: list[CheckedCall], repeats: list[CheckedCall]) -> "Turn":
         """Give a new reply's calls their keys.
 
         The gate tells equal calls apart by counting them within a batch. If the second of two waited, and was repeated
         alone, it would be taken for the first. So a tool that changes things is called once in a batch.
         """
-        tools = host.tools
-        # A forwarder's call may be to any tool, so beside one, any two calls may be equal.
-        has_forwarder = any(tools[call.name].forwards for call in reply.calls if call.name in tools)
         keys, batch, called = {}, 1, set[str]()
-        for call in reply.calls:
-            if call.name in tools and not tools[call.name].read_only:
-                if call.name in called or (called and has_forwarder):
+        for each in calls:
+            if each.is_write:
+                if each.tool in called:
                     batch, called = batch + 1, set()
-                called.add(call.name)
-            keys[call.id] = f"{key}:{batch}"
-        return cls(reply, keys, repeats=repeats)
+                called.add(each.tool)
+            keys[each.call.id] = f"{key}:{batch}"
+        return cls(reply, keys, repeats=[each.call for each in repeats], checked={each.call.id: each for each in calls})
 
     def batches(self) -> list[list[ToolCall]]:
         """Group the calls to make now: all of a new reply's, and of a resumed one's only those that waited."""

@@ -1,16 +1,16 @@
 """A host's tools in the OpenAI Agents SDK."""
 
 from base64 import b64encode
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
-from toolhost import Approved, ConfigError, Host, Result
+from toolhost import ConfigError, Host, Result
 from toolhost_frameworks._extras import needing
 from toolhost_frameworks._inside.held_step import HeldSteps
-from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed
+from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, yes_of
 from toolhost_frameworks._inside.views import Source, aview_of, checked, definitions, listed_host
 
 with needing("openai-agents>=0.28"):
@@ -56,10 +56,13 @@ def pause(run: RunResultBase | RunState[Any, Any], /, interruption: ToolApproval
     return note
 
 
-def approve(state: RunState[Any, Any], interruption: ToolApprovalItem, *, by: str) -> None:
-    """Do what `state.approve` does, and name the person for the log."""
+def approve(
+    state: RunState[Any, Any], interruption: ToolApprovalItem, *, by: str, groups: Collection[str] = ()
+) -> None:
+    """Do what `state.approve` does, and name the person and their groups, for the log and for a rule's `approvers`."""
     state.approve(interruption)
     notes.write(state, f"by:{interruption.call_id}", by)
+    notes.write(state, f"groups:{interruption.call_id}", groups if isinstance(groups, str) else list(groups))
 
 
 class _Calls:
@@ -120,7 +123,8 @@ class _Calls:
         asked = shown or (notes.read(context, "begun") if parsed(step.arguments) is None else None)
         if asked and (problem := step.other_caller(asked["caller"])):
             raise ConfigError(problem)
-        step = replace(step, yes=Approved(notes.read(context, f"by:{context.tool_call_id}")))
+        person = {field: notes.read(context, f"{field}:{context.tool_call_id}") for field in ("by", "groups")}
+        step = replace(step, yes=yes_of(person))
         is_always = context.is_tool_approved(context.qualified_tool_name, "any later call")
         if not is_always:
             return step

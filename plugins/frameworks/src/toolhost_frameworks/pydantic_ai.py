@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from toolhost import Approved, ConfigError, Host, Result
+from toolhost import ConfigError, Host, Result
 from toolhost_frameworks._extras import needing
-from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed
+from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, yes_of
 from toolhost_frameworks._inside.views import Source, aview_of, checked, definitions
 
 with needing("pydantic-ai-slim>=2.77"):
@@ -67,10 +67,9 @@ class _Toolset(AbstractToolset[Any]):
         if ctx.tool_call_approved:
             if ctx.tool_call_id in callers and (problem := step.other_caller(callers[ctx.tool_call_id])):
                 raise ConfigError(problem)
-            by = ctx.tool_call_metadata.get("by") if isinstance(ctx.tool_call_metadata, Mapping) else None
             as_asked = replace(step, arguments=original)
-            edits = None if _as_dict(original) == tool_args else _edits(as_asked, step)
-            step = replace(as_asked, yes=Approved(by, edits))
+            edits = None if _is_unchanged(as_asked, step) else _edits(as_asked, step)
+            step = replace(as_asked, yes=yes_of(ctx.tool_call_metadata, edits))
         outcome = await step.arun()
         if not isinstance(outcome, Result):
             if reply:
@@ -92,6 +91,12 @@ def _origin(ctx: RunContext[Any], reply: ModelResponse | None, name: str, given:
         if reply and call.tool_call_id == ctx.tool_call_id:
             return key_of(_NAME, reply.run_id, reply.timestamp.timestamp(), call.tool_call_id, name), call.args
     return key_of(_NAME, ctx.run_id, ctx.run_step, ctx.tool_call_id, name, given), given
+
+
+def _is_unchanged(original: Step, resumed: Step) -> bool:
+    """Only the fingerprint tells 1 from True, and only the spelling tells a default from a field that was left out."""
+    one, other = (step.checked.meta.get("fingerprint") for step in (original, resumed))
+    return one == other and _as_dict(original.arguments) == _as_dict(resumed.arguments)
 
 
 def _edits(original: Step, edited: Step) -> Mapping[str, Any]:

@@ -53,7 +53,7 @@ class Progress:
     def from_data(cls, data: Json) -> "Progress":
         """Read what `to_data` wrote."""
         turn = _read_turn(data["turn"], data["format"]) if data["turn"] else None
-        return cls(**{**data, "run": Run(**data["run"]), "turn": turn, "made": MadeCalls(**data.get("made", {}))})
+        return cls(**{**data, "run": Run(**data["run"]), "turn": turn, "made": MadeCalls(**data["made"])})
 
 
 def _turn_data(turn: Turn) -> Json:

@@ -13,11 +13,10 @@ def why_not_resumable(saved: Progress, host: Host, model: Model, private_allowed
         return f"its conversation is in the {saved.format} format; use {saved.run.model}, or a model of that provider"
     if saved.has_private and not private_allowed():
         return "it may hold a private tool's result; use a local model, or pass --allow-private"
-    waiting = saved.turn.waiting if saved.turn else []
+    waiting = [saved.turn.checked[call.id] for call in saved.turn.waiting] if saved.turn else []
     if waiting and saved.approver and saved.approver != host.approver_plugin:
         return f"it waits for the approver {saved.approver}, which this host does not ask; use the same --config"
     for call in waiting:
-        error = host.check(call.name, call.arguments).error
-        if error and error.code in ("unknown_tool", "not_allowed"):
-            return f"it waits to call {call.name}, which is not offered; use the same --config, --load and --allow"
+        if call.read_only is None:
+            return f"it waits to call {call.tool}, which is not offered; use the same --config, --load and --allow"
     return None

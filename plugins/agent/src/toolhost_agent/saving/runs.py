@@ -23,12 +23,12 @@ class SavedRuns:
         self._place = (
             RunFolder(table.path(settings.runs), keep_seconds) if settings.runs else RunTable(host, keep_seconds)
         )
-        self._caller = host.caller
+        self._host, self._caller = host, host.caller
 
     def load(self, run_id: str) -> Progress:
         """Read a run of this caller's. Another's gets the same answer as one that does not exist."""
         text = self._place.read(run_id) if _RUN_ID.fullmatch(run_id) else None
-        progress = None if text is None else unseal(run_id, text)
+        progress = None if text is None else unseal(run_id, text, self._host)
         if progress is None or progress.run.id != run_id or progress.caller != self._caller:
             whose = f"the caller {self._caller}" if self._caller else "a caller with no name"
             raise AgentError(

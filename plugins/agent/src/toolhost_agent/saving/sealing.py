@@ -4,12 +4,13 @@ import json
 
 from cryptography.fernet import InvalidToken
 
-from toolhost import ConfigError
+from toolhost import ConfigError, Host
 from toolhost_agent.errors import AgentError
 from toolhost_agent.saving.key import KEY_VARIABLE, cipher
 from toolhost_agent.saving.record import Progress
+from toolhost_agent.saving.version_1 import upgraded
 
-_VERSION = 1
+_VERSION = 2
 
 
 def seal(progress: Progress) -> str:
@@ -21,13 +22,14 @@ def seal(progress: Progress) -> str:
     return json.dumps({"v": _VERSION, "id": progress.run.id, "encrypted": encrypted})
 
 
-def unseal(run_id: str, text: str) -> Progress:
+def unseal(run_id: str, text: str, host: Host) -> Progress:
     """Read what `seal` wrote."""
     try:
         envelope = json.loads(text)
-        if envelope["v"] != _VERSION:
+        if envelope["v"] not in (1, _VERSION):
             raise ConfigError(f"it has format version {envelope['v']}, which needs another toolhost; upgrade")
-        return Progress.from_data(json.loads(cipher().decrypt(envelope["encrypted"])))
+        data = json.loads(cipher().decrypt(envelope["encrypted"]))
+        return Progress.from_data(upgraded(data, host) if envelope["v"] == 1 else data)
     except InvalidToken:
         cause = f"it was changed, or saved under another key; every process needs the same {KEY_VARIABLE}"
     except ConfigError as error:

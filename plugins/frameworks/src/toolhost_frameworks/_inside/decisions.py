@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolhost import Approved
+from toolhost_frameworks._inside.step import yes_of
 
 HOW_TO_ANSWER = (
     'resume with True, False, {"type": "approve"}, {"type": "reject", "message": ...} or '
@@ -32,9 +33,9 @@ def decision_in(answer: object, tool: str) -> Approved | Rejected | None:
         case {"type": "reject", **rest}:
             return Rejected(_text(rest, "by"), _text(rest, "message"))
         case {"type": "approve", **rest} if not rest.keys() & {"args", "edited_action"}:
-            return Approved(_text(rest, "by"))
+            return yes_of(rest)
         case {"type": "edit", "edited_action": {"args": Mapping() as edited, **action}, **rest}:
-            return Approved(_text(rest, "by"), edited) if action.get("name", tool) == tool else None
+            return yes_of(rest, edited) if action.get("name", tool) == tool else None
     return None
 
 

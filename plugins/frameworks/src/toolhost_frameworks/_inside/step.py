@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, TypedDict
 
 from toolhost import Approved, Attachment, Call, Host, Result, ToolError
@@ -21,6 +22,8 @@ class Pause(TypedDict):
     arguments: dict[str, Any]
     caller: str | None
     reason: str | None
+    details: dict[str, Any]
+    approvers: list[str] | None
     ticket: str | None
     idempotency_key: str
 
@@ -39,6 +42,14 @@ def parsed(arguments: object) -> Mapping[str, Any] | None:
         except (ValueError, RecursionError):
             return None
     return arguments if isinstance(arguments, Mapping) else None
+
+
+def yes_of(person: object, arguments: Mapping[str, Any] | None = None) -> Approved:
+    """Make the yes of whoever a mapping's `by` and `groups` name."""
+    fields = person if isinstance(person, Mapping) else {}
+    by, groups = fields.get("by"), fields.get("groups")
+    listed = groups if isinstance(groups, list | tuple | set | frozenset) else [groups]
+    return Approved(None if by is None else str(by), arguments, [name for name in listed if isinstance(name, str)])
 
 
 def images_of(result: Result) -> list[Attachment]:
@@ -63,12 +74,16 @@ class Step:
     hold: Callable[[], Awaitable[None]] | None = None
     _asked: Call | None = field(default=None, init=False)
 
+    @cached_property
+    def checked(self) -> Result:
+        """What the gate makes of the call, before any hook."""
+        return self.view.check(self.tool, self.arguments)
+
     @property
     def target(self) -> str:
         """The tool that would run: this step's, or the one that a forwarder names. Edits are of its arguments."""
-        tool = self.view.tools.get(self.tool)
-        named = (parsed(self.arguments) or {}).get("name")
-        return named if tool and tool.forwards and isinstance(named, str) else self.tool
+        target: str = self.checked.meta["tool"]
+        return target
 
     def run(self) -> Result | Pause:
         """Take the call through the gate."""
@@ -123,7 +138,7 @@ class Step:
         if self.covers and not self.covers(call):
             why = f" ({call.approval_reason})" if call.approval_reason else ""
             raise ToolError(f"{call.tool} needs an approval of its own{why}, which this run can no longer ask for")
-        return Approved(self.yes.by or self.framework, self.yes.arguments)
+        return replace(self.yes, by=self.yes.by or self.framework)
 
     def _before_run(self, call: Call) -> Awaitable[None] | None:
         if self._edits is not None and not self._asked:
@@ -137,23 +152,30 @@ class Step:
     def _edited(self) -> "Step | Result":
         """The gate hears of an edit only when it asks us. Otherwise the edit takes the gate as a call of its own."""
         assert self.yes is not None
-        if _MASK in repr(self._edits) and _MASK not in repr(self.arguments):
+        arguments = self._edits
+        if self.checked.ok:  # The person may have edited converted values, which can't be sent as they are.
+            edited = self.view.check(self.tool, self.arguments, edit=arguments)
+            if edited.error:
+                return edited
+            arguments = edited.meta["sent_arguments"]
+        if _MASK in repr(arguments) and _MASK not in repr(self.arguments):
             return Result.failure("not_approved", f"{self.tool} did not run: a person's edit holds a masked value")
-        return Step(self.framework, self.view, self.target, self._edits, self.key, Approved(self.yes.by))
+        return Step(self.framework, self.view, self.target, arguments, self.key, replace(self.yes, arguments=None))
 
     def _outcome(self, result: Result) -> Result | Pause:
         if result.error is None or result.error.code != "approval_pending":
             return result
-        if call := self._asked:
-            tool, arguments = call.tool, call.masked_arguments
-            reason = call.scrub(call.approval_reason) if call.approval_reason else None
-        else:
-            tool, reason = self.target, None
-            known = self.view.tools.get(tool)
-            # Only the tool that would run can say which fields are secret.
-            valid = self.view.check(self.tool, self.arguments).value if known and not known.forwards else None
-            arguments = self.view.masked(valid or {}, known)
-        caller, ticket = self.view.caller, result.meta.get("approval")
+        call = self._asked  # A host's own approver was asked in our place, and has the reason and the details.
         return Pause(
-            tool=tool, arguments=arguments, caller=caller, reason=reason, ticket=ticket, idempotency_key=self.key
+            tool=call.tool if call else self.target,
+            arguments=call.masked_arguments if call else self._masked_arguments(),
+            caller=self.view.caller,
+            reason=call.scrub(call.approval_reason) if call and call.approval_reason else None,
+            details=call.masked_details if call else {},
+            approvers=call.approvers if call else None,
+            ticket=result.meta.get("approval"),
+            idempotency_key=self.key,
         )
+
+    def _masked_arguments(self) -> dict[str, Any]:
+        return self.view.masked(self.checked.value, self.view.tools.get(self.target)) if self.checked.ok else {}

@@ -40,6 +40,8 @@ class Question:
             or not (modern or session.can_send_request)
         ):
             raise _cannot_ask(call)
+        if not self._may_approve(call):  # The details are not for this person either.
+            raise ToolError(f"{call.tool} did not run, since it needs one of: {', '.join(call.approvers or ())}")
         message = f"{call.approval_prompt()}\nRun it?"
         if modern:
             try:
@@ -52,16 +54,26 @@ class Question:
                 answer = await session.elicit_form(message, _FORM, self.context.request_id)
         except MCPError:
             raise _cannot_ask(call) from None
-        return self._verdict(answer)
+        return answer.action == "accept" and self._yes(call)
 
-    def _verdict(self, answer: types.ElicitResult) -> Approved | bool:
-        """The protocol does not name the person, so the log gets the client that they answered in."""
-        return answer.action == "accept" and Approved(by=self.caller or "MCP client")
+    def _yes(self, call: Call) -> Approved:
+        """The protocol does not name the person, so it is the caller, or else the client that they answered in."""
+        groups = call.attributes.get("groups")
+        listed = groups if isinstance(groups, list) else [groups]
+        return Approved(by=self.caller or "MCP client", groups=[name for name in listed if isinstance(name, str)])
+
+    def _may_approve(self, call: Call) -> bool:
+        names = {f"group:{group}" for group in self._yes(call).groups}
+        if self.caller and not self.caller.startswith("group:"):
+            names.add(self.caller)
+        return call.approvers is None or not names.isdisjoint(call.approvers)
 
     async def _by_return(self, call: Call, message: str) -> Approved | bool | Literal["pending"]:
         if call.parent_id:  # The answer would come with a second request, which would run the outer tool again.
             raise _cannot_ask(call)
-        subject = json.dumps([call.tool, call.arguments, self.caller], sort_keys=True)
+        # A yes answers only what was asked, so a new reason or new details need another.
+        asked = [call.fingerprint, self.caller, call.approval_reason, call.approval_details]
+        subject = json.dumps(asked, sort_keys=True)
         state, answer = self.params.request_state, (self.params.input_responses or {}).get(_REQUEST)
         if state is not None and isinstance(answer, types.ElicitResult):
             if not await anyio.to_thread.run_sync(self.questions.close, state, subject):
@@ -69,7 +81,7 @@ class Question:
                     f"this approval is not for this call, or is used or expired, so {call.tool} did not run; call it "
                     "again. Replicas must share a store"
                 )
-            return self._verdict(answer)
+            return answer.action == "accept" and self._yes(call)
         request = types.ElicitRequest(params=types.ElicitRequestFormParams(message=message, requested_schema=_FORM))
         state = await anyio.to_thread.run_sync(self.questions.open, subject)
         self.to_return = types.InputRequiredResult(input_requests={_REQUEST: request}, request_state=state)

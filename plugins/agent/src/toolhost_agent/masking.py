@@ -1,4 +1,4 @@
-"""What a model's call comes to, for comparing it with another and for showing it."""
+"""A model's calls and their results, as they may be shown."""
 
 import json
 from contextlib import suppress
@@ -10,38 +10,35 @@ from toolhost.plumbing import mask_secrets
 from toolhost_agent.models.base import Json
 
 
-def target(call: ToolCall, host: Host) -> tuple[str, Json | None]:
-    """Give the tool that is meant, which a forwarder only names, and its arguments if they are a JSON object."""
-    name, arguments = call.name, _as_object(call.arguments)
-    tool = host.tools.get(name)
-    if tool and tool.forwards and arguments and isinstance(arguments.get("name"), str):
-        return arguments["name"], _as_object(arguments.get("arguments"))
-    return name, arguments
+def masked_call(call: ToolCall, host: Host) -> tuple[str, Json | None]:
+    """Give the tool that is meant, and its arguments with secrets masked; None if they can't be searched for them."""
+    name, arguments = _as_written(call, host)
+    return name, _masked(name, arguments, host)
 
 
-def meaning(call: ToolCall, host: Host) -> Json:
-    """Give what equal calls share: the tool, and the arguments after the gate's repairs and defaults."""
-    name, arguments = target(call, host)
-    checked = host.check(call.name, call.arguments)
-    return {"tool": name, "arguments": checked.value if checked.ok else arguments}
-
-
-def masked_call(call: ToolCall, host: Host) -> str:
-    """Write a call with its secrets masked. Arguments that can't be searched for them are left out."""
-    name, arguments = target(call, host)
-    masked = _masked(name, arguments, host)
-    return name if masked is None else f"{name} {json.dumps(masked, ensure_ascii=False)}"
+def call_text(name: str, arguments: object) -> str:
+    """Write a call on one line."""
+    if arguments is None:
+        return name
+    return f"{name} {arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)}"
 
 
 def masked_outcome(call: ToolCall, result: Result, host: Host) -> str:
     """Write how a call ended. The gate has masked an error's message, but a result may give a secret back."""
     if result.error:
         return f"{result.error.code}: {result.error.message}"
-    name, arguments = target(call, host)
+    name, arguments = _as_written(call, host)
     if _masked(name, arguments, host) != arguments:
         return "ok"
     shown = mask_secrets(host.masked({"value": result.value}))["value"]
     return result.text if shown == result.value else json.dumps(shown, ensure_ascii=False, separators=(",", ":"))
+
+
+def _as_written(call: ToolCall, host: Host) -> tuple[str, Json | None]:
+    """An invalid call is shown too, so these are the model's own arguments, and not the gate's."""
+    arguments, tool = _as_object(call.arguments), host.tools.get(call.name)
+    meant = host.check(call.name, call.arguments).meta["tool"] if tool and tool.forwards else call.name
+    return meant, arguments if meant == call.name else _as_object((arguments or {}).get("arguments"))
 
 
 def _masked(name: str, arguments: Json | None, host: Host) -> Json | None:
