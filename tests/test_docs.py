@@ -42,7 +42,6 @@ RUNNABLE = [
     "designing-tools",
     "log",
     "plumbing",
-    "shipping-an-agent",
 ]
 
 
@@ -71,10 +70,11 @@ def test_a_pages_commands_and_code_run(follow, page):
     assert follow(ROOT / page) > 0
 
 
-def test_the_frameworks_examples_run(follow, monkeypatch):
+@pytest.mark.parametrize("page", ["plugins/frameworks/README.md", "docs/shipping-an-agent.md"])
+def test_the_frameworks_examples_run(follow, monkeypatch, page):
     pytest.importorskip("langchain", reason="needs the frameworks: uv sync --group frameworks")
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
-    assert follow(ROOT / "plugins/frameworks/README.md") > 0
+    assert follow(ROOT / page) > 0
 
 
 def test_the_documented_loop_runs_on_the_official_sdk(monkeypatch, capsys):

@@ -8,8 +8,15 @@ from toolhost_agent import Model
 Json = dict[str, Any]
 
 
+def call_for(question: str) -> tuple[str, Json]:
+    """Refund at "Refund 150 on order 2", and otherwise list the orders."""
+    if asked := re.search(r"refund (\d+) on order (\d+)", question, re.IGNORECASE):
+        return "refund", {"amount": asked[1], "order_id": asked[2]}
+    return "my_orders", {}
+
+
 class Scripted(Model):
-    """Refunds at "Refund 150 on order 2", and otherwise lists the orders. Its answer is the result as it is."""
+    """Makes the call that the question asks for. Its answer is the result as it is."""
 
     format, label = "openai", "scripted"
 
@@ -22,7 +29,5 @@ class Scripted(Model):
         last = messages[-1]
         if last["role"] == "tool":
             return {"role": "assistant", "content": last["content"]}
-        call: Json = {"name": "my_orders", "arguments": {}}
-        if asked := re.search(r"refund (\d+) on order (\d+)", last["content"], re.IGNORECASE):
-            call = {"name": "refund", "arguments": {"amount": asked[1], "order_id": asked[2]}}
-        return {"role": "assistant", "tool_calls": [{"function": call}]}
+        name, arguments = call_for(last["content"])
+        return {"role": "assistant", "tool_calls": [{"function": {"name": name, "arguments": arguments}}]}

@@ -113,6 +113,20 @@ def test_a_models_arguments_are_only_arguments(framework, shop):
     assert framework.resume(shop.open(), run).told[0].text.count('"approve"') == len(words)
 
 
+def test_a_run_keeps_a_session_of_its_own_through_a_pause(framework, shop):
+    host = shop.open()
+    for _ in range(2):
+        framework.resume(host, framework.start(host, ("refund", {"amount": 5})))
+    one, one_resumed, other, other_resumed = (line["session"] for line in audit_lines(host))
+    assert one == one_resumed != other == other_resumed
+
+
+def test_the_programs_own_session_is_kept(framework, shop):
+    host = shop.open()
+    framework.start(host.scoped(session="chat-7"), ("my_orders", {}))
+    assert audit_lines(host)[0]["session"] == "chat-7"
+
+
 def test_a_pause_masks_secrets(framework, shop):
     run = framework.start(shop.open(), ("refund", {"amount": 5, "pin": "4321"}))
     assert run.pauses[0]["arguments"] == {"amount": 5, "pin": "***"}

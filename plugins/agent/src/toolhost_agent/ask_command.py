@@ -31,6 +31,7 @@ from toolhost_agent.terminal import WatchedAgent, say
 @click.option("--no-stream", is_flag=True, help="Print only the answer, once it is whole.")
 @click.option("--resume", metavar="ID", help="Go on with a run that waited for approval.")
 @click.option("--caller", metavar="NAME", help="Who is asking, for rules, approvals and the log.")
+@click.option("--session", metavar="NAME", help="The conversation, for rules and the log.  [default: the run's id]")
 @click.pass_obj
 def ask(
     context: CommandContext,
@@ -46,6 +47,7 @@ def ask(
     no_stream: bool,
     resume: str | None,
     caller: str | None,
+    session: str | None,
 ) -> None:
     """Let a model answer with the allowed tools. With no question, on a terminal, it is a chat."""
     out = context.reserve_stdout()
@@ -55,7 +57,8 @@ def ask(
         raise ConfigError("--resume goes on with the run's own question; leave out the new one")
     if not (question or script or resume is not None or sys.stdin.isatty()):
         raise ConfigError('there is no question, and no terminal to chat on; run: toolhost ask "QUESTION"')
-    host, chosen = context.approving(yes).scoped(caller=caller), ScriptedModel(script) if script else model
+    host = context.approving(yes).scoped(caller=caller, session=session)
+    chosen = ScriptedModel(script) if script else model
     options: dict[str, Any] = {"base_url": base_url, "max_steps": max_steps}
     if resume is None:
         agent = WatchedAgent(host, chosen, allow_private=allow_private, **options)

@@ -4,14 +4,11 @@ from typing import Any
 
 from toolhost import Call, Host, ToolError
 from toolhost.formats import Reply, ToolCall
-from toolhost_agent.errors import AgentError
+from toolhost_agent.errors import NO_ANSWER, AgentError
 from toolhost_agent.evals import Case, Conversation, call_fault
 from toolhost_agent.masking import masked_call
 from toolhost_agent.models.base import Json
 from toolhost_agent.terminal import WaitingAgent
-
-# Any other error is the server's or the user's, and says nothing of the model.
-_NO_ANSWER = ("step_limit", "call_as_text", "empty_reply", "cut_off", "refused", "unfinished", "context_overflow")
 
 
 class Examined(WaitingAgent):
@@ -28,7 +25,7 @@ class Examined(WaitingAgent):
         try:
             answer, error = self.ask(case.question).answer, None
         except AgentError as failure:
-            if failure.code not in _NO_ANSWER or not self._replies:
+            if failure.code not in NO_ANSWER or not self._replies:
                 raise
             answer, error = None, failure.code
         is_right = any(call_fault(case, call, self.host) is None for call in self._calls)

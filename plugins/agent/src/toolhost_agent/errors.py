@@ -3,6 +3,9 @@
 from toolhost import ToolhostError
 from toolhost_agent.run import Run
 
+# With these codes the model had its turn, and gave no answer. Any other is the fault of a server or of the user.
+NO_ANSWER = ("step_limit", "call_as_text", "empty_reply", "cut_off", "refused", "unfinished", "context_overflow")
+
 
 class AgentError(ToolhostError):
     """There is no answer. The message says what to do, `code` is for programs, and `run` has the transcript so far."""

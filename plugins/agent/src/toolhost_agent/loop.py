@@ -1,23 +1,23 @@
 """The loop: model, tools, results, model."""
 
 import uuid
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import AsyncExitStack, ExitStack, aclosing
 from dataclasses import replace
 from datetime import date
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from toolhost import ConfigError, Host, Result, Tool
 from toolhost.formats import Reply, ToolCall, UnreadableReply, read_reply
 from toolhost_agent.amounts import amounts_warning
 from toolhost_agent.answers import call_as_text_warning, not_an_answer
 from toolhost_agent.checked_call import CheckedCall
-from toolhost_agent.errors import AgentError, ApprovalPending
+from toolhost_agent.errors import NO_ANSWER, AgentError, ApprovalPending
 from toolhost_agent.event import Event
 from toolhost_agent.made_calls import is_invalid
 from toolhost_agent.models import configured_model
 from toolhost_agent.models.base import Json, Model, Prompt
-from toolhost_agent.modes import Awaiting, Blocking, Mode, iterate
+from toolhost_agent.modes import Awaiting, Blocking, Mode, finish, iterate
 from toolhost_agent.recovery import Step, after_failed, after_text
 from toolhost_agent.run import Run
 from toolhost_agent.saving.checkpoints import Checkpoints
@@ -27,6 +27,9 @@ from toolhost_agent.settings import AgentSettings
 from toolhost_agent.today import time_zone, with_today
 from toolhost_agent.turn import REPEAT, Turn
 from toolhost_agent.written_calls import ProseFilter
+
+if TYPE_CHECKING:
+    from toolhost_approvals import Request
 
 
 class Agent:
@@ -77,6 +80,18 @@ class Agent:
         """Do what `resume` does, on the caller's event loop."""
         return [event async for event in self._events(Awaiting(), None, run_id)][-1].run
 
+    def resume_after(self, request: "Request") -> list[Run]:
+        """Go on with the runs that waited for a decision of the approvals queue, and give those that have ended.
+
+        A run that waits again is left out, and one whose model gave no answer has None for it. It is safe to repeat,
+        and an `AgentError` means that it should be.
+        """
+        return finish(self._resume_after(Blocking(), request))
+
+    async def aresume_after(self, request: "Request") -> list[Run]:
+        """Do what `resume_after` does, on the caller's event loop."""
+        return await self._resume_after(Awaiting(), request)
+
     def stream(self, question: str | None = None, *, resume: str | None = None) -> Generator[Event]:
         """Ask a question, or resume a run by its id, and yield what happens. It raises what `ask` does."""
         return iterate(self._events(Blocking(), question, resume, stream=True))
@@ -114,10 +129,35 @@ class Agent:
             options["allow_private"] = saved.options["allow_private"] and not given.get("base_url")
         return cls(host, model, **options | {name: value for name, value in given.items() if value is not None})
 
+    async def _resume_after(self, mode: Mode, request: "Request") -> list[Run]:
+        from toolhost_agent.saving.tickets import end_expired_calls, runs_that_waited
+
+        ended = []
+        for run_id in await mode.call(runs_that_waited, self._whole_host, request):
+            try:
+                events = [event async for event in self._events(mode, None, run_id, prepare=end_expired_calls)]
+                ended.append(events[-1].run)
+            except ApprovalPending:
+                continue
+            except AgentError as error:
+                if error.code not in NO_ANSWER or error.run is None:
+                    raise
+                ended.append(error.run)
+        return ended
+
     async def _events(
-        self, mode: Mode, question: str | None, run_id: str | None, *, stream: bool = False
+        self,
+        mode: Mode,
+        question: str | None,
+        run_id: str | None,
+        *,
+        stream: bool = False,
+        prepare: Callable[[Host, Turn], None] | None = None,
     ) -> AsyncGenerator[Event]:
-        """Begin a run or take one up, and leave the conversation whole however it ends."""
+        """Begin a run or take one up, and leave the conversation whole however it ends.
+
+        `prepare` may change the open turn of a run that is taken up.
+        """
         if (question is None) == (run_id is None):
             raise ConfigError("give either a question or the id of a run to resume")
         self._follow_reload()
@@ -128,6 +168,8 @@ class Agent:
             else:
                 progress = await checkpoints.take_up(run_id)
                 await mode.call(self._adopt, progress)
+                if prepare and progress.turn:
+                    await mode.call(prepare, self._whole_host, progress.turn)
             run, messages, overflowed = progress.run, progress.messages, False
             known = progress.start if run_id is None else len(messages)
             try:
@@ -223,7 +265,8 @@ class Agent:
     ) -> AsyncGenerator[Event]:
         """Run the calls that have yet to run. The turn stays open while one of them waits."""
         run, batches = progress.run, turn.batches()
-        host = self.host.scoped(log_fields={"run_id": run.id})
+        host = self.host.scoped(session=progress.session or run.id, log_fields={"run_id": run.id})
+        run.tickets = turn.tickets
 
         def record(call: ToolCall, result: Result) -> None:
             turn.results[call.id] = result
@@ -245,6 +288,8 @@ class Agent:
             for call in batch:
                 yield Event("result", run, call=call, result=turn.result(call))
         if turn.waiting:
+            if await checkpoints.missed_a_decision(run.id, turn):
+                return
             waits = ", ".join(f"{call.name} (ticket {turn.ticket(call)})" for call in turn.waiting)
             raise ApprovalPending(f"run {run.id} waits for a person to approve {waits}; resume it after the decision")
         progress.messages += turn.messages()
@@ -262,7 +307,9 @@ class Agent:
         run = Run(uuid.uuid4().hex[:16], self.model.label, withheld=self.withheld)
         caller, approver = self.host.caller, self.host.approver_plugin
         start, private = len(messages) - 1, self._offers_private()
-        return Progress(run, messages, start, self.model.format, caller, approver, private, options=self._options)
+        return Progress(
+            run, messages, start, self.model.format, caller, approver, private, self.host.session, options=self._options
+        )
 
     def _adopt(self, saved: Progress) -> None:
         """Make a saved run this agent's, if it may go on here."""
@@ -272,6 +319,7 @@ class Agent:
         if problem := why_not_resumable(saved, self.host, self.model, self._private_allowed):
             raise AgentError(f"run {run.id} can't go on here, and is kept as it was: {problem}", "not_resumable")
         run.model, run.withheld, saved.options = self.model.label, self.withheld, self._options
+        saved.session = self.host.session or saved.session
         saved.has_private |= self._offers_private()
         self.messages = list(saved.messages)
 

@@ -65,14 +65,15 @@ def iterate(items: AsyncGenerator[T]) -> Generator[T]:
     """Drive a generator that waits only through `Blocking`."""
     try:
         while True:
-            yield _finish(anext(items))
+            yield finish(anext(items))
     except StopAsyncIteration:
         return
     finally:
-        _finish(items.aclose())
+        finish(items.aclose())
 
 
-def _finish(step: Awaitable[T]) -> T:
+def finish(step: Awaitable[T]) -> T:
+    """Drive a coroutine that waits only through `Blocking`."""
     try:
         next(step.__await__())
     except StopIteration as end:

@@ -9,8 +9,9 @@ if TYPE_CHECKING:
 
     from toolhost_approvals.deciding.approvals import Approvals
     from toolhost_approvals.request import Request
+    from toolhost_approvals.waiters import Waiters
 
-__all__ = ["Approvals", "Request"]
+__all__ = ["Approvals", "Request", "Waiters"]
 
 
 @hookimpl
@@ -37,5 +38,6 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from toolhost_approvals.deciding.approvals import Approvals
     from toolhost_approvals.request import Request
+    from toolhost_approvals.waiters import Waiters
 
-    return {"Approvals": Approvals, "Request": Request}[name]
+    return {"Approvals": Approvals, "Request": Request, "Waiters": Waiters}[name]

@@ -1,18 +1,21 @@
 """A host's tools in LangChain and LangGraph."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated, Any
 
 from toolhost import Host
+from toolhost_approvals import Request
 from toolhost_frameworks._extras import needing
 from toolhost_frameworks._inside.step import Step, key_of
-from toolhost_frameworks._inside.views import aview_of, checked, definitions, listed_host, view_of
+from toolhost_frameworks._inside.views import aview_of, checked, definitions, in_session, listed_host, view_of
 
 with needing("langchain-core>=1.9", "langgraph>=1.3.6,<2"):
     from langchain_core.messages import AIMessage
-    from langchain_core.runnables import ensure_config
+    from langchain_core.runnables import RunnableConfig, ensure_config
     from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
     from langgraph.prebuilt import ToolRuntime
+    from langgraph.pregel import Pregel
     from langgraph.runtime import Runtime, get_runtime
     from pydantic import Field
 
@@ -24,13 +27,15 @@ with needing("langchain-core>=1.9", "langgraph>=1.3.6,<2"):
         reply_to,
         run_in_subgraph,
     )
+    from toolhost_frameworks._inside.paused_threads import threads_that_waited
 
-__all__ = ["tools"]
+__all__ = ["aresume_after", "resume_after", "tools"]
 
 _NAME = "langgraph"
 _RUNTIME = "toolhost_runtime"
 # The mark keeps the runtime, with its state and context, out of what callbacks and traces get as the tool's input.
 _Injected = Annotated[ToolRuntime[Any, Any] | None, InjectedToolArg]
+_Graph = Pregel[Any, Any, Any, Any]
 
 
 def tools(
@@ -47,6 +52,52 @@ def tools(
         )
         for offered in definitions(listed_host(checked(source), host))
     ]
+
+
+def resume_after(
+    graph: _Graph, request: Request, *, host: Host, context: Any = None, config: RunnableConfig | None = None
+) -> list[Any]:
+    """Go on with the threads that waited for a decision of the queue, and give the states of those that ended.
+
+    `context` must be the caller's, and `config` needs no thread. It is safe to repeat, and an error means that it
+    should be.
+    """
+    ended = []
+    for thread in threads_that_waited(host, request, config):
+        thread.lock()
+        try:
+            while True:
+                state = graph.get_state(thread.config)
+                answers = thread.answers(state)
+                if not (answers or thread.was_cut_short(state, graph.get_state(state.config))):
+                    break
+                graph.invoke(answers, thread.config, context=context, durability="sync")
+        finally:
+            thread.unlock()
+        if thread.has_ended(state):
+            ended.append(state.values)
+    return ended
+
+
+async def aresume_after(
+    graph: _Graph, request: Request, *, host: Host, context: Any = None, config: RunnableConfig | None = None
+) -> list[Any]:
+    """Do what `resume_after` does, on the caller's event loop."""
+    ended = []
+    for thread in await asyncio.to_thread(threads_that_waited, host, request, config):
+        await asyncio.to_thread(thread.lock)
+        try:
+            while True:
+                state = await graph.aget_state(thread.config)
+                answers = await asyncio.to_thread(thread.answers, state)
+                if not (answers or thread.was_cut_short(state, await graph.aget_state(state.config))):
+                    break
+                await graph.ainvoke(answers, thread.config, context=context, durability="sync")
+        finally:
+            await asyncio.to_thread(thread.unlock)
+        if thread.has_ended(state):
+            ended.append(state.values)
+    return ended
 
 
 class _Tool(BaseTool):
@@ -69,14 +120,14 @@ class _Tool(BaseTool):
 
     def _run(self, arguments: Any, call_id: str | None, toolhost_runtime: _Injected = None) -> Any:
         runtime = toolhost_runtime or _runtime_by_hand(call_id)
-        view = view_of(self.source, runtime)
+        view = in_session(view_of(self.source, runtime), _thread(runtime))
         if not in_graph():  # Nothing can pause, and nothing is replayed.
             return _content(reply_to(view.dispatch(self.name, arguments)))
         return _content(run_in_subgraph(Step(_NAME, view, self.name, arguments, _key(runtime, self.name, arguments))))
 
     async def _arun(self, arguments: Any, call_id: str | None, toolhost_runtime: _Injected = None) -> Any:
         runtime = toolhost_runtime or _runtime_by_hand(call_id)
-        view = await aview_of(self.source, runtime)
+        view = in_session(await aview_of(self.source, runtime), _thread(runtime))
         if not in_graph():
             return _content(reply_to(await view.adispatch(self.name, arguments)))
         step = Step(_NAME, view, self.name, arguments, _key(runtime, self.name, arguments))
@@ -95,6 +146,10 @@ def _runtime_by_hand(call_id: str | None) -> ToolRuntime[Any, Any]:
         store=graph.store,
         execution_info=graph.execution_info,
     )
+
+
+def _thread(runtime: ToolRuntime[Any, Any]) -> object:
+    return runtime.config.get("configurable", {}).get("thread_id")
 
 
 def _key(runtime: ToolRuntime[Any, Any], name: str, arguments: object) -> str:

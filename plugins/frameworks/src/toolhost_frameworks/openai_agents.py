@@ -11,7 +11,7 @@ from toolhost import ConfigError, Host, Result
 from toolhost_frameworks._extras import needing
 from toolhost_frameworks._inside.held_step import HeldSteps
 from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, yes_of
-from toolhost_frameworks._inside.views import Source, aview_of, checked, definitions, listed_host
+from toolhost_frameworks._inside.views import Source, aview_of, checked, definitions, in_session, listed_host
 
 with needing("openai-agents>=0.28"):
     from agents import (
@@ -139,8 +139,9 @@ class _Calls:
         if notes.read(context, "run") is None:
             notes.write(context, "run", uuid4().hex)
         # Within a run, the SDK refuses a second call with the same id.
-        key = key_of(_NAME, notes.read(context, "run"), call_id, self._name, parsed(arguments))
-        return Step(_NAME, view, self._name, arguments, key)
+        run = notes.read(context, "run")
+        key = key_of(_NAME, run, call_id, self._name, parsed(arguments))
+        return Step(_NAME, in_session(view, run), self._name, arguments, key)
 
 
 class _Tool(FunctionTool):

@@ -7,7 +7,7 @@ from typing import Any
 from toolhost import ConfigError, Host, Result
 from toolhost_frameworks._extras import needing
 from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, yes_of
-from toolhost_frameworks._inside.views import Source, aview_of, checked, definitions
+from toolhost_frameworks._inside.views import Source, aview_of, checked, definitions, in_session
 
 with needing("pydantic-ai-slim>=2.77"):
     from pydantic_ai import ApprovalRequired, BinaryContent, ModelRetry, RunContext, ToolDefinition
@@ -63,7 +63,8 @@ class _Toolset(AbstractToolset[Any]):
         reply = next((message for message in reversed(ctx.messages) if isinstance(message, ModelResponse)), None)
         callers = (reply.metadata or {}).get(_CALLERS, {}) if reply else {}
         key, original = _origin(ctx, reply, name, given)
-        step = Step(_NAME, await aview_of(self._source, ctx), name, given, key)
+        view = in_session(await aview_of(self._source, ctx), ctx.conversation_id)
+        step = Step(_NAME, view, name, given, key)
         if ctx.tool_call_approved:
             if ctx.tool_call_id in callers and (problem := step.other_caller(callers[ctx.tool_call_id])):
                 raise ConfigError(problem)

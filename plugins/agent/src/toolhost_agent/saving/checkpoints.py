@@ -9,6 +9,7 @@ from toolhost_agent.errors import AgentError
 from toolhost_agent.models.base import Model
 from toolhost_agent.modes import Mode
 from toolhost_agent.saving.record import Progress
+from toolhost_agent.turn import Turn
 
 if TYPE_CHECKING:
     from toolhost_agent.saving.runs import SavedRuns
@@ -42,6 +43,12 @@ class Checkpoints:
             if not tickets:
                 raise
             raise AgentError(f"{error}. It was waiting for ticket {', '.join(tickets)}", error.code) from None
+
+    async def missed_a_decision(self, run_id: str, turn: Turn) -> bool:
+        """Let decisions find the saved run, and say whether one came too early for that."""
+        from toolhost_agent.saving.tickets import missed_a_decision
+
+        return await self._mode.call(missed_a_decision, self._host, run_id, turn)
 
     @cached_property
     def _store(self) -> "SavedRuns":

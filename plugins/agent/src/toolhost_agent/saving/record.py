@@ -22,6 +22,7 @@ class Progress:
         format: The format of `messages`.
         caller: Whose run it is.
         approver: The plugin that was asked for approval, if one was.
+        session: The session that the program gave, if it did.
         has_private: Private tools were offered, so the conversation may hold their results.
         connection: How to reach the model again, if toolhost made it.
         options: The arguments that the `Agent` was given.
@@ -36,6 +37,7 @@ class Progress:
     caller: str | None
     approver: str | None
     has_private: bool = False
+    session: str | None = None
     connection: Json = field(default_factory=dict)
     options: Json = field(default_factory=dict)
     turn: Turn | None = None

@@ -4,11 +4,11 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import aclosing, closing
 
-from toolhost import ConfigError
+from toolhost import ConfigError, ToolhostError
 from toolhost_approvals.announcing.feed import Delivery, Feed
 from toolhost_approvals.request import Request, request_at
 from toolhost_approvals.store.events import CHANNEL
@@ -30,11 +30,11 @@ class Decisions:
             raise ConfigError(f"wait must be a number of seconds, or None to wait for ever; got {wait!r}")
         self._requests, self._name, self._wait = requests, name, math.inf if wait is None else wait
 
-    def __iter__(self) -> Iterator[Request]:
+    def __iter__(self) -> Generator[Request]:
         with closing(self.consumer()) as consumer:
             yield from consumer
 
-    async def __aiter__(self) -> AsyncIterator[Request]:
+    async def __aiter__(self) -> AsyncGenerator[Request]:
         consumer, loop = self.consumer(), asyncio.get_running_loop()
         # With a thread of its own it takes none from the calls, and it is closed only after a step that is under way.
         thread = ThreadPoolExecutor(1, "toolhost-decisions")
@@ -47,9 +47,41 @@ class Decisions:
             thread.submit(consumer.close)
             thread.shutdown(wait=False)
 
+    def handle(self, handler: Callable[[Request], object]) -> None:
+        """Call a function with each decision. If it raises, that is a warning, and the decision comes again."""
+        while True:
+            with closing(self.__iter__()) as requests:
+                for request in requests:
+                    try:
+                        handler(request)
+                    except Exception as error:
+                        _warn_of_handler(request, error)
+                        break
+                else:
+                    return
+
+    async def ahandle(self, handler: Callable[[Request], Awaitable[object]]) -> None:
+        """Do what `handle` does, on asyncio."""
+        while True:
+            async with aclosing(self.__aiter__()) as requests:
+                async for request in requests:
+                    try:
+                        await handler(request)
+                    except Exception as error:
+                        _warn_of_handler(request, error)
+                        break
+                else:
+                    return
+
     def consumer(self) -> "Consumer":
         """Begin a loop's steps."""
         return Consumer(self._requests, self._name, self._wait)
+
+
+def _warn_of_handler(request: Request, error: Exception) -> None:
+    trace = None if isinstance(error, ToolhostError) else error
+    message = "the decision on request %s was not handled, and will come again: %s"
+    logging.getLogger("toolhost").warning(message, request.id, error, exc_info=trace)
 
 
 class Consumer:

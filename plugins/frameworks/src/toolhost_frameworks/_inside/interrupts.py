@@ -21,6 +21,7 @@ from langgraph.types import interrupt
 
 from toolhost import ConfigError, Result, install_command
 from toolhost_frameworks._inside.decisions import HOW_TO_ANSWER, Rejected, decision_in
+from toolhost_frameworks._inside.paused_threads import early_answer
 from toolhost_frameworks._inside.step import Pause, Step, images_of
 
 # LangGraph has no public way to name a subgraph's checkpoints, or to keep an answer from it.
@@ -187,6 +188,13 @@ def _ending(outcome: Result | Pause) -> _State:
     return _State(reply=reply_to(outcome)) if isinstance(outcome, Result) else _State(pause=dict(outcome))
 
 
+def _note(state: _State, config: RunnableConfig) -> _State:
+    """Let the queue's decision find this thread. If that came too early, nobody else will answer the pause."""
+    configurable, pause = config["configurable"], state["pause"]
+    assert pause is not None
+    return _State(answer=early_answer(configurable[_STEP].view, pause["ticket"], configurable.get("thread_id")))
+
+
 def _wait(state: _State) -> _State:
     return _State(answer=interrupt(state["pause"]))
 
@@ -194,9 +202,11 @@ def _wait(state: _State) -> _State:
 def _build() -> Any:
     graph = StateGraph(_State)
     graph.add_node("call", RunnableLambda(_call, afunc=_acall))
+    graph.add_node("note", _note)
     graph.add_node("wait", _wait)
     graph.add_edge(START, "call")
-    graph.add_conditional_edges("call", lambda state: END if state["reply"] else "wait")
+    graph.add_conditional_edges("call", lambda state: END if state["reply"] else "note")
+    graph.add_conditional_edges("note", lambda state: "wait" if state["answer"] is None else "call")
     graph.add_edge("wait", "call")
     return graph.compile(name="toolhost")
 

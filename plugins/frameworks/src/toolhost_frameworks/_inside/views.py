@@ -32,6 +32,11 @@ async def aview_of(source: Source, context: object) -> Host:
     return _as_view(await view if inspect.isawaitable(view) else view)
 
 
+def in_session(view: Host, run: object) -> Host:
+    """Make the framework's run or thread the session, unless the program gave one."""
+    return view if view.session or run in (None, "") else view.scoped(session=str(run))
+
+
 def listed_host(source: Source, given: Host | None) -> Host:
     """Give the host whose tools to list before there is any run."""
     if given is not None:
