@@ -14,7 +14,8 @@ import importlib.metadata
 
 def only_fakes(every=importlib.metadata.entry_points, **query):
     found = every(**query)
-    return [entry for entry in found if entry.value.startswith("fake_")] if query == {"group": "toolhost"} else found
+    is_hidden = query in ({"group": "toolhost"}, {"group": "toolhost.parts", "name": "ledger"})
+    return [entry for entry in found if entry.value.startswith("fake_")] if is_hidden else found
 """
 
 

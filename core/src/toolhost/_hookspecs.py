@@ -1,7 +1,7 @@
 """The hooks that a plugin may implement. Each may leave out any of its parameters.
 
-The hooks on a call's path may be `def` or `async def`, except that `call_arrived` is always plain and a wrapper is
-always async. Each has `hook_timeout`.
+The hooks on a call's path may be `def` or `async def`, except that `call_arrived` and `screen_result` are always plain
+and a wrapper is always async. Each has `hook_timeout`.
 """
 
 from collections.abc import Awaitable, Callable, Iterable
@@ -59,6 +59,11 @@ def toolhost_check_setup(tools: "list[ToolInfo]", required: bool, settings: "Set
 
 
 @hookspec
+def toolhost_diagnose(settings: "Settings") -> "Iterable[str] | None":
+    """Return problems for `toolhost doctor`. No host calls this, so it may open files and connections."""
+
+
+@hookspec
 def toolhost_call_arrived(call: "Call", host: "Host", settings: "Settings") -> None:
     """Hear of a call before any check, and never wait. Context variables set here reach later hooks and the tool."""
 
@@ -80,6 +85,11 @@ async def toolhost_wrap_call(
     call: "Call", proceed: "Callable[[], Awaitable[Result]]", host: "Host", settings: "Settings"
 ) -> "Result | None":
     """Stand around an approved call. Return `await proceed()`, or another result. A crash withholds the result."""
+
+
+@hookspec
+def toolhost_screen_result(call: "Call", result: "Result", host: "Host", settings: "Settings") -> "Result | None":
+    """See a result that passes no wrapper: a stored one, or a late one. Return it, or what may be shown of it."""
 
 
 @hookspec

@@ -199,7 +199,7 @@ class Host:
     def settings(self, plugin: str) -> Settings:
         """Give the table that a plugin was loaded with; an empty one if this host does not have it."""
         tables = {loaded.name: loaded.settings for loaded in self._current.gate.plugins}
-        return tables.get(plugin, Settings(name=plugin))
+        return tables[plugin] if plugin in tables else Settings(name=plugin, folder=self._current.folder)
 
     def scoped(
         self,
@@ -263,7 +263,7 @@ class Host:
         """Run one call, given as JSON text or a mapping. It returns a result whatever the model or the tool does.
 
         `on_progress(done, total, message)` is called from wherever the tool runs. `idempotency_key` names the request,
-        so that a plugin or the tool can know a repeat of it.
+        so that a write runs once, and a repeat gets its result.
         """
         return run_blocking(dispatch(self._record(None, name, arguments, idempotency_key, on_progress)))
 
@@ -280,12 +280,13 @@ class Host:
 
         return await dispatch(self._record(asyncio.get_running_loop(), name, arguments, idempotency_key, on_progress))
 
-    def check(self, name: str, arguments: _Arguments = None) -> Result:
+    def check(self, name: str, arguments: _Arguments = None, *, hooks: bool = False) -> Result:
         """Try a call against the allowlist and the schema. Nothing runs or is logged.
 
-        The `value` is what `call.arguments` would be, and `meta` has the call's `tool` and `fingerprint`.
+        The `value` is what `call.arguments` would be, and `meta` has the call's `tool` and `fingerprint`. With
+        `hooks`, the `before_call` hooks may refuse it too, and this blocks while they decide.
         """
-        return check(self._record(None, name, arguments))
+        return check(self._record(None, name, arguments), hooks=hooks)
 
     def masked(self, data: Mapping[str, Any], tool: AnyTool | None = None) -> dict[str, Any]:
         """Copy a JSON object with its secrets masked as for an approver. It may be a `tool`'s arguments."""
@@ -383,6 +384,8 @@ class Host:
         from toolhost.formats import read_reply
 
         parsed = read_reply(reply, format, history=history)
+        if key is None and self._current.gate.ledger.is_named:
+            key = parsed._own_key()
         # Strict mode has the model send null for what it leaves out, so that much is read even with repair off.
         records = [self._record(loop, call.name, call.arguments, key, least_repair="nulls") for call in parsed.calls]
         return parsed.with_results(await Batch(parsed, records, on_result).run(blocking=loop is None))

@@ -13,7 +13,7 @@ import toolhost_approvals
 from toolhost import Ask, Call, ConfigError, Host, Inject, ToolhostError, hookimpl, read_log, tool
 from toolhost.testing import check_plugin
 from toolhost_approvals import Approvals
-from toolhost_approvals.calling.attempt import Attempt
+from toolhost_approvals.calling.asking import Question
 
 BIG = {"amount": 150}
 DAY = 24 * 3600
@@ -270,7 +270,7 @@ def test_the_approver_sees_the_attributes_masked(make_shop):
 
 
 def test_twins_that_wait_on_one_ticket_are_both_answered_from_it(make_shop, store, monkeypatch):
-    shop, matched, match = make_shop(settings={"store": store, "wait": 20}), [], Attempt.match
+    shop, matched, match = make_shop(settings={"store": store, "wait": 20}), [], Question.find
 
     def noted(*arguments):
         matched.append(record := match(*arguments))
@@ -283,7 +283,7 @@ def test_twins_that_wait_on_one_ticket_are_both_answered_from_it(make_shop, stor
         await shop.queue.aapprove(matched[0].id, by="bob")
         return await calls
 
-    monkeypatch.setattr(Attempt, "match", noted)
+    monkeypatch.setattr(Question, "find", noted)
     assert {result.error.code if result.error else "ok" for result in asyncio.run(main())} == {"ok", "already_ran"}
     assert len(shop.queue.history()) == 1
 

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from toolhost_approvals.calling.attempt import Attempt
 
 from toolhost import ToolhostError
-from toolhost_approvals.calling.attempt import Attempt
 
 DAY = 24 * 3600
 STORIES = 30 if os.environ.get("TOOLHOST_TEST_FULL") else 8

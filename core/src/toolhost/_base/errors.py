@@ -29,14 +29,16 @@ class ToolDefinitionError(ToolhostError, ValueError):
 class ToolError(ToolhostError):
     """Raised by a tool to tell the model something. Any other exception's text stays in the log.
 
-    `outcome_unknown` says that the call may have taken effect all the same, as when a connection broke.
+    `outcome_unknown` says that the call may have taken effect all the same, as when a connection broke. `no_effect`
+    says that it surely did nothing, as when a connection was refused, so its approval and its key can be used again.
     """
 
-    outcome_unknown = False
+    outcome_unknown = no_effect = False
 
-    def __init__(self, *args: object, outcome_unknown: bool = False) -> None:
+    def __init__(self, *args: object, outcome_unknown: bool = False, no_effect: bool = False) -> None:
         super().__init__(*args)
         self.outcome_unknown = outcome_unknown
+        self.no_effect = no_effect
 
 
 class ToolValidationError(ToolhostError, ValueError):

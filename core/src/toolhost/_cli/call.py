@@ -35,7 +35,7 @@ def _complete_key(ctx: click.Context, param: click.Parameter, incomplete: str) -
 @click.option("--json", "as_json", is_flag=True, help='Print {"ok": ..., "value" or "error": ...}.')
 @click.option("--caller", metavar="NAME", help="Who calls, for hooks and the log.")
 @click.option("--session", metavar="NAME", help="The conversation or run that it belongs to, for hooks and the log.")
-@click.option("--idempotency-key", metavar="KEY", help="Names the request, so that a plugin can know a repeat of it.")
+@click.option("--idempotency-key", metavar="KEY", help="Names the request, so that a write runs only once.")
 @click.pass_context
 def call(
     ctx: click.Context,

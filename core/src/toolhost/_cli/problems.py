@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from importlib.metadata import EntryPoint
 
 from toolhost._audit.file import write_problem
-from toolhost._base.errors import ConfigError, ToolDefinitionError
+from toolhost._base.errors import ToolDefinitionError, ToolhostError
 from toolhost._cli.requirements import Packages
 from toolhost._config.loading import Config
 from toolhost._gate.catalog import PATTERN_KEYS, Catalog
@@ -66,7 +66,8 @@ def _setup_problems(config: Config, catalog: Catalog, plugins: list[Plugin]) -> 
         try:
             if not plugin.settings_error:
                 problems += check_setup(plugin, catalog, config.options.get("require", ()))
-        except ConfigError as error:
+                problems += [f"plugin {plugin.name}: {each}" for each in plugin.collect("toolhost_diagnose", str)]
+        except ToolhostError as error:
             problems.append(str(error))
     return problems
 

@@ -34,19 +34,21 @@ class Settings(dict[str, Any]):
         file: Path | None = None,
         explicit: bool = True,
         relied_on: bool = False,
+        folder: Path | None = None,
     ) -> None:
         super().__init__(table or {})
         self.file = file
         self.explicit = explicit
         self.relied_on = relied_on
         self._name = name
+        self._folder = file.parent if file else folder or working_folder()
         self._warnings: list[str] = []
 
     def path(self, value: str | os.PathLike[str]) -> Path:
-        """Make a path absolute. A relative one starts at the configuration file's folder."""
+        """Make a path absolute. A relative one starts at the configuration's folder, or where the host was built."""
         if "\0" in os.fspath(value):
             raise self.error("a path holds a NUL character; remove it")
-        return (self.file.parent if self.file else Path.cwd()) / os.path.expanduser(value)
+        return (self._folder or Path.cwd()) / os.path.expanduser(value)
 
     def parse(self, model: type[Model]) -> Model:
         """Check the table. An unknown key or a wrong type is a `ConfigError` that names the key and the nearest one."""
@@ -104,6 +106,14 @@ class Settings(dict[str, Any]):
         """Make an error that says where this table is."""
         table = f" [plugins.{self._name}]" if self._name else ""
         return ConfigError(f"{self.file or 'settings'}{table}: {problem}")
+
+
+def working_folder() -> Path | None:
+    """Give the working folder, unless it has been deleted."""
+    try:
+        return Path.cwd()
+    except OSError:
+        return None
 
 
 @lru_cache(maxsize=64)

@@ -13,15 +13,18 @@ class NotJSON(Exception):
 class Failure(Exception):
     """An error code and a message, not yet scrubbed of secrets. `trace` is for the log alone.
 
-    `outcome_unknown` says that the call may have taken effect all the same.
+    `outcome_unknown` says that the call may have taken effect all the same, and `no_effect` that it surely has not.
     """
 
-    def __init__(self, code: str, message: str, trace: str | None = None, outcome_unknown: bool = False) -> None:
-        super().__init__(code, message, trace, outcome_unknown)
+    def __init__(
+        self, code: str, message: str, trace: str | None = None, outcome_unknown: bool = False, no_effect: bool = False
+    ) -> None:
+        super().__init__(code, message, trace, outcome_unknown, no_effect)
         self.code = code
         self.message = message
         self.trace = trace
         self.outcome_unknown = outcome_unknown
+        self.no_effect = no_effect
 
     @classmethod
     def of(cls, name: str, error: BaseException) -> "Failure":
@@ -31,7 +34,7 @@ class Failure(Exception):
         if isinstance(error, Refusal):
             return cls(error.code, str(error), trace_of(error.__cause__) if error.__cause__ else None)
         if isinstance(error, ToolError):
-            return cls("tool_error", str(error) or f"{name} failed", None, error.outcome_unknown)
+            return cls("tool_error", str(error) or f"{name} failed", None, error.outcome_unknown, error.no_effect)
         if isinstance(error, OutOfTime):
             return cls("timeout", f"{name} timed out")
         if isinstance(error, NotJSON):

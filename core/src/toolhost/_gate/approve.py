@@ -6,21 +6,26 @@ from typing import Any
 from toolhost._base.answers import Approved, Ask, Pending
 from toolhost._base.errors import Refusal, ToolError
 from toolhost._base.text import warn
+from toolhost._execution.failure import Failure
 from toolhost._execution.job import NoAnswer
 from toolhost._gate.asks import check_person, note_asks
 from toolhost._gate.edits import admit_edit, edit_in
 from toolhost._gate.gate import PluginApprover
 from toolhost._gate.hook_calls import call_function, call_hook
 from toolhost._gate.judge import judge
+from toolhost._gate.recall import repeated
 from toolhost._gate.record import Record
 from toolhost._tools.arguments import Arguments
 from toolhost._tools.call import Call
+from toolhost.once import ApprovedOnce, Repeat
 
 _ADVICE = "Wait, and repeat exactly this call once it is approved; do not try variations"
 
 
 async def approve(record: Record, arguments: Arguments, asks: list[Ask]) -> Arguments:
     """Give the arguments that may run: the caller's or, if they pass the earlier steps again, the approver's."""
+    if record.open_question and not asks:  # A denial or an edit holds even if the rule has stopped asking.
+        asks = [record.open_question]
     if asks or record.info.needs_approval:
         note_asks(record.call, asks)
         approved, edit = await _ask(record)
@@ -54,21 +59,29 @@ async def _ask(record: Record) -> tuple[Approved, object | None]:
     except NoAnswer as silence:
         if isinstance(silence.error, ToolError):
             raise Refusal("not_approved", str(silence.error)) from None
+        if isinstance(silence.error, Failure):
+            raise silence.error from None
         message = f"approval could not be asked for ({silence}), so {call.tool} did not run"
         raise Refusal("not_approved", message) from silence.error
     finally:
         call._copies_read = None
+    if isinstance(answer, Repeat):
+        raise await repeated(record, answer)
+    if isinstance(answer, ApprovedOnce):
+        record.enter(answer.entry)
     approved = _yes_in(answer, record)
     return approved, edit_in(approved, call, copies_read)
 
 
 def _yes_in(answer: object, record: Record) -> Approved:
     tool = record.call.tool
+    is_waiting = isinstance(answer, Pending) or (isinstance(answer, str) and answer == "pending")
+    record.note_wait(is_waiting=is_waiting)
     if answer is True:
         return Approved()
     if isinstance(answer, Approved):
         return answer
-    if isinstance(answer, Pending) or (isinstance(answer, str) and answer == "pending"):
+    if is_waiting:
         message = f"{tool} has not run; it is waiting for a person's approval"
         if isinstance(answer, Pending) and (ticket := str(answer.ticket)):
             record.facts["ticket"] = ticket

@@ -26,7 +26,9 @@ class Batch:
     def __init__(self, reply: "Reply", records: list[Record], on_result: OnResult | None) -> None:
         self._calls = dict(zip(records, reply.calls, strict=True))
         twins: Counter[str] = Counter()
+        self._runs: set[str] = set()
         for record in records:
+            record.runs_of_reply = self._runs
             record.twins = None if record.call.idempotency_key is None else twins
         self._refusal = reply._refusal
         self._on_result = on_result
@@ -65,7 +67,9 @@ class Batch:
 
     async def _run_one(self, record: Record) -> None:
         try:
-            await dispatch(record, self._refusal(self._calls[record]))
+            result = await dispatch(record, self._refusal(self._calls[record]))
+            if record.twins is not None:
+                self._runs.add(str(result.meta.get("repeat_of", result.call_id)))
         finally:
             self._report(record)
 

@@ -13,6 +13,7 @@ from toolhost._config.loading import checked_limits
 from toolhost._execution.runner import Runner
 from toolhost._gate.catalog import PATTERN_KEYS, Catalog, as_patterns
 from toolhost._gate.gate import Approver, Gate, PluginApprover
+from toolhost._gate.ledger import LedgerPart
 from toolhost._gate.setup_checks import check_setup, isolation_problems
 from toolhost._plugins.discovery import agreed_services, approver_problem, required_problems, usable, warnings_of
 from toolhost._plugins.hooks import in_order
@@ -70,7 +71,9 @@ def build_gate(options: Mapping[str, Any], built_in: list[Service], earlier: Gat
         arrival_hooks=in_order(hooks, "toolhost_call_arrived"),
         before_hooks=in_order(hooks, "toolhost_before_call"),
         wrappers=in_order(hooks, "toolhost_wrap_call"),
+        screens=in_order(hooks, "toolhost_screen_result"),
         after_hooks=in_order(hooks, "toolhost_after_call"),
+        ledger=LedgerPart(plugins, earlier.ledger if earlier else None),
         runner=earlier.runner if earlier else Runner(),
         log=log,
     )

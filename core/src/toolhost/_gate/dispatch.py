@@ -7,10 +7,13 @@ from typing import Any
 
 from toolhost._base.errors import Refusal
 from toolhost._execution.supervisor import Supervisor
+from toolhost._execution.waiting import run_blocking
 from toolhost._gate.admit import admit, admit_now
 from toolhost._gate.approve import approve
+from toolhost._gate.claim import claim, record_end
 from toolhost._gate.hook_calls import after_call, call_arrived
 from toolhost._gate.judge import judge
+from toolhost._gate.recall import Repeated, recall
 from toolhost._gate.record import CURRENT, Record
 from toolhost._gate.run import run_tool, tool_job
 from toolhost._gate.settle import result_of, settle
@@ -21,7 +24,7 @@ _NO_CONTEXT = Context()
 
 
 async def _steps(record: Record, refusal: Refusal | None) -> Result:
-    """Admit, judge, approve, run, settle. However the first four end, there is one result and one audit line.
+    """Admit, recall, judge, approve, claim, run, settle. However a call ends, there is one result and one audit line.
 
     What the caller gave becomes `arguments`, and the function gets the very values that were judged and approved.
     """
@@ -33,18 +36,26 @@ async def _steps(record: Record, refusal: Refusal | None) -> Result:
             call_arrived(record)
         gate.log.prepare()
         arguments = await admit(record, refusal)
+        if record.call.idempotency_key or gate.ledger.in_doubt:
+            await recall(record)
         asks = await judge(record) if gate.before_hooks else []
         if asks or not record.call.read_only or record.view.before_run:
             arguments = await approve(record, arguments, asks)
+        if record.entry:
+            await claim(record, record.entry)
         if gate.wrappers:
             result = await run_wrapped(record, arguments)
         else:
             result = await run_tool(record, tool_job(record, arguments, record.context.copy()))
+    except Repeated as repeat:
+        result = repeat.result
     except BaseException as error:
         result = result_of(record, error)
         interruption = None if isinstance(error, Exception) else error
     try:
         try:
+            if record.is_recorded and not isinstance(interruption, GeneratorExit):
+                await record_end(record, result)
             result = settle(record, result)
         except KeyboardInterrupt:
             if record.result is None:  # It came while the line was being made.
@@ -73,10 +84,14 @@ def dispatch(record: Record, refusal: Refusal | None = None, leave_at: float = m
     return Supervisor(_steps(record, refusal), gate.runner, record.loop, record.lock, shortest_timeout, leave_at).run()
 
 
-def check(record: Record) -> Result:
-    """Take a call through its first step alone, with no hook and no line."""
+def check(record: Record, *, hooks: bool) -> Result:
+    """Take a call through its first step and perhaps the `before_call` hooks, with no line."""
+    gate = record.gate
     try:
         arguments = admit_now(record)
+        if hooks:
+            gate.runner.notice_fork()
+            run_blocking(Supervisor(judge(record), gate.runner, None, record.lock, gate.limits.hook_timeout).run())
         result = encode(arguments.as_json())
         result.meta = {"tool": record.call.tool, "fingerprint": arguments.fingerprint()}
     except Exception as error:

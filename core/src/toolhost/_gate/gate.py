@@ -9,6 +9,7 @@ from toolhost._base.answers import Approved, Pending
 from toolhost._base.limits import Limits
 from toolhost._execution.runner import Runner
 from toolhost._gate.catalog import Catalog, Filter
+from toolhost._gate.ledger import LedgerPart
 from toolhost._plugins.hooks import Hook
 from toolhost._plugins.loading import Plugin
 from toolhost._tools.call import Call
@@ -49,7 +50,9 @@ class Gate:
     arrival_hooks: list[Hook]
     before_hooks: list[Hook]
     wrappers: list[Hook]
+    screens: list[Hook]
     after_hooks: list[Hook]
+    ledger: LedgerPart
     runner: Runner
     log: AuditLog
 

@@ -3,10 +3,12 @@
 import time
 from _thread import RLock
 from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from toolhost._base.answers import Ask
 from toolhost._base.text import clip
 from toolhost._execution.failure import Failure
 from toolhost._execution.quota import Quota
@@ -18,6 +20,7 @@ from toolhost._tools.call import Call, copy_of, new_call
 from toolhost._tools.tool_info import ToolInfo
 from toolhost._validation.repair import RepairMode
 from toolhost._validation.validator import Verdict
+from toolhost.once import Entry
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -47,11 +50,26 @@ class Record:
         wrote: Whether this call, or one that it made, has begun to change things.
         trace: A traceback for the log.
         result: The call's end, once its line is written.
+        entry: The call's place in the ledger, if it must run once. `is_recorded` says that the ledger may want its end.
+        open_question: What a hook once asked about a call with this key, if that still awaits or has its decision.
+        runs_of_reply: The runs that have answered the earlier calls of its reply.
+        is_in_doubt: A run failed, but may have taken effect.
+        waits_for: The fingerprints of the nested calls that wait for a person.
+        has_nested_effect: A nested write has run, and nothing would keep it from running again.
+        tool_result: What the tool gave, however late. `on_tool_result` is told of it, once the call has ended.
     """
 
     info: ToolInfo
     binding: Binding
     quota: Quota
+    # Few calls need these, so no call pays for setting them.
+    entry: Entry | None = None
+    open_question: Ask | None = None
+    runs_of_reply: Collection[str] = ()
+    is_recorded = is_in_doubt = has_nested_effect = False
+    waits_for: frozenset[str | None] = frozenset()
+    tool_result: Result | None = None
+    on_tool_result: Callable[[Result], object] | None = None
 
     def __init__(
         self,
@@ -106,6 +124,29 @@ class Record:
             return received.secrets.including(original.data) if original else received.secrets
         return original.secrets if original else Secrets(mask=self.gate.mask)
 
+    @property
+    def identity(self) -> tuple[str | None, str | None]:
+        """What equal calls of one caller share."""
+        return self.call.caller, self.call.fingerprint
+
+    def enter(self, entry: Entry | None) -> None:
+        """Give the call its place in the ledger, or none."""
+        self.entry, self.is_recorded = entry, entry is not None
+
+    def outer_calls(self) -> Iterator["Record"]:
+        """Give the running calls that this one is nested in."""
+        outer = self.outer
+        while outer:
+            yield outer
+            outer = outer.outer
+
+    def note_wait(self, *, is_waiting: bool) -> None:
+        """Tell the calls around this one whether it waits for a person, in which case their work is not done."""
+        for outer in self.outer_calls():
+            own = {self.call.fingerprint}
+            with outer.lock:
+                outer.waits_for = outer.waits_for | own if is_waiting else outer.waits_for - own
+
     def call_for(self, seconds: float) -> Call:
         """Copy the call for a job that has so many seconds."""
         call = copy_of(self.call, seconds)
@@ -118,7 +159,11 @@ class Record:
         if failure.outcome_unknown:
             message += "; outcome unknown: it may have taken effect, so check before repeating it"
         result = Result.failure(failure.code, clip(message, _MAX_MESSAGE_CHARS))
-        result.call_id, result.meta = self.call.id, {"outcome_unknown": True} if failure.outcome_unknown else {}
+        result.call_id = self.call.id
+        if failure.outcome_unknown:
+            self.is_in_doubt = result.meta["outcome_unknown"] = True
+        elif failure.no_effect:
+            result.meta["no_effect"] = True
         self.trace = failure.trace or self.trace
         return result
 

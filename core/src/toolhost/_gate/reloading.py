@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from toolhost._base.errors import ConfigError
 from toolhost._base.text import warn
 from toolhost._config.loading import plugins_relied_on
+from toolhost._config.settings import working_folder
 from toolhost._execution.waiting import run_blocking
 from toolhost._gate.building import build_gate, with_lists
 from toolhost._gate.gate import Gate, PluginApprover
@@ -41,6 +42,7 @@ class CurrentGate:
         self._built_in, self._defaults = built_in, defaults or {}
         self._reloading = threading.RLock()
         self._installation = installation
+        self.folder = working_folder()  # With no configuration file, this is the project.
         self.given, self.gate = self._build(with_lists(given), installation, None)
 
     def reload(self) -> None:

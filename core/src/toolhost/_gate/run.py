@@ -10,6 +10,7 @@ from toolhost._execution.failure import Failure
 from toolhost._execution.invoke import ainvoke, invoke
 from toolhost._execution.job import Busy, Cancelled, Crashed, Job, NoAnswer
 from toolhost._gate.admit import never_ran
+from toolhost._gate.claim import catch_result
 from toolhost._gate.record import Record
 from toolhost._gate.settle import write_start
 from toolhost._results.result import Result
@@ -21,6 +22,8 @@ def tool_job(record: Record, arguments: Arguments, context: Context) -> Job:
     """Make one run of the tool: in a worker process, in a task or on a thread."""
     gate, info, binding = record.gate, record.info, record.binding
     tool, call = info.tool, record.call
+    if not call.read_only and gate.ledger.is_named:  # Even with no key, an unknown outcome is stored.
+        record.is_recorded = True
     if binding.injected or info.isolated or gate.wrappers:
         call = record.call_for(info.timeout)
     else:  # Nothing outside the gate will see it, so it needs no copy.
@@ -32,9 +35,12 @@ def tool_job(record: Record, arguments: Arguments, context: Context) -> Job:
         job = Job("thread", tool, call, context, record.quota)
         job.work = partial(invoke_remotely, tool, arguments, job, services, gate.runner, gate.limits.memory_limit_mb)
     else:
-        keywords = arguments.keywords(watched=bool(binding.injected or gate.after_hooks or gate.wrappers))
+        watched = bool(binding.injected or gate.after_hooks or gate.wrappers or record.is_recorded)
+        keywords = arguments.keywords(watched=watched)
         work = partial(ainvoke if binding.is_async else invoke, tool, keywords, call, services, gate.runner)
         job = Job("task" if binding.is_async else "thread", work, call, context, record.quota)
+    if record.is_recorded:
+        catch_result(record, job)
     job.on_start = partial(_note_start, record)
     return job
 
@@ -60,10 +66,19 @@ def _note_start(record: Record) -> None:
     if not call.read_only:
         if not write_start(record):
             raise Refusal("log_unavailable", f"the audit log can't be written, so {call.tool} did not run")
-        each: Record | None = record
-        while each:  # Whatever the calls around it say of themselves, no wrapper may repeat them now.
-            each.wrote, each = True, each.outer
+        record.wrote = True
+        if record.outer:
+            _note_nested_write(record)
     record.runs += 1
+
+
+def _note_nested_write(record: Record) -> None:
+    """Whatever the calls around it say of themselves, no wrapper may repeat them now."""
+    is_repeatable = record.call.idempotent or (record.entry and record.call.idempotency_key)
+    for outer in record.outer_calls():
+        outer.wrote = True
+        if not is_repeatable:
+            outer.has_nested_effect = True
 
 
 def _failed(record: Record, silence: NoAnswer) -> Result:

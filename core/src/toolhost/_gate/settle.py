@@ -52,7 +52,9 @@ def settle(record: Record, result: Result) -> Result:
         if result.attachments:
             fields["attachment_bytes"] = sum(len(attachment.data) for attachment in result.attachments)
     if record.original and (record.tries or "answered_by" in record.facts):
-        result = _with_edits_told(result, record, record.original.data, max_chars)
+        result = with_edits_told(result, edits_of(record, record.original.data))
+        if result.ok:
+            result.text = capped(result.text, max_chars)
     record.gate.log.write("tool_call", fields)
     record.result = result
     return result
@@ -86,17 +88,22 @@ def _call_fields(record: Record) -> dict[str, Any]:
     return fields
 
 
-def _with_edits_told(result: Result, record: Record, before: dict[str, Any], max_chars: int) -> Result:
-    """Tell the caller what the approver changed, or a model would report what it asked for. The value stays."""
+def edits_of(record: Record, before: dict[str, Any]) -> dict[str, Any]:
+    """Give the arguments that the approver changed, masked."""
     after, values = record.call.sent_arguments, record.call.arguments
     names = [name for name in before | after if name not in after or name not in before or before[name] != after[name]]
-    edits = record.secrets.including(values).masked({name: values.get(name) for name in names})
+    edits: dict[str, Any] = record.secrets.including(values).masked({name: values.get(name) for name in names})
+    return edits
+
+
+def with_edits_told(result: Result, edits: dict[str, Any]) -> Result:
+    """Tell the caller what the approver changed, or a model would report what it asked for. The value stays."""
     if result.error:
         message = f"{result.error.message} (the approver had changed the arguments: {compact_json(edits)})"
         told = Result.failure(result.error.code, message)
     else:
         text = f'{{"arguments_changed_by_approver":{compact_json(edits)},"result":{result.text}}}'
-        told = replace(result, text=capped(text, max_chars))
+        told = replace(result, text=text)
     told.call_id, told.meta = result.call_id, {**result.meta, "edits": edits}
     return told
 

@@ -149,6 +149,8 @@ class _Wrappers(Job):
         import asyncio
 
         record, gate = self._record, self._record.gate
+        if record.entry:
+            await record.entry.confirm()
         loop = record.call._loop = asyncio.get_running_loop()
         job = self.running = tool_job(record, self._arguments, copy_context())
         try:
@@ -164,6 +166,8 @@ class _Wrappers(Job):
 
 
 def _crashed(record: Record, hook: Hook, error: BaseException) -> Result:
+    if isinstance(error, Failure) and not record.tries:  # The claim was lost.
+        return record.failed(error)
     if isinstance(error, ToolError):
         return record.cut_short("tool_error" if record.tries else "denied", str(error))
     record.trace = _without_text(error) if record.tries else trace_of(error)

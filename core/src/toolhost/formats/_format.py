@@ -78,6 +78,7 @@ class Format(ABC):
         data = None
         try:
             data = as_plain(given)
+            reply.stamp = _stamp(data)
             self.read(data, reply)
         except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
             if said := self.error_text(data):
@@ -86,3 +87,12 @@ class Format(ABC):
                 f"this is not a response or an assistant message in the {self.name} format; check the format's name"
             ) from None
         return reply
+
+
+def _stamp(data: Any) -> list[object]:
+    """Find a whole response's id and time. A JSON-RPC request's id is only a counter."""
+    if not isinstance(data, dict) or "params" in data:
+        return []
+    id = data.get("id") or data.get("responseId") or data.get("response_id")
+    created = data.get("created") or data.get("created_at")
+    return [id, float(created) if isinstance(created, int) else created] if id and isinstance(id, str) else []

@@ -1,5 +1,6 @@
 """A model's reply, the same for every format: its text, its calls and how it ended."""
 
+import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -61,6 +62,7 @@ class Reply:
         ending: "complete"; "length" at a token limit; "refused" by the model or a filter; otherwise "unfinished".
         stop_reason: The provider's own word for the ending, if it gave one.
         stop_detail: The provider's explanation of an ending that is not complete, if it gave one.
+        stamp: What the provider marked the response with, such as its id and time. It is empty for a bare message.
         taken_ids: The ids in the history and in the reply so far, none of which a call may have again.
     """
 
@@ -75,11 +77,19 @@ class Reply:
     stop_reason: str | None = None
     stop_detail: str = ""
     taken_ids: set[str] = field(default_factory=set, repr=False, compare=False)
+    stamp: list[object] = field(default_factory=list, repr=False, compare=False)
 
     def with_results(self, results: Sequence[Result]) -> list[Json]:
         """Give the messages to append: the reply's own, then one result for each call."""
         answered = list(zip(self.calls, results, strict=True))
         return [*self.messages, *(self._write_results(answered) if answered else ())]
+
+    def _own_key(self) -> str | None:
+        """Make a key that only this very reply has. An id alone won't do, since some have only three digits."""
+        if not self.stamp:
+            return None
+        marks = [self.stamp, self.text, self.input_tokens, self.output_tokens]
+        return f"reply-{hashlib.sha256(ascii(marks).encode()).hexdigest()[:32]}"
 
     def _refusal(self, call: ToolCall | None = None) -> Refusal | None:
         """Say why `call` may not run. Without one, say why none may, if the reply ended so."""
@@ -107,6 +117,8 @@ class Reply:
     def add_call(self, given_id: object, name: object, arguments: Any) -> ToolCall:
         """For a format: note a call, under a new id if its own is missing or taken."""
         call_id = given_id if isinstance(given_id, str) else ""
+        if self.stamp:  # A format's own ids are of a subclass, and new at each reading.
+            self.stamp.append([call_id if type(call_id) is str else "", name])
         if not call_id or call_id in self.taken_ids:
             call_id = f"call_{os.urandom(8).hex()}"
         self.taken_ids.add(call_id)

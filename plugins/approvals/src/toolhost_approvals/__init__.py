@@ -15,12 +15,22 @@ __all__ = ["Approvals", "Request"]
 
 @hookimpl
 def toolhost_configure(settings: Settings) -> object:
-    """Give the hooks if the configuration names this plugin. Otherwise nothing is imported, and no call is touched."""
+    """Give the hooks if the configuration names this plugin. The gate finds the ledger by itself, for a key."""
     if not settings and not settings.relied_on:
         return None
     from toolhost_approvals.calling.hooks import Hooks
 
     return Hooks(settings)
+
+
+@hookimpl
+def toolhost_diagnose(settings: Settings) -> list[str]:
+    """Report a store of this plugin's own that has vanished."""
+    if not settings.get("store"):
+        return []
+    from toolhost_store import store_problems
+
+    return store_problems(settings)
 
 
 @hookimpl

@@ -156,7 +156,7 @@ def _fields(request: "Request") -> dict[str, Any]:
 
 def _print_table(requests: "list[Request]") -> None:
     """Align the rows on a terminal. A pipe gets tabs, and no header."""
-    fields = ((each.id, each.status, each.caller or "-", each.tool, _json(each.arguments)) for each in requests)
+    fields = ((each.id, _status(each), each.caller or "-", each.tool, _json(each.arguments)) for each in requests)
     rows = [[safe_text(cell, blanks=True) for cell in row] for row in fields]
     if not sys.stdout.isatty():
         click.echo("\n".join(map("\t".join, rows)))
@@ -166,6 +166,10 @@ def _print_table(requests: "list[Request]") -> None:
     for *cells, arguments in rows:
         shown = arguments if len(arguments) <= 200 else f"{arguments[:200]}… (see: approvals show)"
         click.echo("  ".join([*map(str.ljust, cells, widths), shown]))
+
+
+def _status(request: "Request") -> str:
+    return "out of date" if request.out_of_date else request.status
 
 
 def _print_json(data: object) -> None:

@@ -14,7 +14,8 @@ class Request:
     `id` is the ticket. `arguments` and `attributes` have their secrets masked; `masked` names the arguments in which
     something is hidden so. `edits` are what the approver set. `reason` is why a hook asked, `details` is what it
     showed, and `approvers` is who may decide, or None for anyone. `note` is a denial's reason, or why the gate refused
-    the edited call. `call_id` names the run in the log, and `outcome` is its status there.
+    the edited call. `call_id` names the run in the log, and `outcome` is its status there. `out_of_date` says that it
+    is pending or approved, but can never run, since its tool's parameters have changed.
     """
 
     id: str
@@ -39,9 +40,10 @@ class Request:
     started_at: datetime | None
     outcome: str | None
     settled_by: str | None
+    out_of_date: bool = False
 
 
-def request_of(record: Record) -> Request:
+def request_of(record: Record, *, out_of_date: bool = False) -> Request:
     """Show a record, without what only matches and replays it."""
     return Request(
         id=record.id,
@@ -66,6 +68,7 @@ def request_of(record: Record) -> Request:
         started_at=_moment(record.started_at),
         outcome=record.outcome,
         settled_by=record.settled_by,
+        out_of_date=out_of_date,
     )
 
 

@@ -12,6 +12,7 @@ class ApprovalSettings(BaseModel):
     store: str | None = Field(default=None, min_length=1, repr=False)
     approvers: list[str] | None = Field(default=None, min_length=1)
     groups: dict[str, list[str]] = {}
+    caller_attributes: list[str] = []
     expire_after: float = Field(default=_DAY, gt=0, le=_TEN_YEARS_IN_DAYS * _DAY)
     wait: float = Field(default=0, ge=0, le=_DAY)
     max_pending: int = Field(default=250, ge=1)

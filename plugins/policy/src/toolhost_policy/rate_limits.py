@@ -29,9 +29,14 @@ class RateLimits:
 
     @hookimpl(specname="toolhost_wrap_call", tryfirst=True)
     async def count(self, call: Call, proceed: Callable[[], Awaitable[Result]]) -> Result:
-        """Count the call. This is outermost, or a wrapper that stores results would keep a refusal as one."""
+        """Count the call. This is outermost, or a wrapper that caches results would keep a refusal as one."""
         refusal = await self._ask_store(self._take_room, call)
         return Result.failure("denied", refusal) if refusal else await proceed()
+
+    @hookimpl(specname="toolhost_screen_result")
+    def hide_nothing(self, result: Result) -> Result:
+        """Let a late result be stored, though `count` has not seen it."""
+        return result
 
     async def _ask_store(self, question: Callable[[Call, _Counters], str | None], call: Call) -> str | None:
         counters = {

@@ -15,14 +15,14 @@ _CLEAN_TEXTS: ContextVar[set[str]] = ContextVar("toolhost_policy_clean_texts")
 
 
 class Redaction:
-    """All the redactions, and the two wrappers that apply them."""
+    """All the redactions, and the hooks that apply them."""
 
     def __init__(self, entries: Sequence[RedactSettings]) -> None:
         self._entries = [(entry, _finders(entry)) for entry in entries]
 
     @hookimpl(specname="toolhost_wrap_call", tryfirst=True)
     async def outermost(self, call: Call, proceed: Callable[[], Awaitable[Result]]) -> Result:
-        """Mask what other wrappers answer, such as a result that was stored before the redaction was set."""
+        """Mask what other wrappers answer, such as a result that was cached before the redaction was set."""
         _CLEAN_TEXTS.set(set())
         return await self._masked(call, await proceed())
 
@@ -31,25 +31,42 @@ class Redaction:
         """Mask the tool's own result, before other wrappers can store it."""
         return await self._masked(call, await proceed())
 
+    @hookimpl(specname="toolhost_screen_result")
+    def stored_or_late(self, call: Call, result: Result) -> Result:
+        """Mask a stored result, which may be older than the redaction, and a late one before it is stored."""
+        masker = self._masker(call)
+        if masker is None:
+            return result
+        result.meta["screened"] = True
+        return _logged(call, result, masker.result(result))
+
     async def _masked(self, call: Call, result: Result) -> Result:
-        covering = [(entry, finders) for entry, finders in self._entries if entry.covers(call.tool, call.plugin)]
-        clean_texts = _CLEAN_TEXTS.get(set())
-        if not covering:
+        masker, clean_texts = self._masker(call), _CLEAN_TEXTS.get(set())
+        if masker is None:
             return result
         result.meta["screened"] = True  # Whoever has more of this result than its value must not pass that on.
         if result.text in clean_texts:
             return result
-        masker = Masker(
-            [key for entry, _ in covering for key in entry.keys], [find for _, finders in covering for find in finders]
-        )
         if len(result.text) > _MAX_CHARS_ON_THE_LOOP:
             masked = await asyncio.to_thread(masker.result, result)
         else:
             masked = masker.result(result)
-        if masked.text != result.text:
-            call.add_log_fields(redacted=True)
         clean_texts.add(masked.text)
-        return masked
+        return _logged(call, result, masked)
+
+    def _masker(self, call: Call) -> Masker | None:
+        covering = [(entry, finders) for entry, finders in self._entries if entry.covers(call.tool, call.plugin)]
+        if not covering:
+            return None
+        return Masker(
+            [key for entry, _ in covering for key in entry.keys], [find for _, finders in covering for find in finders]
+        )
+
+
+def _logged(call: Call, result: Result, masked: Result) -> Result:
+    if masked.text != result.text:
+        call.add_log_fields(redacted=True)
+    return masked
 
 
 def _finders(entry: RedactSettings) -> list[Finder]:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from toolhost_store.lease import Lease
     from toolhost_store.location import check_store
     from toolhost_store.processes import has_ended, this_process
-    from toolhost_store.store import Store
+    from toolhost_store.store import Store, store_problems
     from toolhost_store.tables import Tables
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "Transaction",
     "check_store",
     "has_ended",
+    "store_problems",
     "this_process",
 ]
 _MODULES = {
@@ -36,6 +37,7 @@ _MODULES = {
     "Transaction": "database",
     "check_store": "location",
     "has_ended": "processes",
+    "store_problems": "store",
     "this_process": "processes",
 }
 
@@ -56,3 +58,11 @@ def toolhost_configure(settings: Settings) -> None:
 
         settings.parse(StoreSettings)
         named_database(settings, "url")
+
+
+@hookimpl
+def toolhost_diagnose(settings: Settings) -> list[str]:
+    """Report a common store that has vanished."""
+    from toolhost_store.store import store_problems
+
+    return store_problems(settings, "url")

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from toolhost import ConfigError, Host, Settings
-from toolhost_store.database import Listener, Transaction
+from toolhost_store.database import Database, Listener, Transaction
 from toolhost_store.errors import MissingTable, StoreError
 from toolhost_store.lease import Lease, take
 from toolhost_store.location import NOTES_FOLDER, default_database, digest, home_of, named_database
 from toolhost_store.note import Note
 from toolhost_store.sqlite import scratch_database
-from toolhost_store.tables import Tables, is_up_to_date, migrate, store_id, stored_version, version_table
+from toolhost_store.tables import Tables, has_tables_of, is_up_to_date, migrate, store_id, version_table
 
 
 class Store:
@@ -31,7 +32,7 @@ class Store:
             raise ConfigError(f"{tables.plugin} needs the store plugin; run: toolhost plugins enable store")
         home = home_of(common.path("."))
         self._database = named_database(own, "store") or named_database(common, "url") or default_database(home)
-        self._note = Note(home / NOTES_FOLDER / digest(self._database.address))
+        self._note = _note_of(self._database, home)
         self._tables = tables
         self._id: str | None = None
         self.name = self._database.name
@@ -91,12 +92,9 @@ class Store:
         """Make sure that the store is the known one, bring its tables up to date, and give its id."""
         plugin, noted = self._tables.plugin, self._note.read()
         known = noted | ({plugin: self._id} if self._id else {})
-        if known and not self._database.exists():
-            raise self._vanished()
+        _refuse_if_vanished(self._database, self._note, known)
         with self._database.transaction(None) as transaction:
             id, is_ready = store_id(transaction), is_up_to_date(transaction, self._tables)
-            if set(known.values()) - {id} or (plugin in known and not stored_version(transaction, self._tables)):
-                raise self._vanished()
         if not is_ready or id is None:
             with self._database.transaction("tables", slow=True) as transaction:
                 migrate(transaction, self._tables)
@@ -106,8 +104,33 @@ class Store:
         self._id = id
         return id
 
-    def _vanished(self) -> StoreError:
-        return StoreError(
-            f"the store {self.name} has vanished, or was emptied or replaced, so calls that have run could run again. "
-            f"Restore it; or, to go on without what it held, delete {self._note.path} and restart"
-        )
+
+def store_problems(settings: Settings, key: str = "store") -> list[str]:
+    """For `toolhost_diagnose`: say if the store that a key names, or else the default one, was used and is gone."""
+    home = home_of(settings.path("."))
+    database = named_database(settings, key) or default_database(home)
+    note = _note_of(database, home)
+    try:
+        _refuse_if_vanished(database, note, note.read())
+    except StoreError as error:
+        return [str(error)]
+    return []
+
+
+def _note_of(database: Database, home: Path) -> Note:
+    return Note(home / NOTES_FOLDER / digest(database.address))
+
+
+def _refuse_if_vanished(database: Database, note: Note, known: dict[str, str]) -> None:
+    """`known` has the store's id as each plugin saw it."""
+    if not known:
+        return
+    if database.exists():
+        with database.transaction(None) as transaction:
+            has_tables = all(has_tables_of(transaction, plugin) for plugin in known)
+            if has_tables and set(known.values()) == {store_id(transaction)}:
+                return
+    raise StoreError(
+        f"the store {database.name} has vanished, or was emptied or replaced, so calls that have run could run again. "
+        f"Restore it; or, to go on without what it held, delete {note.path} and restart"
+    )

@@ -60,6 +60,12 @@ def store_id(transaction: Transaction) -> str | None:
     return next((id for (id,) in transaction.execute("SELECT id FROM toolhost_store")), None)
 
 
+def has_tables_of(transaction: Transaction, plugin: str) -> bool:
+    """Say whether a plugin has tables in the store, of whatever version."""
+    table = version_table(Tables(plugin, []))
+    return transaction.has_table(table) and bool(transaction.execute(f"SELECT 1 FROM {table}"))
+
+
 def stored_version(transaction: Transaction, tables: Tables) -> int:
     """Give the version of a plugin's tables, or 0 if they are not there. A later release's are refused."""
     if not transaction.has_table(version_table(tables)):

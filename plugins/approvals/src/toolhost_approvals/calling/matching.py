@@ -1,148 +1,67 @@
-"""Finding the stored request that a call repeats, and claiming it. Each function is one transaction's work."""
+"""Finding the stored calls that a call repeats. Nothing here changes the store."""
 
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
-from toolhost import Call, Host, ToolError
-from toolhost_approvals.calling.digests import call_digest, definition_digest, key_digest
-from toolhost_approvals.calling.schemas import without_samples
-from toolhost_approvals.calling.stored_results import scrubbed
-from toolhost_approvals.settings import ApprovalSettings
+from toolhost.once import Failure
+from toolhost_approvals.calling.converting import is_reply_key
 from toolhost_approvals.store.queries import Queries
-from toolhost_approvals.store.record import Record, new_ticket, now
-
-_STARTED = ("done", "running", "unknown")
+from toolhost_approvals.store.record import STARTED, Record
 
 
-def describe(call: Call, host: Host, *, asking: bool) -> Record:
-    """Make the record that the call will have if it is new. It holds no secret."""
-    arguments, shown = call.arguments, call.masked_arguments
-    shown |= {name: "" for name in shown if arguments.get(name) == ""}  # A secret that was left blank hides nothing.
-    masked = [name for name in shown if name not in arguments or shown[name] != arguments[name]]
-    attributes = host.masked(call.attributes)
-    key, info = key_digest(call), host.tool_info(call.tool)
-    record = Record(
-        tool=call.tool,
-        caller=call.caller,
-        attributes=attributes,
-        source=call.source,
-        session=call.session,
-        arguments=shown,
-        masked=masked,
-        complete=not masked and attributes == call.attributes,
-        call_digest=call_digest(call, info.tool.schema, has_secrets=bool(masked)),
-        key_digest=key,
-        idempotency_key=call.idempotency_key if key and not masked else None,  # A key may be made of the arguments.
-        requested_by_call=call.id,
-    )
-    if asking:
-        record.definition, record.schema = definition_digest(info), without_samples(info.tool.schema)
-        record.reason = call.scrub(call.approval_reason) if call.approval_reason else None
-        record.details = scrubbed(host.masked(call.approval_details), call)
-        record.approvers = call.approvers
-    return record
+@dataclass
+class Matcher:
+    """One call's view of the store.
 
-
-def match_key(queries: Queries, new: Record, timeout: float) -> Record:
-    """For a call that needs no approval: give the earlier run with its key, or claim the key."""
-    if earlier := _earlier_run(queries, new):
-        return earlier
-    # The request was stored a moment ago, or this host asks another approver.
-    if request := request_with_key(queries, new.key_digest):
-        reason = f": {request.note}" if request.status == "denied" and request.note else ""
-        raise ToolError(
-            f"{new.tool} did not run, since its idempotency key belongs to request {request.id}, "
-            f"which is {request.status}{reason}"
-        )
-    record = replace(new)
-    record.start(new.requested_by_call, timeout)
-    queries.add(record)
-    queries.bind(new.key_digest, record)
-    return record
-
-
-def request_with_key(queries: Queries, key: str | None) -> Record | None:
-    """Find a request for approval that still answers for this key's digest."""
-    return next((record for record in _bound(queries, key) if record.definition), None)
-
-
-def match_approval(
-    queries: Queries,
-    new: Record,
-    timeout: float,
-    table: ApprovalSettings,
-    *,
-    read_only: bool,
-    only: str | None,
-    waited_on: str | None,
-) -> Record:
-    """For a call that needs approval: give the request that answers it, which is claimed if it is approved.
-
-    If there is none, it is stored as a new one; unless the call is made to run `only` one ticket.
+    Attributes:
+        new: The call's own record.
+        key: Its idempotency key.
+        telling: The attributes that tell callers of one name apart.
+        running_here: The records that this process is running now. They are no reason to hold an equal write.
+        unknown_here: Those that it knows to be unknown, and has yet to store so.
+        lookalikes: Records of format 1 that equal the call in all but a secret, which they never had.
     """
-    found = _earlier_run(queries, new) or _awaited_run(queries, waited_on) or _open_request(queries, new, only)
-    if found is None and only:
-        status = queries.by_id(only).current_status()
-        fault = "was made for another definition of the tool" if status in ("pending", "approved") else f"is {status}"
-        raise ToolError(f"request {only} {fault}, so {new.tool} did not run")
-    if found is None:
-        found = _add_request(queries, new, table)
-    queries.bind(new.key_digest, found)
-    if found.status == "approved":
-        found.start(new.requested_by_call, timeout)
-        if read_only:  # Whatever becomes of this run, nobody will need to settle it.
-            found.finish(None)
-        if new.key_digest:
-            found.key_digest, found.idempotency_key = new.key_digest, new.idempotency_key
-        queries.save(found)
-    elif new.key_digest and not found.key_digest:  # Its result must now be kept.
-        found.key_digest, found.idempotency_key = new.key_digest, new.idempotency_key
-        queries.save(found)
-    return found
 
+    new: Record
+    key: str | None
+    idempotent: bool
+    telling: Collection[str]
+    running_here: Collection[str]
+    unknown_here: Collection[str]
+    lookalikes: list[str] = field(default_factory=list)
 
-def _bound(queries: Queries, key: str | None) -> list[Record]:
-    records = queries.by_key(key) if key else []
-    return [record for record in records if record.status in _STARTED or _is_open(record)]
+    def with_key(self, queries: Queries) -> list[Record]:
+        """List the records that have answered the call's key, and still do. A key belongs to one call."""
+        bound = queries.by_key(self.new.key_digest) if self.new.key_digest else []
+        bound = [record for record in bound if self.is_own(record) and (record.status in STARTED or record.is_open())]
+        if any(record.call_digest != self.new.call_digest and record.id not in self.lookalikes for record in bound):
+            problem = f"this idempotency key was used for another tool or other arguments, so {self.new.tool} did not"
+            raise Failure("denied", f"{problem} run; a new call needs a new key")
+        return bound
 
+    def equal(self, queries: Queries, *, but: Collection[str] = ()) -> list[Record]:
+        """List the caller's equal calls that are not yet history, whatever their keys."""
+        ids = [id for id in queries.ids_by_call(self.new.call_digest) if id not in but]
+        return [record for record in queries.by_ids([*ids, *self.lookalikes]) if self.is_own(record)]
 
-def _earlier_run(queries: Queries, new: Record) -> Record | None:
-    """Find the run that has the call's key. A key belongs to one call from the moment that it is stored."""
-    binding = _bound(queries, new.key_digest)
-    if any(record.call_digest != new.call_digest for record in binding):
-        raise ToolError(
-            f"this idempotency key was used for another tool or other arguments, so {new.tool} did not run; "
-            "a new call needs a new key"
-        )
-    return next((record for record in binding if record.status in _STARTED), None)
+    def earlier_run(self, queries: Queries, with_key: list[Record]) -> Record | None:
+        """Find the run that answers for the call: the one with its key, or an equal one whose caller never heard."""
+        if run := next((record for record in with_key if record.status in STARTED), None):
+            return run
+        equal = self.equal(queries, but=self.running_here)
+        return next((run for run in equal if self._holds_equal_calls(run)), None)
 
+    def may_run_again(self, run: Record) -> bool:
+        """Say whether an unknown outcome is safe to repeat: the tool says so, and has the very key that it had."""
+        has_same_key = run.key_digest is not None and run.key_digest == self.new.key_digest
+        return self.idempotent and has_same_key and run.definition is None and run.current_status() == "unknown"
 
-def _awaited_run(queries: Queries, ticket: str | None) -> Record | None:
-    """A call that has waited on a ticket is answered from it, even if another call has claimed it since."""
-    record = queries.by_id(ticket) if ticket else None
-    return record if record and record.status in _STARTED else None
+    def is_own(self, record: Record) -> bool:
+        """Say whether a record with the caller's name is that caller's."""
+        return all(record.attributes.get(name) == self.new.attributes.get(name) for name in self.telling)
 
-
-def _open_request(queries: Queries, new: Record, only: str | None) -> Record | None:
-    """An unfinished run comes first, whatever its key, and a denial comes before an approval."""
-    requests = [record for record in queries.by_call(new.call_digest) if record.definition]
-    fitting = [record for record in requests if record.definition == new.definition and only in (None, record.id)]
-    found = [record for record in requests if record.status in ("running", "unknown")]
-    for status in ("denied", "approved", "pending"):
-        found += [record for record in fitting if record.status == status]
-    return found[0] if found else None
-
-
-def _add_request(queries: Queries, new: Record, table: ApprovalSettings) -> Record:
-    if queries.count_pending(new.caller) >= table.max_pending:
-        raise ToolError(
-            f"{new.tool} did not run, and was not put up for approval, since this caller already has "
-            f"{table.max_pending} requests waiting; wait until a person has decided some"
-        )
-    record = replace(new, id=new_ticket(), requested_at=now(), expires_at=now() + table.expire_after)
-    queries.add(record)
-    queries.announce(record)
-    return record
-
-
-def _is_open(record: Record) -> bool:
-    return record.status in ("pending", "approved", "denied") and record.open_until() > now()
+    def _holds_equal_calls(self, run: Record) -> bool:
+        if run.current_status() == "unknown" or run.is_untold() or run.id in self.unknown_here:
+            return True
+        # Its key may have been made of its arguments in the old way, and so be this call's in the new.
+        return run.id in self.lookalikes and run.status == "done" and bool(run.key_digest) and is_reply_key(self.key)

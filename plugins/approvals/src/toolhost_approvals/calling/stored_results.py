@@ -5,16 +5,17 @@ from base64 import b64decode, b64encode
 from typing import Any
 
 from toolhost import Attachment, Call, Result
+from toolhost.once import has_secrets
 from toolhost_approvals.store.record import Record
 
 
-def to_text(result: Result, call: Call, *, has_secrets: bool) -> str:
+def to_text(result: Result, call: Call) -> str:
     """Write a result down. If the tool gave a secret argument back, that is masked; the gate has done so for errors."""
     if result.error:
         return json.dumps({"error": [result.error.code, result.error.message], "meta": result.meta})
     files = [[b64encode(file.data).decode(), file.media_type, file.name] for file in result.attachments]
     kept = {"value": result.value, "meta": result.meta}
-    if has_secrets:
+    if has_secrets(call):
         kept = {part: scrubbed(data, call) for part, data in kept.items()}
     return json.dumps({**kept, "attachments": files})
 
@@ -30,18 +31,18 @@ def answer_to_repeat(record: Record, text: str | None) -> Result:
             f"outcome unknown: {earlier} was cut short, and may have taken effect; it was not run again. "
             "A person must check and settle it, so do not try variations",
         )
-    if text is None and record.settled_by is None:
-        ended = f" (it ended as {record.outcome})" if record.outcome else ""
-        return Result.failure("already_ran", f"{earlier} has run{ended}, and its result was not kept; do not repeat it")
     if text is None:
-        return Result.failure("already_ran", f"{earlier} took effect, but its result is lost; do not repeat it")
+        ended = f" (it ended as {record.outcome})" if record.outcome and not record.settled_by else ""
+        message = f"{earlier} has run{ended}, so this one did not; its result is not at hand, but do not repeat it"
+        return Result.failure("already_ran", message)
     kept = json.loads(text)
     if "error" in kept:
         result = Result.failure(*kept["error"])
     else:
         result = Result.success(kept["value"])
         result.attachments = tuple(Attachment(b64decode(data), kind, name) for data, kind, name in kept["attachments"])
-    result.meta = {**kept["meta"], "repeat_of": record.call_id}
+    edits = {"edits": record.edits} if record.edits else {}  # Format 1 had them only in the request.
+    result.meta = {**edits, **kept["meta"], "repeat_of": record.call_id}
     return result
 
 

@@ -21,6 +21,12 @@ def running_ticket(record: Record) -> Iterator[None]:
         _TICKETS.reset(token)
 
 
+def refuse_untaken_ticket(call: Call) -> None:
+    """If the queue was not asked, the call would run without the edits, and leave the approval unused."""
+    if ticket := take_ticket(call):
+        raise ToolError(f"{call.tool} no longer needs approval, so request {ticket} was not run; just call it")
+
+
 def take_ticket(call: Call) -> str | None:
     """Give the ticket that this call was made for, if any. A view's own caller or attributes refuse the call."""
     record = (_TICKETS.get() or {}).pop(call.tool, None)

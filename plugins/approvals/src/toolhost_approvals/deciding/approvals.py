@@ -4,17 +4,18 @@ import asyncio
 import builtins
 import getpass
 import sys
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypedDict, Unpack
 
 from toolhost import ConfigError, Host, Result, ToolhostError
 from toolhost_approvals.announcing.decisions import Decisions
-from toolhost_approvals.backend import backend_of
-from toolhost_approvals.calling.ticket_run import running_ticket
+from toolhost_approvals.backend import Backend, is_approver_of
+from toolhost_approvals.calling.converting import without_defaults
+from toolhost_approvals.calling.ticket_run import refuse_untaken_ticket, running_ticket
 from toolhost_approvals.deciding.approvers import Approver
-from toolhost_approvals.deciding.edits import checked_edits
+from toolhost_approvals.deciding.edits import checked_edits, try_edits
 from toolhost_approvals.request import Request, request_of
+from toolhost_approvals.store.definition import is_defined_by
 from toolhost_approvals.store.finding import Filter
 from toolhost_approvals.store.record import STATUSES, Record
 from toolhost_approvals.store.requests import Requests
@@ -42,10 +43,8 @@ class Approvals:
     """
 
     def __init__(self, host: Host) -> None:
-        # Handed to `Host(plugins=...)`, the plugin has its module's name.
-        self._plugin = "toolhost_approvals" if host.settings("toolhost_approvals").relied_on else "approvals"
         self._host = host
-        self._backend = backend_of(host.settings(self._plugin))
+        self._backend = Backend.of_host(host)
         self._table = self._backend.table
 
     @property
@@ -62,7 +61,7 @@ class Approvals:
         """
         limit = sys.maxsize if limit is None else _whole("limit", limit)
         records = self._store.find(self._filter(filters, _UNFINISHED), limit, newest_first=False)
-        return [request_of(record) for record in records]
+        return [self._shown(record) for record in records]
 
     def history(self, last: int = 1000, **filters: Unpack[Filters]) -> builtins.list[Request]:
         """List the last requests of any status, oldest first, with the filters of `list`.
@@ -70,7 +69,7 @@ class Approvals:
         For the page before, pass the first one's id as `before`.
         """
         records = self._store.find(self._filter(filters, STATUSES), _whole("last", last), newest_first=True)
-        return [request_of(record) for record in reversed(records)]
+        return [self._shown(record) for record in reversed(records)]
 
     def decisions(self, name: str, *, wait: float | None = None) -> Decisions:
         """Give each approval, denial and expiry at least once, for `for` or `async for`.
@@ -87,7 +86,7 @@ class Approvals:
 
     def show(self, id: str) -> Request:
         """Give the request with this ticket."""
-        return request_of(self._store.get(id))
+        return self._shown(self._store.get(id))
 
     def why_not(self, request: Request, *, by: str | None = None, groups: Collection[str] = ()) -> str | None:
         """Say why a person is not among a request's approvers, or give None if they are. It reads no store."""
@@ -98,11 +97,21 @@ class Approvals:
     ) -> Request:
         """Let a pending call run once, with `edits` in place of those arguments. This runs nothing."""
         approver = self._approver(by, groups)
-        changed = checked_edits(self._store.get(id), edits, self._host) if edits is not None else {}
-        with self._changing(id, "pending", approver) as record:
+        request = self._store.get(id)
+        self._refuse_decision(request, "pending", approver)
+        if self._is_out_of_date(request):
+            problem = f"the parameters of {request.tool} have changed"
+            raise ToolhostError(f"request {id} is out of date, since {problem}; its caller must ask again")
+        changed = checked_edits(request, edits, self._host) if edits is not None else {}
+        if changed and request.complete and request.tool in self._host.tools:
+            try_edits(request, changed, self._as_caller(request))
+
+        def approve(record: Record) -> None:
             _refuse_own_call(record, approver.name)
             record.decide("approved", approver.name, approver.groups, self._table.expire_after)
             record.edits = changed
+
+        record = self._decide(id, "pending", approver, approve)
         return self._logged(record, "approval_granted", approved_by=approver.name, edits=changed or None)
 
     def deny(
@@ -110,9 +119,12 @@ class Approvals:
     ) -> Request:
         """Refuse a pending call. The model is told the reason."""
         approver = self._approver(by, groups)
-        with self._changing(id, "pending", approver) as record:
+
+        def deny(record: Record) -> None:
             record.decide("denied", approver.name, approver.groups, self._table.expire_after)
             record.note = str(reason) if reason else None
+
+        record = self._decide(id, "pending", approver, deny)
         return self._logged(record, "approval_denied", denied_by=approver.name, denial_reason=record.note)
 
     def settle(self, id: str, *, ran: bool, by: str | None = None, groups: Collection[str] = ()) -> Request:
@@ -120,20 +132,23 @@ class Approvals:
         if not isinstance(ran, bool):
             raise ConfigError(f"ran must be True or False; got {ran!r}")
         approver = self._approver(by, groups)
-        with self._changing(id, "unknown", approver) as record:
+
+        def settle(record: Record) -> None:
             record.settled_by = approver.name
             if ran:
-                record.finish(record.outcome)
+                record.finish(record.outcome, untold_for=self._table.expire_after)
             else:
                 _refuse_own_call(record, approver.name)
-                record.release()
+                record.release(self._table.expire_after)
+
+        record = self._decide(id, "unknown", approver, settle)
         return self._logged(record, "outcome_settled", settled_by=approver.name, ran=ran, run_call_id=record.call_id)
 
     def run(self, id: str) -> Result:
         """Repeat an approved call as its caller, through the whole gate."""
-        record = self._store.get(id)
+        record, view, arguments = self._to_run(id)
         with running_ticket(record):
-            return self._view(record).dispatch(record.tool, record.arguments, idempotency_key=record.idempotency_key)
+            return view.dispatch(record.tool, arguments, idempotency_key=record.idempotency_key)
 
     async def alist(self, *, limit: int | None = None, **filters: Unpack[Filters]) -> builtins.list[Request]:
         """Do what `list` does, on asyncio."""
@@ -165,10 +180,9 @@ class Approvals:
 
     async def arun(self, id: str) -> Result:
         """Do what `run` does, on asyncio."""
-        record = await asyncio.to_thread(self._store.get, id)
+        record, view, arguments = await asyncio.to_thread(self._to_run, id)
         with running_ticket(record):
-            view = self._view(record)
-            return await view.adispatch(record.tool, record.arguments, idempotency_key=record.idempotency_key)
+            return await view.adispatch(record.tool, arguments, idempotency_key=record.idempotency_key)
 
     def _filter(self, given: Filters, statuses: Collection[str]) -> Filter:
         for name, value in given.items():
@@ -200,42 +214,59 @@ class Approvals:
             return f"{approver.name} is not among this request's approvers ({', '.join(asked_of or ())})"
         return None
 
-    @contextmanager
-    def _changing(self, id: str, status: str, approver: Approver) -> Iterator[Record]:
+    def _decide(self, id: str, status: str, approver: Approver, decide: Callable[[Record], None]) -> Record:
         """Change a request if it still has that status, so that of two decisions only the first counts."""
-        with self._store.changing(self._store.get(id).caller) as queries:
-            record = queries.by_id(id)
-            if obstacle := self._obstacle(approver, record.approvers):
-                raise ToolhostError(f"{obstacle}, so somebody else must decide")
-            current = "pending" if status == "pending" and record.has_refused_edit() else record.current_status()
-            if current != status:
-                decided = f"; {record.decided_by} decided it" if record.decided_by and status == "pending" else ""
-                raise ToolhostError(f"request {id} is {current}, not {status}{decided}")
-            yield record
-            queries.save(record)
-            if record.has_open_decision():
-                queries.announce(record)
+
+        def change(record: Record) -> bool:
+            self._refuse_decision(record, status, approver)
+            decide(record)
+            return True
+
+        self._store.get(id)  # This stores an expiry that has come.
+        record = self._store.change(id, change, announce=Record.has_open_decision)
+        assert record is not None
         self._backend.send_soon()
+        return record
+
+    def _refuse_decision(self, record: Record, status: str, approver: Approver) -> None:
+        if obstacle := self._obstacle(approver, record.approvers):
+            raise ToolhostError(f"{obstacle}, so somebody else must decide")
+        current = "pending" if status == "pending" and record.has_refused_edit() else record.current_status()
+        if current == "expired" and record.note:
+            raise ToolhostError(f"request {record.id} is expired, not {status}. {record.note}")
+        if current != status:
+            decided = f"; {record.decided_by} decided it" if record.decided_by and status == "pending" else ""
+            raise ToolhostError(f"request {record.id} is {current}, not {status}{decided}")
+
+    def _shown(self, record: Record) -> Request:
+        return request_of(record, out_of_date=self._is_out_of_date(record))
+
+    def _is_out_of_date(self, record: Record) -> bool:
+        """A host that lacks the tool can't tell. The request is then replaced when its caller repeats the call."""
+        tool = self._host.tools.get(record.tool) if record.current_status() in ("pending", "approved") else None
+        return tool is not None and not is_defined_by(record.definition, tool.schema)
 
     def _logged(self, record: Record, event: str, **details: object) -> Request:
         fields = {"ticket": record.id, "tool": record.tool, "caller": record.caller, "approval_reason": record.reason}
         self._host.write_log(event, **{name: fact for name, fact in (fields | details).items() if fact is not None})
         return request_of(record)
 
-    def _view(self, record: Record) -> Host:
-        """The source is the stored one too, so that the same rules apply."""
-        if self._host.approver_plugin != self._plugin:
+    def _to_run(self, id: str) -> tuple[Record, Host, dict[str, Any]]:
+        """Give a request, with the view and the arguments that repeat it."""
+        record = self._store.get(id)
+        if not is_approver_of(self._host):
             raise ConfigError('this host does not ask the queue; put approver = "approvals" in its configuration')
         if record.definition is None:
             raise ToolhostError(f"request {record.id} needed no approval, so only its caller can repeat it")
         if not record.complete:
             raise ToolhostError(f"request {record.id} has a secret, which was not stored; its caller must repeat it")
+        view = self._as_caller(record).scoped(log_fields={"run_from": "approvals"}, before_run=refuse_untaken_ticket)
+        return record, view, without_defaults(record, view) if record.sent is None else record.sent
+
+    def _as_caller(self, record: Record) -> Host:
+        """The source is the stored one too, so that the same rules apply."""
         return self._host.scoped(
-            caller=record.caller,
-            attributes=record.attributes,
-            source=record.source,
-            session=record.session,
-            log_fields={"run_from": "approvals"},
+            caller=record.caller, attributes=record.attributes, source=record.source, session=record.session
         )
 
 

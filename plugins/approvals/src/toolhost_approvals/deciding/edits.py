@@ -31,12 +31,16 @@ def checked_edits(record: Record, edits: Mapping[str, Any], host: Host) -> dict[
         raise ConfigError(f"edits must be JSON data or decimals: {error}") from None
     if secret := [name for name in edits if name in record.masked]:
         raise _secret_error(record, secret[0])
+    # What the function gets may not be valid to send, so what was left alone is tried as the caller sent it.
+    before = record.arguments
+    edits = {name: value for name, value in edits.items() if name not in before or _text(value) != _text(before[name])}
+    if not edits:
+        return {}
     parameters = Parameters(_with_any_value_for(record.masked, record.schema or {}))
     try:
-        checked = parameters.check({**record.arguments, **edits})
+        checked = parameters.check({**_as_sent(record), **edits})
     except ToolValidationError as error:
         raise RefusedEditError(record.tool, error.errors) from None
-    before = record.arguments
     changed = {
         name: value
         for name, value in checked.items()
@@ -49,6 +53,18 @@ def checked_edits(record: Record, edits: Mapping[str, Any], host: Host) -> dict[
         if secret := [name for name in changed if shown.get(name) != changed[name]]:
             raise _secret_error(record, secret[0])
     return changed
+
+
+def try_edits(record: Record, edits: dict[str, Any], view: Host) -> None:
+    """Raise if the tool's own validation, or a rule, refuses the edited call in its caller's `view`."""
+    checked = view.check(record.tool, {**_as_sent(record), **edits}, hooks=True)
+    if checked.error:
+        problems = checked.meta.get("problems") or [f"{name} is refused: {checked.error.message}" for name in edits]
+        raise RefusedEditError(record.tool, problems)
+
+
+def _as_sent(record: Record) -> dict[str, Any]:
+    return record.arguments if record.sent is None else record.sent
 
 
 def _decimal_as_text(value: object) -> str:

@@ -3,13 +3,48 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from toolhost_approvals.store.record import Record
 
 
+class Row(NamedTuple):
+    """A record as the table holds it. It is made before the lock is taken, wherever it can be."""
+
+    status: str
+    caller_digest: str
+    call_digest: str
+    tool: str
+    requested_at: float
+    open_until: float
+    record: str
+    search: str
+    id: str
+
+    @classmethod
+    def of(cls, record: Record) -> "Row":
+        """Write a record's columns."""
+        return cls(
+            status=record.status,
+            caller_digest=caller_digest(record.caller),
+            call_digest=record.call_digest,
+            tool=record.tool,
+            requested_at=record.requested_at,
+            open_until=record.open_until(),
+            record=record.to_text(),
+            search=search_text(record),
+            id=record.id,
+        )
+
+
+def digest(data: object) -> str:
+    """Stand for some JSON data."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+
+
 def caller_digest(caller: str | None) -> str:
     """Stand for a caller, whose name may be any text."""
-    return hashlib.sha256(json.dumps(caller).encode()).hexdigest()
+    return digest(caller)
 
 
 def search_text(record: Record) -> str:

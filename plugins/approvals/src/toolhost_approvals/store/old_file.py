@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 from toolhost import Host, Settings
+from toolhost_approvals.store.format_1 import read_format_1
 from toolhost_approvals.store.queries import Queries
-from toolhost_approvals.store.record import Record
 from toolhost_store import Store, StoreError
 
 _FILE_NAME = "approvals.db"
@@ -58,10 +58,10 @@ def _copy(old: sqlite3.Connection, store: Store) -> None:
         with store.writing("moving") as transaction:
             queries = Queries(transaction)
             for text, result in rows:
-                record = Record.from_text(text)
+                record = read_format_1(text)
                 queries.add_if_missing(record, result)
                 for (key,) in old.execute("SELECT key_digest FROM toolhost_approvals_keys WHERE id = ?", [record.id]):
-                    queries.bind(key, record)
+                    queries.bind(key, record.id)
 
 
 def _refuse_if_moved_elsewhere(old: sqlite3.Connection, path: Path, store_id: str) -> None:

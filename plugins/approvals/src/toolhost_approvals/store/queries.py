@@ -1,15 +1,16 @@
 """The queries that match and change requests, for both databases."""
 
-from typing import Any
-
 from toolhost import ToolhostError
-from toolhost_approvals.store.columns import caller_digest, search_text
+from toolhost_approvals.store.columns import Row, caller_digest
 from toolhost_approvals.store.events import Events
 from toolhost_approvals.store.record import Record, now
 from toolhost_store import Transaction
 
 _EXPIRE_AT_ONCE = 200
 _PRUNE_AT_ONCE = 1000
+_IDS_AT_ONCE = 500
+_INSERT = f"INSERT INTO toolhost_approvals ({', '.join(Row._fields)}) VALUES ({', '.join('?' * len(Row._fields))})"
+_CHANGING = "status = ?, call_digest = ?, open_until = ?, record = ?, search = ?"
 
 
 class Queries:
@@ -21,58 +22,62 @@ class Queries:
 
     def by_id(self, id: str) -> Record:
         """Find a request, or raise `ToolhostError`."""
+        return Record.from_text(self.text_of(id))
+
+    def text_of(self, id: str) -> str:
+        """Give a request as it is stored, or raise `ToolhostError`."""
         if not isinstance(id, str):
             raise ToolhostError(f"a ticket is a string, such as request.id; got a {type(id).__name__}")
-        found = self._records("WHERE id = ?", id) if id.isascii() and id.isalnum() else []
+        found = self._texts("WHERE id = ?", id) if id.isascii() and id.isalnum() else []
         if not found:
             raise ToolhostError(f"there is no request {id[:100]}; see: toolhost approvals list --all")
         return found[0]
 
     def by_ids(self, ids: list[str]) -> list[Record]:
-        """List those of some requests that are still kept."""
-        return self._records(f"WHERE id IN ({', '.join('?' * len(ids))})", *ids)
+        """List those of some requests that are still kept, oldest first."""
+        records: list[Record] = []
+        for start in range(0, len(ids), _IDS_AT_ONCE):
+            some = ids[start : start + _IDS_AT_ONCE]
+            records += self._records(f"WHERE id IN ({', '.join('?' * len(some))})", *some)
+        return sorted(records, key=lambda record: record.requested_at)
 
     def by_key(self, key_digest: str) -> list[Record]:
         """List the requests that have answered a call with one caller's key."""
-        bound = "SELECT id FROM toolhost_approvals_keys WHERE key_digest = ?"
-        return self._records(f"WHERE id IN ({bound}) ORDER BY requested_at", key_digest)
+        return self.by_ids(self._ids("toolhost_approvals_keys WHERE key_digest = ?", key_digest))
 
-    def by_call(self, call_digest: str) -> list[Record]:
+    def ids_by_call(self, call_digest: str) -> list[str]:
         """List the requests for one call that are not yet history."""
-        return self._records("WHERE call_digest = ? AND open_until > ? ORDER BY requested_at", call_digest, now())
+        return self._ids("toolhost_approvals WHERE call_digest = ? AND open_until > ?", call_digest, now())
+
+    def texts_by_call(self, call_digest: str) -> list[str]:
+        """Give all the requests with this digest, as they are stored."""
+        return self._texts("WHERE call_digest = ?", call_digest)
 
     def overdue(self) -> list[Record]:
         """List some requests whose time is up, but which are not yet stored as expired."""
         clauses = "WHERE status IN ('pending', 'approved') AND open_until <= ? LIMIT ?"
         return self._records(clauses, now(), _EXPIRE_AT_ONCE)
 
-    def count_pending(self, caller: str | None) -> int:
-        """Count what one caller has waiting."""
-        query = "SELECT count(*) FROM toolhost_approvals WHERE caller_digest = ? AND open_until + 0 > ? AND status = ?"
-        return int(self._execute(query, [caller_digest(caller), now(), "pending"])[0][0])
+    def ids_of_pending(self, caller: str | None) -> list[str]:
+        """List what the callers of one name have waiting."""
+        clauses = "toolhost_approvals WHERE caller_digest = ? AND open_until + 0 > ? AND status = ?"
+        return self._ids(clauses, caller_digest(caller), now(), "pending")
 
     def result(self, id: str) -> str | None:
         """Give the result that was kept for a repeat."""
         rows = self._execute("SELECT result FROM toolhost_approvals WHERE id = ?", [id])
         return rows[0][0] if rows else None
 
-    def add(self, record: Record) -> None:
+    def add(self, row: Row) -> None:
         """Store a new request."""
-        fixed = [caller_digest(record.caller), record.call_digest, record.tool, record.requested_at]
-        self._execute(
-            """INSERT INTO toolhost_approvals
-                (caller_digest, call_digest, tool, requested_at, status, open_until, record, search, id)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            [*fixed, *_changing_columns(record)],
-        )
+        self._execute(_INSERT, row)
 
     def add_if_missing(self, record: Record, result: str | None) -> None:
         """Store a request that comes from another store. Of its past, only a decision that still holds is announced."""
         if self.by_ids([record.id]):
             return
-        record.note_expiry()
-        self.add(record)
-        self.save(record, result)
+        self.add(Row.of(record))
+        self._execute("UPDATE toolhost_approvals SET result = ? WHERE id = ?", [result, record.id])
         if record.has_open_decision():
             self.announce(record)
 
@@ -80,18 +85,26 @@ class Queries:
         """Tell the consumers and the webhook that a stored request is now pending, approved, denied or expired."""
         Events(self._transaction).add(record, for_webhook=self._has_webhook)
 
-    def bind(self, key_digest: str | None, record: Record) -> None:
+    def bind(self, key_digest: str | None, id: str) -> None:
         """Note that the request has answered a call with this key, if the call has one."""
         if key_digest:
             query = "INSERT INTO toolhost_approvals_keys (key_digest, id) VALUES (?, ?) ON CONFLICT DO NOTHING"
-            self._execute(query, [key_digest, record.id])
+            self._execute(query, [key_digest, id])
 
-    def save(self, record: Record, result: str | None = None) -> None:
-        """Store what has changed."""
-        self._execute(
-            "UPDATE toolhost_approvals SET result = ?, status = ?, open_until = ?, record = ?, search = ? WHERE id = ?",
-            [result, *_changing_columns(record)],
-        )
+    def hand_keys_over(self, old_id: str, new_id: str) -> None:
+        """Have a request answer for the keys of the one that it replaces."""
+        for (key_digest,) in self._execute("SELECT key_digest FROM toolhost_approvals_keys WHERE id = ?", [old_id]):
+            self.bind(key_digest, new_id)
+
+    def save(self, record: Record) -> None:
+        """Store what has changed of a request that was read in this transaction."""
+        self._execute(f"UPDATE toolhost_approvals SET {_CHANGING} WHERE id = ?", _changing_columns(Row.of(record)))
+
+    def replace(self, before: str, row: Row, result: str | None = None) -> bool:
+        """Store a changed request, and perhaps its result. Say whether it still was as `before`, or else do nothing."""
+        changes = f"result = coalesce(?, result), {_CHANGING}"
+        query = f"UPDATE toolhost_approvals SET {changes} WHERE id = ? AND record = ? RETURNING id"
+        return bool(self._execute(query, [result, *_changing_columns(row), before]))
 
     def prune(self, ended_before: float) -> bool:
         """Delete some old requests, few enough to hold up no call, and say whether more are left."""
@@ -102,9 +115,14 @@ class Queries:
         return bool(self._execute(old, parameters))
 
     def _records(self, clauses: str, *parameters: object) -> list[Record]:
-        rows = self._execute(f"SELECT record FROM toolhost_approvals {clauses}", parameters)
-        return [Record.from_text(text) for (text,) in rows]
+        return [Record.from_text(text) for text in self._texts(clauses, *parameters)]
+
+    def _texts(self, clauses: str, *parameters: object) -> list[str]:
+        return [text for (text,) in self._execute(f"SELECT record FROM toolhost_approvals {clauses}", parameters)]
+
+    def _ids(self, source: str, *parameters: object) -> list[str]:
+        return [id for (id,) in self._execute(f"SELECT id FROM {source}", parameters)]
 
 
-def _changing_columns(record: Record) -> list[Any]:
-    return [record.status, record.open_until(), record.to_text(), search_text(record), record.id]
+def _changing_columns(row: Row) -> list[object]:
+    return [row.status, row.call_digest, row.open_until, row.record, row.search, row.id]

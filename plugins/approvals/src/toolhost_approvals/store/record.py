@@ -4,10 +4,10 @@
        │           ▲            │
        ▼           └────────────┤ it never started
      denied                     ▼
-                             unknown ──▶ a person settles it
+                             unknown ──▶ done, by a late result; or a person settles it
 
 A call that has a key and needs no approval begins at `running`, and goes back to `not_run`. One that is
-pending or approved becomes `expired` when its time is up.
+pending or approved becomes `expired` when its time is up, or when a new request replaces it.
 """
 
 import json
@@ -19,7 +19,9 @@ from typing import Any
 from toolhost_store import has_ended, this_process
 
 STATUSES = ("pending", "approved", "denied", "expired", "running", "done", "unknown", "not_run")
+STARTED = ("running", "unknown", "done")
 _NEVER = 1e18
+_JUST_TOLD_SECONDS = 600  # A model that has heard that a call ran may yet try it again.
 _SLACK_SECONDS = 30  # This is what the hooks around a tool may add to its timeout.
 
 
@@ -39,7 +41,8 @@ class Record:
 
     `definition` and `schema` are None for a call that needed no approval. `masked` names the arguments that held a
     secret, and `complete` says that nothing which the call needs was left out for that reason. A request may be bound
-    to many keys; `key_digest` and `idempotency_key` are of the one that it runs with.
+    to many keys; `key_digest` and `idempotency_key` are of the one that it runs with. `arguments` are what the approver
+    sees, and `sent` is what repeats the call. Until `untold_until`, its caller is taken not to know that it has run.
     """
 
     id: str = field(default_factory=new_ticket)
@@ -50,6 +53,7 @@ class Record:
     source: str
     session: str | None = None
     arguments: dict[str, Any]
+    sent: dict[str, Any] | None = None
     masked: list[str]
     complete: bool
     call_digest: str
@@ -76,6 +80,7 @@ class Record:
     ended_at: float | None = None
     outcome: str | None = None
     settled_by: str | None = None
+    untold_until: float | None = None
 
     @classmethod
     def from_text(cls, text: str) -> "Record":
@@ -98,7 +103,21 @@ class Record:
         """Give the time from which it is history, and may in due course be pruned."""
         if self.status in ("running", "unknown"):
             return _NEVER
-        return (self.ended_at if self.status in ("done", "not_run") else self.expires_at) or 0
+        if self.status in ("done", "not_run"):
+            return max(self.ended_at or 0, self.untold_until or 0)
+        return self.expires_at or 0
+
+    def is_open(self) -> bool:
+        """Say whether it waits for a decision, or has one that still holds."""
+        return self.status in ("pending", "approved", "denied") and self.open_until() > now()
+
+    def has_started(self) -> bool:
+        """Say whether a call has claimed it, and not given it back."""
+        return self.status in STARTED
+
+    def is_untold(self) -> bool:
+        """Say whether it has run without its caller learning so. An equal call is then a retry, whatever its key."""
+        return self.status == "done" and (self.untold_until or 0) > now()
 
     def note_expiry(self) -> bool:
         """Make an expiry that has come part of the record, and say whether there was one."""
@@ -123,19 +142,32 @@ class Record:
 
     def start(self, call_id: str, timeout: float) -> None:
         """Claim it for one call of this process."""
-        self.status, self.call_id, self.note = "running", call_id, None
+        self.status, self.call_id, self.note, self.settled_by = "running", call_id, None, None
         self.machine, self.pid = this_process()
         self.started_at = now()
         self.overdue_at = self.started_at + timeout + _SLACK_SECONDS
 
-    def finish(self, outcome: str | None) -> None:
-        """Note that the tool ran."""
+    def finish(self, outcome: str | None, *, untold_for: float | None = None) -> None:
+        """Note that the tool ran. `untold_for` is for a run whose caller was left not knowing."""
         self.status, self.outcome, self.ended_at = "done", outcome, now()
+        self.untold_until = None if untold_for is None else self.ended_at + untold_for
 
-    def release(self) -> None:
-        """Note that the tool did not run, so that the approval or the key can be used again."""
+    def tell(self, *, has_result: bool) -> bool:
+        """Note that its caller has heard of the run, and say whether that is news."""
+        before = self.untold_until
+        self.untold_until = None if has_result or before is None else min(before, now() + _JUST_TOLD_SECONDS)
+        return self.untold_until != before
+
+    def release(self, lasting: float) -> None:
+        """Note that the tool did not run, so the approval or the key can be used again. One that ran out holds anew."""
         self.status = "approved" if self.decided_by else "not_run"
         self.started_at, self.outcome, self.ended_at = None, None, now()
+        if self.decided_by and (self.settled_by or self.open_until() <= now()):
+            self.expires_at = now() + lasting
+
+    def supersede(self, note: str) -> None:
+        """End it before its time, since another request takes its place."""
+        self.status, self.note, self.expires_at = "expired", note, now()
 
     def reopen(self, note: str) -> None:
         """Hand it back to the approvers."""

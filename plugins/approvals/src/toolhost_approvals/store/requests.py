@@ -1,10 +1,10 @@
 """One host's requests, in its store."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from toolhost import Host, Settings
-from toolhost_approvals.store.columns import caller_digest
+from toolhost_approvals.store.columns import Row, caller_digest
 from toolhost_approvals.store.finding import Filter, find
 from toolhost_approvals.store.old_file import old_place, take_over
 from toolhost_approvals.store.queries import Queries
@@ -16,12 +16,19 @@ PRUNING = "pruning"
 
 
 class Requests:
-    """Every change to a caller's requests is made under that caller's lock, which is what makes a claim atomic."""
+    """Every change to a caller's requests is made under that caller's lock, which is what makes a claim atomic.
+
+    Attributes:
+        running_here: The requests whose tools this process is running.
+        unknown_here: Those whose outcome it knows to be unknown, and has yet to store so.
+    """
 
     def __init__(self, host: Host, settings: Settings) -> None:
         self._store = Store(host, TABLES, settings)
         self._has_webhook = bool(settings.get("webhook"))
         self._old_file = None if settings.get("store") else old_place(host, settings)
+        self.running_here: set[str] = set()
+        self.unknown_here: set[str] = set()
 
     @property
     def store(self) -> Store:
@@ -44,18 +51,56 @@ class Requests:
             yield Queries(transaction, has_webhook=self._has_webhook)
 
     def get(self, id: str) -> Record:
-        """Find a request, or raise `ToolhostError`."""
+        """Find a request, or raise `ToolhostError`. An expiry that is seen is stored, so that no clock undoes it."""
+        record = Record.from_text(self.text_of(id))
+        if record.note_expiry():
+            self.change(id, Record.note_expiry, announce=lambda expired: True)
+        return record
+
+    def text_of(self, id: str) -> str:
+        """Give a request as it is stored, or raise `ToolhostError`."""
         with self.reading() as queries:
-            return queries.by_id(id)
+            return queries.text_of(id)
+
+    def change(
+        self,
+        id: str,
+        change: Callable[[Record], bool],
+        *,
+        result: str | None = None,
+        announce: Callable[[Record], bool] | None = None,
+        last_seen: str | None = None,
+    ) -> Record | None:
+        """Store what `change` makes of a request, unless it answers False. A `result` is kept if there is a key for it.
+
+        The work is done outside the lock, and done again if the request was changed meanwhile.
+        """
+        while True:
+            before, last_seen = last_seen or self.text_of(id), None
+            record = Record.from_text(before)
+            if not change(record):
+                return None
+            row = Row.of(record)
+            with self.changing(record.caller) as queries:
+                if queries.replace(before, row, result if record.key_digest else None):
+                    if announce and announce(record):
+                        queries.announce(record)
+                    return record
 
     def find(self, wanted: Filter, limit: int, *, newest_first: bool) -> list[Record]:
         """List the first or the last `limit` requests that fit."""
+        self.note_all_expiries()
         with self.store.reading() as transaction:
             return find(transaction, wanted, limit, newest_first=newest_first)
 
     def listen(self, channel: str) -> Listener:
         """Make a listener. That touches no store yet."""
         return self._store.listen(channel)
+
+    def note_all_expiries(self) -> None:
+        """Store every expiry that has come, so that setting the clock back revives nothing."""
+        while self.note_expiries():
+            pass
 
     def note_expiries(self) -> bool:
         """Store and announce some of the expiries that have come, and say whether there were any."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from toolhost_approvals.store.columns import search_text
 from toolhost_approvals.store.events import Events
-from toolhost_approvals.store.record import Record
+from toolhost_approvals.store.format_1 import read_format_1
+from toolhost_approvals.store.queries import Queries
 from toolhost_store import StoreError, Tables, Transaction
 
 
@@ -20,12 +20,9 @@ def _fill_new_columns(transaction: Transaction) -> None:
     while rows := transaction.execute(query, [last_id]):
         last_id = rows[-1][0]
         for id, text in rows:
-            record = Record.from_text(text)
-            record.note_expiry()
-            transaction.execute(
-                "UPDATE toolhost_approvals SET status = ?, record = ?, tool = ?, search = ? WHERE id = ?",
-                [record.status, record.to_text(), record.tool, search_text(record), id],
-            )
+            record = read_format_1(text)
+            Queries(transaction).save(record)
+            transaction.execute("UPDATE toolhost_approvals SET tool = ? WHERE id = ?", [record.tool, id])
             if record.has_open_decision():
                 Events(transaction).add(record)
 

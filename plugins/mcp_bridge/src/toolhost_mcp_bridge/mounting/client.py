@@ -43,7 +43,7 @@ class ServerClient:
                     raise ToolError(f"{failure}{sequel}", outcome_unknown=not call.read_only) from None
                 came_from_a_tool = failure.answer is not None and failure.status is None
                 if came_from_a_tool or not (may_retry and session.has_failed):
-                    raise ToolError(failure.answer or str(failure)) from None
+                    raise ToolError(failure.answer or str(failure), no_effect=not came_from_a_tool) from None
                 may_retry = False  # The session had ended while idle. No tool has run, so trying again is safe.
 
     async def close(self) -> None:

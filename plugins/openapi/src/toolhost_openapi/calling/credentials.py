@@ -166,7 +166,7 @@ def _expanded(template: SecretStr, label: str, found: Credentials, *, secret: bo
         try:
             value = expand_variables(match[0]).strip()
         except ConfigError as error:
-            raise ToolError(f"nothing was sent, since {error}") from None
+            raise ToolError(f"nothing was sent, since {error}", no_effect=True) from None
         if CONTROL.search(value) or re.search("[\ud800-\udfff]", value):
             raise ToolError(f"the environment variable {match[1]} holds a line break or is not text")
         if secret or is_secret_setting(label) or is_secret_setting(match[1]) or len(value) > _MAX_PLAIN_CHARS:

@@ -39,6 +39,7 @@ class Exchange:
     def __init__(self, base: URL, credentials: Credentials, source: Any, call: Call, *, stay_local: bool) -> None:
         self._base, self._credentials, self._source, self._call = base, credentials, source, call
         self._stay_local = stay_local
+        self._had_answer = False
         if not isinstance(source, Pool):
             for name, value in [*source.headers.items(), *source.params.multi_items()]:
                 credentials.remember_setting(name, value)
@@ -52,7 +53,8 @@ class Exchange:
         except NoResponse as error:
             what = "gave no whole answer" if error.sent else "was not reached"
             message = scrub(f"{self._base.netloc.decode()} {what}: {error}")
-            raise ToolError(message, outcome_unknown=error.sent and not self._call.read_only) from None
+            is_unknown = error.sent and not self._call.read_only
+            raise ToolError(message, outcome_unknown=is_unknown, no_effect=not self._was_sent(error)) from None
         return result_of(response, request.method, self._credentials.scrub, read_only=self._call.read_only)
 
     async def _with_retries(self, request: Request) -> Response:
@@ -72,6 +74,10 @@ class Exchange:
             await pause(self._client(self._base), seconds)
         return await self._with_redirects(request)
 
+    def _was_sent(self, error: NoResponse) -> bool:
+        """A redirect's target may be out of reach, though the first server had the request."""
+        return error.sent or self._had_answer
+
     def _has_time_after(self, seconds: float) -> bool:
         return seconds + _ANSWER_SECONDS < self._call.remaining()
 
@@ -86,6 +92,7 @@ class Exchange:
         is_own = True
         for _ in range(_MAX_REDIRECTS + 1):
             response = await self._send(request, url, is_own=is_own)
+            self._had_answer = True
             target = _target(response, url)
             if target is None:
                 return response
