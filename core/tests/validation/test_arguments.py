@@ -221,6 +221,39 @@ def test_more_rows_are_repaired_than_jsonschema_reports(make_host, monkeypatch, 
     assert host.dispatch("f", {"rows": sent * 600}).value == mended * 600
 
 
+def either(*kinds):
+    return {"anyOf": [{"properties": fields, "required": list(fields)} for fields in kinds]}
+
+
+INTEGER = {"type": "integer"}
+
+
+@pytest.mark.parametrize(
+    ("node", "sent", "mended"),
+    [
+        (either({"a": INTEGER}, {"b": INTEGER}), {"b": "1"}, {"b": 1}),
+        (either({"a": INTEGER}, {"a": {"type": "number"}}), {"a": "1"}, {"a": 1}),
+        ({"oneOf": [NOTE, REFUND]}, {"kind": "Refund", "n": "2"}, {"kind": "refund", "n": 2}),
+        ({"patternProperties": {"^n": INTEGER}}, {"n1": "1", "s": "1"}, {"n1": 1, "s": "1"}),
+        ({"if": {"required": ["a"]}, "then": {"properties": {"a": INTEGER}}}, {"a": "1"}, {"a": 1}),
+        ({"dependentSchemas": {"a": {"properties": {"b": INTEGER}}}}, {"a": 0, "b": "1"}, {"a": 0, "b": 1}),
+        ({"properties": {"a": True}, "unevaluatedProperties": INTEGER}, {"a": "1", "b": "1"}, {"a": "1", "b": 1}),
+        ({"allOf": [{"additionalProperties": True}], "unevaluatedProperties": INTEGER}, {"a": "1"}, {"a": "1"}),
+    ],
+    ids=range(8),
+)
+def test_repair_follows_the_rules_that_apply(make_host, node, sent, mended):
+    schema = {"properties": {"v": node, "count": INTEGER}, "required": ["v", "count"]}
+    host = make_host([Tool("f", "", lambda v, count: v, schema, read_only=True)])
+    assert host.dispatch("f", {"v": sent, "count": "1"}).value == mended
+
+
+def test_repair_does_not_guess_between_branches(make_host):
+    schema = {"properties": {"v": either({"a": INTEGER}, {"b": INTEGER})}, "required": ["v"]}
+    host = make_host([Tool("f", "", lambda v: v, schema, read_only=True)])
+    assert host.dispatch("f", {"v": {"a": "1", "b": "2"}}).error.code == "invalid_arguments"
+
+
 def test_the_limits_are_settings(make_host):
     host = make_host([f], max_argument_bytes=30, max_argument_depth=2)
     assert host.dispatch("f", {"ids": [1]}).ok

@@ -12,7 +12,7 @@ from toolhost import Host, Tool
 from toolhost._base.errors import Refusal
 from toolhost._base.limits import Limits
 from toolhost._secrets.secrets import Secrets
-from toolhost._validation import budget, engine, repair
+from toolhost._validation import budget
 from toolhost._validation.engine import Engine, check_schema
 from toolhost._validation.parsing import parse_json
 from toolhost._validation.shortcut import compile_shortcut, is_surely_schema
@@ -169,22 +169,29 @@ def test_skipping_what_a_shortcut_accepts_loses_no_error(node, cells):
 @settings(max_examples=100)
 @given(schemas, st.booleans(), st.lists(values, min_size=4, max_size=4), st.sampled_from(["all", "nulls"]))
 @pytest.mark.parametrize("kind", ["object", "tuple", "tagged"])
-def test_a_table_is_mended_by_its_schema_as_it_is_by_its_errors(kind, node, is_required, cells, mode):
+def test_a_table_is_mended_alike_with_and_without_shortcuts(kind, node, is_required, cells, mode):
     row = {"properties": {"a": node, "tag": {"const": "x"}}, "required": ["a"] * is_required}
     other = {"properties": {"a": {"type": "string"}, "tag": {"const": "y"}}}
     item = {"object": row, "tuple": {"prefixItems": [True, node]}, "tagged": {"anyOf": [other, row]}}[kind]
     rows = {"anyOf": [{"type": "array", "items": item}, {"type": "null"}]}
-    validator = Validator({"properties": {"first": {"type": "integer"}, "rows": rows}})
+    schema = {"properties": {"first": {"type": "integer"}, "rows": rows}}
+    quick, careful = Validator(schema), Validator(schema)
+    careful.shortcut_for = lambda node: None
     for cell in cells:
         arguments = {"first": None, "rows": [["1", cell] if kind == "tuple" else {"a": cell, "tag": "x"}]}
-        by_errors = validator.judge(Verdict(arguments, Secrets()), Limits(), mode)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(repair, "_MANY_REPAIRS", 1)
-            patch.setattr(engine, "MAX_ERRORS", 1)  # So the row's error is not among the first round's.
-            by_schema = validator.judge(Verdict(arguments, Secrets()), Limits(), mode)
-        assert bool(by_schema.problems) == bool(by_errors.problems)
-        if not by_errors.problems:
-            assert repr(by_schema.data) == repr(by_errors.data)
+        by_shortcuts = quick.judge(Verdict(arguments, Secrets()), Limits(), mode)
+        by_jsonschema = careful.judge(Verdict(arguments, Secrets()), Limits(), mode)
+        assert by_shortcuts.problems == by_jsonschema.problems
+        assert repr(by_shortcuts.data) == repr(by_jsonschema.data)
+
+
+@settings(max_examples=200)
+@given(schemas, st.lists(values, min_size=8, max_size=8))
+def test_a_valid_value_is_not_touched_when_its_neighbour_is_repaired(node, candidates):
+    validator = Validator({"properties": {"count": {"type": "integer"}, "v": node}})
+    for value in filter(jsonschema.Draft202012Validator(node).is_valid, candidates):
+        verdict = validator.judge(Verdict({"count": "1", "v": value}, Secrets()), Limits(), "all")
+        assert repr(verdict.data) == repr({"count": 1, "v": value})
 
 
 atoms = st.sampled_from(

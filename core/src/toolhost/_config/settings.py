@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolhost._base.errors import ConfigError, Refusal
-from toolhost._base.limits import Limits
 
 if TYPE_CHECKING:
     from pydantic import BaseModel, TypeAdapter
@@ -50,21 +49,14 @@ class Settings(dict[str, Any]):
 
     def parse(self, model: type[Model]) -> Model:
         """Check the table. An unknown key or a wrong type is a `ConfigError` that names the key and the nearest one."""
-        from toolhost._secrets.secrets import Secrets
         from toolhost._validation.conversion import convert
-        from toolhost._validation.parsing import plain_data
-        from toolhost._validation.validator import Verdict
 
         if not self and not any(field.is_required() for field in model.model_fields.values()):
             return model.model_construct()
         adapter, validator = _checkers(model)
         text = json.dumps(self, default=lambda value: value.isoformat() if hasattr(value, "isoformat") else str(value))
         try:
-            table = plain_data(json.loads(text), Limits())
-            secrets = Secrets(table, validator.document.secret_names(), validator.document.field_names())
-            if problems := validator.judge(Verdict(table, secrets), Limits(), "none").problems:
-                raise Refusal("invalid_arguments", *problems)
-            parsed: Model = convert(adapter, text, secrets)
+            parsed: Model = convert(adapter, text, validator.check(json.loads(text), "none").secrets)
         except Refusal as refusal:
             raise self.error(str(refusal)) from None
         return parsed

@@ -5,12 +5,9 @@ from typing import Any
 
 from toolhost._base.errors import Refusal, ToolDefinitionError, ToolValidationError
 from toolhost._base.json_data import json_object
-from toolhost._base.limits import Limits
-from toolhost._secrets.secrets import Secrets
 from toolhost._tools.aliases import aliases_of
 from toolhost._tools.tool import Tool, as_offered, validator_of
-from toolhost._validation.parsing import plain_data
-from toolhost._validation.validator import Validator, Verdict
+from toolhost._validation.validator import Validator
 from toolhost.schema.document import Document, Schema
 
 
@@ -50,21 +47,15 @@ class Parameters:
     def check(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """Give the arguments repaired and with their defaults, or raise `ToolValidationError` with each problem."""
         try:
-            data = plain_data(arguments, Limits())
-            verdict = self._validator.judge(Verdict(data, self._secrets(data)), Limits(), "all")
+            verdict = self._validator.check(arguments, "all")
         except Refusal as refusal:
             raise ToolValidationError("arguments", refusal.problems) from None
-        if verdict.problems:
-            raise ToolValidationError("arguments", verdict.problems)
         return self._validator.with_defaults(verdict.data)
 
     def masked(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Copy JSON arguments, with a mask for each that is a secret by its name or by the schema."""
-        masked: dict[str, Any] = self._secrets(arguments).masked_whole(arguments)
+        masked: dict[str, Any] = self._validator.secrets(arguments).masked_whole(arguments)
         return masked
-
-    def _secrets(self, arguments: dict[str, Any]) -> Secrets:
-        return Secrets(arguments, self.document.secret_names(), self.document.field_names())
 
 
 def _validator_for(schema: Schema) -> Validator:

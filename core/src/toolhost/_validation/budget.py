@@ -14,10 +14,12 @@ _ends_at: ContextVar[float] = ContextVar("ends_at", default=math.inf)
 
 @contextmanager
 def time_budget() -> Iterator[None]:
-    """Start the allowance."""
-    token = _ends_at.set(time.thread_time() + _MAX_SECONDS)
+    """Start the allowance, unless one is running. Work that runs out of stack is refused too."""
+    token = _ends_at.set(min(_ends_at.get(), time.thread_time() + _MAX_SECONDS))
     try:
         yield
+    except RecursionError:
+        raise Refusal("too_large", "arguments are nested too deeply to check") from None
     finally:
         _ends_at.reset(token)
 

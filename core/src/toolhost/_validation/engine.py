@@ -9,10 +9,10 @@ import jsonschema
 import referencing
 from jsonschema import Draft202012Validator, ValidationError
 
-from toolhost._base.errors import Refusal, ToolDefinitionError
+from toolhost._base.errors import ToolDefinitionError
 from toolhost._base.text import clip
 from toolhost._validation.budget import check_budget
-from toolhost._validation.keywords import KEYWORDS, MAX_ERRORS, additional_properties, items, unevaluated_properties
+from toolhost._validation.keywords import KEYWORDS, MAX_ERRORS, unevaluated_properties
 from toolhost._validation.shortcut import Check, Shortcuts
 from toolhost._validation.string_formats import FORMATS
 from toolhost.schema.document import Document, Schema
@@ -38,29 +38,21 @@ class Engine:
     def __init__(
         self, document: Document, formats: Mapping[str, Check] = FORMATS, shortcuts: Shortcuts = lambda node: None
     ) -> None:
-        self._resolvers = document.resolvers
-        own: dict[str, Keyword] = {
-            "items": partial(items, shortcuts),
-            "additionalProperties": partial(additional_properties, shortcuts),
-            "unevaluatedProperties": partial(unevaluated_properties, document),
-        }
-        keywords = {**Draft202012Validator.VALIDATORS, **KEYWORDS, **own}
+        self._root, self._resolvers = document.root, document.resolvers
+        unevaluated = {"unevaluatedProperties": partial(unevaluated_properties, document)}
+        keywords = {**Draft202012Validator.VALIDATORS, **KEYWORDS, **unevaluated}
         timed = {name: _timed(keyword) for name, keyword in keywords.items()}
         bounded = jsonschema.validators.extend(Draft202012Validator, timed)  # type: ignore[no-untyped-call]
+        bounded.descend = _skipping(bounded.descend, shortcuts)
         # With a registry of its own, jsonschema fetches nothing.
         registry = document.registry or referencing.Registry()
         self._validator = bounded(document.root, registry=registry, format_checker=_format_checker(formats))
 
-    def errors(self, value: Any, part: Schema | None = None) -> list[ValidationError]:
-        """List the first thousand faults of `value`, under the whole schema or a `part` of it."""
-        if part is None:
-            errors = self._validator.iter_errors(value)
-        else:
-            errors = self._validator.descend(value, part, resolver=self._resolvers.get(id(part)))
-        try:
-            return list(islice(errors, MAX_ERRORS))
-        except RecursionError:
-            raise Refusal("too_large", "arguments are nested too deeply to check") from None
+    def errors(self, value: Any, part: Schema | None = None, most: int | None = None) -> list[ValidationError]:
+        """List the first thousand faults of `value`, or at `most` so many, under the whole schema or a `part` of it."""
+        part = self._root if part is None else part
+        errors = self._validator.descend(value, part, resolver=self._resolvers.get(id(part)))
+        return list(islice(errors, most or MAX_ERRORS))
 
 
 def _format_checker(formats: Mapping[str, Check]) -> jsonschema.FormatChecker:
@@ -68,6 +60,17 @@ def _format_checker(formats: Mapping[str, Check]) -> jsonschema.FormatChecker:
     for name, check in formats.items():
         checker.checks(name)(lambda value, check=check: not isinstance(value, str) or check(value))
     return checker
+
+
+def _skipping(descend: Callable[..., Any], shortcuts: Shortcuts) -> Callable[..., Any]:
+    """Pass over each part of a value that a shortcut accepts, so that one fault in a long list is soon found."""
+
+    def skipping(validator: Any, instance: Any, schema: Any, *place: Any, **options: Any) -> Any:
+        check_budget()
+        accepts = shortcuts(schema)
+        return iter(()) if accepts and accepts(instance) else descend(validator, instance, schema, *place, **options)
+
+    return skipping
 
 
 def _timed(keyword: Keyword) -> Keyword:

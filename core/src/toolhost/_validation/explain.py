@@ -97,7 +97,8 @@ def explain(error: "ValidationError", document: Document, secrets: Secrets) -> I
             missing = [name for name in needed if given in value and name not in value]
             yield from (f"{field_name([*path, name])} is required with {given}" for name in missing)
     elif keyword in ("additionalProperties", "unevaluatedProperties") and (extra := _extra(node, value, document)):
-        yield from (unknown_field(path, name, document.properties(node)) for name in extra)
+        known = document.properties(node)
+        yield from (unknown_field(path, name, known) for name in extra)
     elif keyword in ("anyOf", "oneOf") and isinstance(value, dict) and (sets := describe_required(node)):
         yield f"{field} must include {clip(sets, 300)}; got {clip(', '.join(value), 100) or 'nothing'}"
     elif "propertyNames" in error.relative_schema_path and isinstance(value, str):
@@ -107,9 +108,8 @@ def explain(error: "ValidationError", document: Document, secrets: Secrets) -> I
 
 
 def _extra(node: Any, value: dict[str, Any], document: Document) -> list[str]:
-    known = document.properties(node)
-    open_to = [pattern for facet in document.facets(node) for pattern in facet.get("patternProperties", ())]
-    return [name for name in value if name not in known and not any(patterns.search(p, name) for p in open_to)]
+    facets = document.facets(node)
+    return [name for name in value if not patterns.declares(facets, name)]
 
 
 def _rule(error: "ValidationError", document: Document) -> str:

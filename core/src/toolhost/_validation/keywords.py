@@ -1,16 +1,15 @@
 """The keywords that replace jsonschema's own, where those are inexact or input could make them slow."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from fractions import Fraction
 from functools import partial
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, ValidationError
+from jsonschema import ValidationError
 
 from toolhost._validation import patterns
-from toolhost._validation.shortcut import Shortcuts
-from toolhost.schema.document import Document, Schema
+from toolhost.schema.document import Document, Schema, reachable
 
 MAX_ERRORS = 1000
 Errors = Iterator[ValidationError]
@@ -29,74 +28,39 @@ def _pattern_properties(validator: Any, by_pattern: Schema, instance: Any, schem
             yield from validator.descend(instance[name], subschema, path=name, schema_path=pattern)
 
 
-def items(shortcuts: Shortcuts, validator: Any, subschema: Any, instance: Any, schema: Schema) -> Errors:
-    """Check only the items that a shortcut does not accept, so that one fault in a long list is soon found."""
-    accepts = shortcuts(subschema) if isinstance(instance, list) and subschema else None
-    if accepts is None:
-        yield from Draft202012Validator.VALIDATORS["items"](validator, subschema, instance, schema)
-        return
-    for index in range(len(schema.get("prefixItems", ())), len(instance)):
-        if not accepts(instance[index]):
-            yield from validator.descend(instance[index], subschema, path=index)
-
-
-def additional_properties(
-    shortcuts: Shortcuts, validator: Any, subschema: Any, instance: Any, schema: Schema
-) -> Errors:
-    """Check the fields that `schema` does not declare, and that a shortcut does not accept."""
+def _additional_properties(validator: Any, subschema: Any, instance: Any, schema: Schema) -> Errors:
     if isinstance(instance, dict):
-        others = [name for name in instance if not _is_declared(name, schema)]
-        if others and (accepts := shortcuts(subschema)):
-            others = [name for name in others if not accepts(instance[name])]
-        yield from _check_others(validator, subschema, instance, others)
+        yield from _check_others(validator, subschema, instance, [schema])
 
 
 def unevaluated_properties(document: Document, validator: Any, subschema: Any, instance: Any, schema: Schema) -> Errors:
     """Check the fields that no other part of `schema` provides for."""
-    if not isinstance(instance, dict):
+    if not isinstance(instance, dict) or "additionalProperties" in schema:
         return
-    parts = list(_applied(document, validator, instance, schema))
-    if "additionalProperties" in schema:
-        return
-    if any("additionalProperties" in part or "unevaluatedProperties" in part for part in parts[1:]):
-        return
-    others = [name for name in instance if not any(_is_declared(name, part) for part in parts)]
-    yield from _check_others(validator, subschema, instance, others)
-
-
-def _applied(document: Document, validator: Any, instance: dict[str, Any], schema: Schema) -> Iterator[Schema]:
-    """Yield `schema`, and then each subschema that applies to this same object."""
 
     def accepts(part: Any) -> bool:
         errors = validator.descend(instance, part, resolver=document.resolvers.get(id(part)))
         return next(errors, None) is None
 
-    seen: set[int] = set()
-    pending: list[Any] = [schema]
-    while pending:
-        node = pending.pop()
-        if not isinstance(node, dict) or id(node) in seen:
-            continue
-        seen.add(id(node))
-        yield node
-        pending += [document.target(node), *node.get("allOf", ())]
-        pending += filter(accepts, [*node.get("anyOf", ()), *node.get("oneOf", ())])
-        pending += [part for name, part in node.get("dependentSchemas", {}).items() if name in instance]
+    def applied(node: Schema) -> Iterator[Any]:
+        yield from [document.target(node), *node.get("allOf", ())]
+        yield from filter(accepts, [*node.get("anyOf", ()), *node.get("oneOf", ())])
+        yield from (part for name, part in node.get("dependentSchemas", {}).items() if name in instance)
         if "if" in node:
-            pending += [node["if"], node.get("then")] if accepts(node["if"]) else [node.get("else")]
+            yield from [node["if"], node.get("then")] if accepts(node["if"]) else [node.get("else")]
+
+    parts = reachable([schema], applied)
+    if not any(map(patterns.rules_other_fields, parts[1:])):
+        yield from _check_others(validator, subschema, instance, parts)
 
 
-def _is_declared(name: str, schema: Schema) -> bool:
-    if name in schema.get("properties", ()):
-        return True
-    return any(patterns.search(pattern, name) for pattern in schema.get("patternProperties", ()))
-
-
-def _check_others(validator: Any, subschema: Any, instance: dict[str, Any], names: Iterable[str]) -> Errors:
-    for name in names:
-        if subschema is False:
-            yield ValidationError("has fields that are not accepted")
-            return
+def _check_others(validator: Any, subschema: Any, instance: dict[str, Any], parts: list[Schema]) -> Errors:
+    """Check the fields that none of `parts` declares."""
+    others = [name for name in instance if not patterns.declares(parts, name)]
+    if others and subschema is False:
+        yield ValidationError("has fields that are not accepted")
+        return
+    for name in others:
         yield from validator.descend(instance[name], subschema, path=name)
 
 
@@ -148,6 +112,7 @@ def _hashable(value: Any) -> Hashable:
 KEYWORDS: dict[str, Callable[[Any, Any, Any, Any], Errors]] = {
     "pattern": _pattern,
     "patternProperties": _pattern_properties,
+    "additionalProperties": _additional_properties,
     "multipleOf": _multiple_of,
     "anyOf": partial(_union, exactly_one=False),
     "oneOf": partial(_union, exactly_one=True),

@@ -1,7 +1,7 @@
 """Schema patterns, on engines that can't stall the host."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
@@ -10,6 +10,7 @@ from toolhost._base.errors import Refusal, ToolDefinitionError
 from toolhost._base.text import clip
 from toolhost._validation.budget import check_budget
 from toolhost._validation.javascript import for_backtracking, portable
+from toolhost.schema.document import Schema
 
 _MAX_SECONDS = 0.25
 
@@ -17,6 +18,19 @@ _MAX_SECONDS = 0.25
 def search(pattern: str, text: str) -> bool:
     """Say whether `pattern` matches somewhere in `text`."""
     return matcher(pattern)(text)
+
+
+def declares(nodes: Iterable[Schema], name: str) -> bool:
+    """Say whether one of the schemas has a field of this name, by `properties` or by `patternProperties`."""
+    return any(
+        name in node.get("properties", ()) or any(search(each, name) for each in node.get("patternProperties", ()))
+        for node in nodes
+    )
+
+
+def rules_other_fields(node: Schema) -> bool:
+    """Say whether a schema has a rule for the fields that it does not declare, which leaves none unevaluated."""
+    return "additionalProperties" in node or "unevaluatedProperties" in node
 
 
 def matcher(pattern: str) -> Callable[[str], bool]:

@@ -6,14 +6,15 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from toolhost._base.errors import ToolDefinitionError
+from toolhost._base.errors import Refusal, ToolDefinitionError
 from toolhost._base.json_data import copied
 from toolhost._base.limits import Limits
 from toolhost._secrets.secrets import Secrets
 from toolhost._validation import patterns
 from toolhost._validation.budget import time_budget
-from toolhost._validation.explain import explain, first_problems, root_causes, unknown_field
-from toolhost._validation.repair import Repair, RepairMode
+from toolhost._validation.explain import explain, field_name, first_problems, root_causes, unknown_field
+from toolhost._validation.parsing import plain_data
+from toolhost._validation.repair import Changes, Repair, RepairMode
 from toolhost._validation.shortcut import compile_shortcut, is_surely_schema
 from toolhost._validation.string_formats import FORMATS, TYPED_FORMATS
 from toolhost.schema.dialects import meta_schemas, modernized
@@ -24,8 +25,7 @@ if TYPE_CHECKING:
 
     from toolhost._validation.engine import Engine
 
-_MAX_REPAIR_ROUNDS = 5
-_CONTAINERS = (dict, list)
+_MAX_NOTED_REPAIRS = 100
 _MAY_NEED_FILLING = {"default", "properties", "items", "prefixItems", "anyOf"}
 
 
@@ -50,8 +50,8 @@ class Validator:
         self.generated = generated
         self.document = Document(schema, meta_schemas)
         self._formats = TYPED_FORMATS if generated else FORMATS
-        self._shortcut_for = once_per_node(partial(compile_shortcut, self.document, self._formats))
-        self._shortcut = self._shortcut_for(schema)
+        self.shortcut_for = once_per_node(partial(compile_shortcut, self.document, self._formats))
+        self._shortcut = self.shortcut_for(schema)
         # Compiling a shortcut has checked the schema.
         if generated and self._shortcut is None:
             _check_schema(schema)
@@ -75,8 +75,8 @@ class Validator:
             for keyword in ("additionalProperties", "unevaluatedProperties")
         )
         self._reserved = reserved
-        self._merged = once_per_node(self.document.merged)
-        self._fields_to_fill = once_per_node(self._find_fields_to_fill)
+        self.merged = once_per_node(self.document.merged)
+        self._fields_of = once_per_node(self._find_fields)
         self.has_usable_default = once_per_node(self._has_usable_default)
         self._has_defaults = any("default" in node for node in self.document.nodes)
 
@@ -92,89 +92,86 @@ class Validator:
         return self._judge_with_care(received, limits, repair)
 
     def _judge_with_care(self, received: Verdict, limits: Limits, repair: RepairMode) -> Verdict:
-        arguments, secrets = received.data, received.secrets
+        arguments, secrets, root = received.data, received.secrets, self.document.root
+        changes: Changes = []
         with time_budget():
             extra = [name for name in arguments if name not in self.properties and not self._provides_for(name)]
-            errors = self._engine.errors(arguments)
-            repairs: list[str] = []
-            if errors and repair != "none":
-                mender = Repair(self.document, self._shortcut_for, limits, nulls_only=repair == "nulls")
-                arguments, errors = self._repaired(arguments, errors, mender)
-                repairs, secrets = mender.notes, secrets.including(arguments)
+            is_valid = self.accepts(arguments, root)
+            if not is_valid and repair != "none":
+                arguments = Repair(self, limits, nulls_only=repair == "nulls").mended(arguments, root, (), changes)
+                secrets = secrets.including(arguments) if changes else secrets
+            errors = [] if is_valid else self.errors(arguments, root)
             unknown = (unknown_field([], name, self.properties) for name in extra)
             broken = (problem for error in root_causes(errors) for problem in explain(error, self.document, secrets))
+            repairs = [f"{field_name(path)}: {change}" for path, change in changes[:_MAX_NOTED_REPAIRS]]
             return Verdict(arguments, secrets, [*received.repairs, *repairs], first_problems(chain(unknown, broken)))
 
-    def _repaired(
-        self, arguments: dict[str, Any], errors: list["ValidationError"], repair: Repair
-    ) -> tuple[dict[str, Any], list["ValidationError"]]:
-        for _ in range(_MAX_REPAIR_ROUNDS):
-            mended = repair.apply(arguments, errors)
-            if mended is None:
-                break
-            if self._shortcut and self._shortcut(mended):
-                return mended, []
-            arguments, errors = mended, self._engine.errors(mended)
-        return arguments, errors
+    def accepts(self, value: Any, part: Any) -> bool:
+        """Say whether `value` is valid under a `part` of the schema."""
+        return not self.errors(value, part, most=1)
+
+    def errors(self, value: Any, part: Any, most: int | None = None) -> list["ValidationError"]:
+        """List what a `part` of the schema refuses in `value`. What a shortcut accepts spares jsonschema's import."""
+        shortcut = self.shortcut_for(part)
+        if shortcut and shortcut(value):
+            return []
+        with time_budget():
+            return self._engine.errors(value, part, most)
+
+    def check(self, given: object, repair: RepairMode) -> Verdict:
+        """Judge a mapping that is no call's, within the default limits. Raises a `Refusal` with every problem."""
+        data = plain_data(given, Limits())
+        verdict = self.judge(Verdict(data, self.secrets(data)), Limits(), repair)
+        if verdict.problems:
+            raise Refusal("invalid_arguments", *verdict.problems)
+        return verdict
+
+    def secrets(self, arguments: dict[str, Any]) -> Secrets:
+        """Find the arguments that are secret by their names or by the schema."""
+        return Secrets(arguments, self.document.secret_names(), self.document.field_names())
 
     def with_defaults(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Fill in the defaults of valid arguments, leaving out any that would make them invalid."""
         if not self._has_defaults:
             return arguments
-        filled: dict[str, Any] = self._fill(arguments, self.document.root)
-        if filled == arguments:
-            return arguments
-        if self._accepts(filled):
+        root = self.document.root
+        filled: dict[str, Any] = self._fill(arguments, root)
+        if filled == arguments or self.accepts(filled, root):
             return filled
         # Some rule spans fields, such as `oneOf`; keep the defaults that it has no quarrel with.
         for name, value in filled.items():
-            if self._accepts({**arguments, name: value}):
+            if self.accepts({**arguments, name: value}, root):
                 arguments = {**arguments, name: value}
         return arguments
 
     def _has_usable_default(self, node: Any) -> bool:
         """Say whether `node` has a default that its own schema accepts."""
-        merged = self._merged(node)
-        return "default" in merged and self._accepts(merged["default"], node)
+        merged = self.merged(node)
+        return "default" in merged and self.accepts(merged["default"], node)
 
     def _fill(self, value: Any, node: Any) -> Any:
-        if type(value) is dict:
-            return self._fill_fields(value, self._fields_to_fill(node))
-        if type(value) is not list:
+        if type(value) is list:
+            merged = self.merged(node)
+            places, rest = dict(enumerate(merged.get("prefixItems", ()))), merged.get("items")
+            return [self._fill(item, places.get(at, rest)) for at, item in enumerate(value)]
+        if type(value) is not dict:
             return value
-        merged = self._merged(node)
-        prefix, rest = merged.get("prefixItems", ()), merged.get("items")
-        fields = self._fields_to_fill(rest)  # A table's rows all have the same.
-        rows = [
-            self._fill_fields(row, fields) if type(row) is dict else self._fill(row, rest)
-            for row in value[len(prefix) :]
-        ]
-        return [*map(self._fill, value, prefix), *rows]
+        filled = dict(value)
+        for name, child in self._fields_of(node).items():
+            if name not in value and self.has_usable_default(child):
+                filled[name] = copied(self.merged(child)["default"])
+            elif type(value.get(name)) in (dict, list):
+                filled[name] = self._fill(value[name], child)
+        return filled
 
-    def _fill_fields(self, given: dict[str, Any], fields: list[tuple[str, Any]]) -> dict[str, Any]:
-        """Give an object with its defaults. One that needs none is not copied."""
-        added = {}
-        for name, child in fields:
-            if name not in given:
-                if self.has_usable_default(child):
-                    added[name] = copied(self._merged(child)["default"])
-            elif isinstance(given[name], _CONTAINERS):
-                added[name] = self._fill(given[name], child)
-        return given | added if added else given
-
-    def _find_fields_to_fill(self, node: Any) -> list[tuple[str, Any]]:
-        merged = self._merged(node)
-        if "properties" not in merged and (branch := self.document.sole_branch(merged)):
-            return self._fields_to_fill(branch)
+    def _find_fields(self, node: Any) -> Schema:
+        """Give the fields of an object, or of an optional one, that may have or hold a default."""
+        merged = self.merged(node)
+        others = [branch for branch in merged.get("anyOf", ()) if self.document.types(branch) != {"null"}]
+        if "properties" not in merged and len(others) == 1:
+            return self._fields_of(others[0])
         fields = merged.get("properties", {}).items()
-        return [(name, child) for name, child in fields if not _MAY_NEED_FILLING.isdisjoint(self._merged(child))]
-
-    def _accepts(self, value: Any, part: Schema | None = None) -> bool:
-        shortcut = self._shortcut if part is None else self._shortcut_for(part)
-        if shortcut and shortcut(value):
-            return True
-        with time_budget():
-            return not self._engine.errors(value, part)
+        return {name: child for name, child in fields if not _MAY_NEED_FILLING.isdisjoint(self.merged(child))}
 
     def _provides_for(self, name: str) -> bool:
         return name not in self._reserved and (self._open or any(patterns.search(p, name) for p in self._patterns))
@@ -183,7 +180,7 @@ class Validator:
     def _engine(self) -> "Engine":
         from toolhost._validation.engine import Engine
 
-        return Engine(self.document, self._formats, self._shortcut_for)
+        return Engine(self.document, self._formats, self.shortcut_for)
 
 
 def _check_schema(schema: Schema) -> None:

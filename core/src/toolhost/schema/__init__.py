@@ -14,6 +14,7 @@ from toolhost.schema.document import (
     combine,
     map_children,
     own_types,
+    reachable,
     walk,
 )
 
@@ -30,5 +31,6 @@ __all__ = [
     "document_of",
     "map_children",
     "own_types",
+    "reachable",
     "walk",
 ]

@@ -1,6 +1,6 @@
 """A 2020-12 schema with its references resolved, and ways to walk it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from toolhost._base.errors import ToolDefinitionError
@@ -19,6 +19,8 @@ _NESTED = {
 }
 _SAME_VALUE = {"allOf", "anyOf", "oneOf", "if", "then", "else", "dependentSchemas"}
 _DEFINITIONS = {"$defs", "definitions"}
+_BESIDE_FIELDS = (_BY_NAME | _NESTED) - {"properties"}
+_TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
 def children(node: Schema) -> Iterator[tuple[str, Schema]]:
@@ -49,10 +51,20 @@ def walk(node: Schema) -> Iterator[Schema]:
         yield from walk(child)
 
 
+def reachable(starts: Iterable[Any], step: Callable[[Schema], Iterable[Any]]) -> list[Schema]:
+    """List `starts` and all that `step` leads to from them: each once, the nearest first, and no booleans or None."""
+    found: dict[int, Schema] = {}
+    pending = list(starts)
+    for node in pending:  # The list grows as it is walked.
+        if isinstance(node, dict) and id(node) not in found:
+            found[id(node)] = node
+            pending += step(node)
+    return list(found.values())
+
+
 def json_type(value: Any) -> str:
     """Name the JSON type of plain data."""
-    names = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
-    return names.get(type(value), "null")
+    return _TYPE_NAMES.get(type(value), "null")
 
 
 def own_types(node: Schema) -> list[str]:
@@ -110,36 +122,18 @@ class Document:
     def facets(self, node: Any, *, tests: bool = True) -> list[Schema]:
         """List `node` and each subschema that may apply to the same value. Without `tests`, an `if` is left out."""
         keywords = _SAME_VALUE if tests else _SAME_VALUE - {"if"}
-        found: dict[int, Schema] = {}
-        pending = [node]
-        while pending:
-            facet = pending.pop(0)
-            if isinstance(facet, dict) and id(facet) not in found:
-                found[id(facet)] = facet
-                pending += [self.target(facet), *(child for key, child in children(facet) if key in keywords)]
-        return list(found.values())
+        return self._below(node, keywords)
 
     def merged(self, node: Any) -> Schema:
         """Flatten a reference and `allOf` into one schema. It is for reading, not for judging values."""
         merged: Schema = {}
-        seen: set[int] = set()
-        pending = [node]
-        while pending:
-            part = pending.pop(0)
-            if isinstance(part, dict) and id(part) not in seen:
-                seen.add(id(part))
-                pending += [self.target(part), *part.get("allOf", ())]
-                merged = combine(part, merged)
+        for part in self._below(node, {"allOf"}):
+            merged = combine(part, merged)
         return {key: value for key, value in merged.items() if key not in ("$ref", "$dynamicRef", "allOf")}
 
     def types(self, node: Any) -> set[str]:
         """Name the JSON types that `node` may admit; none means any."""
         return {name for facet in self.facets(node) for name in own_types(facet)}
-
-    def sole_branch(self, node: Schema) -> Any:
-        """Give the one alternative of `anyOf` that is not null, as in an optional field. None if there are more."""
-        others = [branch for branch in node.get("anyOf", ()) if self.types(branch) != {"null"}]
-        return others[0] if len(others) == 1 else None
 
     def properties(self, node: Any) -> Schema:
         """Collect the properties that `node` declares, in any branch."""
@@ -155,15 +149,13 @@ class Document:
     def secret_names(self) -> frozenset[str]:
         """Name the fields, at any depth, that hold a `SecretStr` or are `writeOnly`."""
         fields = (field for node in self.nodes for field in node.get("properties", {}).items())
-        return frozenset(name for name, child in fields if self._is_secret(child, set()))
+        return frozenset(name for name, child in fields if any(map(_is_secret, self._below(child, _BESIDE_FIELDS))))
 
-    def _is_secret(self, node: Any, seen: set[int]) -> bool:
-        if not isinstance(node, dict) or id(node) in seen:
-            return False
-        seen.add(id(node))
-        parts = [self.target(node), *(child for key, child in children(node) if key != "properties")]
-        marked = node.get("writeOnly") is True or node.get("format") == "password"
-        return marked or any(self._is_secret(part, seen) for part in parts)
+    def _below(self, node: Any, keywords: set[str]) -> list[Schema]:
+        """List `node` and all that references and these `keywords` lead to."""
+        return reachable(
+            [node], lambda part: [self.target(part), *(child for key, child in children(part) if key in keywords)]
+        )
 
     def _resolve(self, outside: Callable[[], Any] | None) -> None:
         from referencing import Registry
@@ -206,6 +198,10 @@ class Document:
         for child in [self.target(node) if "$ref" in node else None, *same_value]:
             self._refuse_loops(child, (*trail, id(node)), finished)
         finished.add(id(node))
+
+
+def _is_secret(node: Schema) -> bool:
+    return node.get("writeOnly") is True or node.get("format") == "password"
 
 
 def combine(base: Schema, extra: Schema) -> Schema:
