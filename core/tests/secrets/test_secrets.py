@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, SecretStr
 
 from toolhost import Host, Tool, ToolError, tool
-from toolhost._secrets.secrets import Secrets, cut_down
+from toolhost._secrets.secrets import Secrets
+from toolhost._secrets.walks import cut_down
 from toolhost.testing import audit_lines
 
 

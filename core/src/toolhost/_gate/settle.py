@@ -10,7 +10,7 @@ from toolhost._execution.failure import Failure
 from toolhost._gate.record import Record
 from toolhost._results.encoding import capped, compact_json
 from toolhost._results.result import Result
-from toolhost._secrets.secrets import cut_down
+from toolhost._secrets.walks import cut_down
 
 _MAX_MESSAGE_CHARS, _MAX_TRACEBACK_CHARS, _MAX_REPAIRS = 500, 3000, 20
 _MAX_UNCUT_CHARS, _MAX_NAME_CHARS = 500, 300

@@ -16,8 +16,8 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from toolhost._results.encoding import compact_json
+from toolhost._secrets.finding import looks_random
 from toolhost._secrets.names import sounds_secret
-from toolhost._secrets.secrets import looks_random
 from toolhost._tools.records import ABSENT, Member, Records
 
 PLAIN_TYPES = frozenset({str, int, bool, type(None)})

@@ -15,8 +15,8 @@ from typing_extensions import TypedDict
 
 from toolhost._base.errors import ToolDefinitionError
 from toolhost._base.pydantic_nodes import has_loose_serializer
+from toolhost._secrets.finding import looks_random
 from toolhost._secrets.names import sounds_secret
-from toolhost._secrets.secrets import looks_random
 from toolhost.schema.document import NUMBER_AS_TEXT, Schema, choices, walk
 from toolhost.schema.generators import InputGenerator, OutputGenerator, Unreadable
 
