@@ -155,7 +155,9 @@ def test_an_endless_generator_is_closed_at_the_deadline(place):
 
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize(
-    "item", [0, ["x" * 10**6], Model(held="x" * 10**6), Attachment(b"x" * 10**6, "image/png")], ids=range(4)
+    "item",
+    [0, ["x" * 10**6], Model(held="x" * 10**6), Model(extra="x" * 10**6), Attachment(b"x" * 10**6, "image/png")],
+    ids=range(5),
 )
 def test_an_endless_generator_stops_at_a_size(monkeypatch, place, item):
     monkeypatch.setattr(allowance, "_MAX_ITEMS", 1000)

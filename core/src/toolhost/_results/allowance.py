@@ -1,12 +1,12 @@
 """What stops the encoding of a result that has no end."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from dataclasses import fields, is_dataclass
 from typing import Any
 
 from toolhost._base.errors import ToolError
 from toolhost._results.arrays import unpacked
 from toolhost._results.attachment import Attachment
+from toolhost._results.fields import held_by
 
 _MAX_ITEMS = 1_000_000
 _MAX_MEGABYTES = 64
@@ -71,11 +71,7 @@ def _parts(value: Any) -> Iterable[Any]:
         return value.values()
     if isinstance(value, list | tuple | set | frozenset):
         return value
-    if hasattr(value, "__pydantic_fields__"):
-        return [
-            getattr(value, name, None) for name, field in type(value).__pydantic_fields__.items() if not field.exclude
-        ]
-    if is_dataclass(value):
-        return [getattr(value, field.name) for field in fields(value)]
+    if held := held_by(value):
+        return held.values()
     converted = unpacked(value)
     return [] if converted is value else [converted]

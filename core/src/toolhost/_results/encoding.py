@@ -4,7 +4,7 @@ import json
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, MappingView
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from typing import Any
 
 from pydantic_core import to_json, to_jsonable_python
@@ -13,6 +13,7 @@ from toolhost._results import models
 from toolhost._results.allowance import Allowance
 from toolhost._results.arrays import is_missing, unpacked
 from toolhost._results.attachment import Attachment
+from toolhost._results.fields import held_by, is_model
 
 _MAX_BITS = 14_000  # This is just under Python's limit of 4,300 digits.
 
@@ -70,10 +71,10 @@ class _Encoder:
         if isinstance(value, Attachment):
             self._attachments.append(value)
             return value.summary()
-        if models.is_model(value):
+        if is_model(type(value)):
             return self.plain(models.dump(value, self._allowance, self._unknown))
         if is_dataclass(value):
-            return {field.name: self.plain(getattr(value, field.name)) for field in fields(value)}
+            return {name: self.plain(item) for name, item in held_by(value).items()}
         if is_missing(value):
             return None
         return self.plain(to_jsonable_python(value, by_alias=True, bytes_mode="base64", fallback=self._unknown))

@@ -5,13 +5,14 @@ The model itself is left as it is, so its own serializers and computed fields st
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from functools import lru_cache, partial
 from typing import Any
 
 from pydantic_core import SchemaSerializer, core_schema, to_jsonable_python
 
 from toolhost._base.pydantic_nodes import DATA_KEYS, outermost_class
+from toolhost._results.fields import held_by, is_model
 
 _DATA_KEYS = set(DATA_KEYS) - {"definitions"}
 
@@ -73,10 +74,10 @@ def _typed(mode: Any, value: Any, write_other: Callable[[Any], Any]) -> Any:
 def _untyped(mode: Any, value: Any) -> Any:
     if isinstance(value, bytes | bytearray):
         return to_jsonable_python(value, bytes_mode=mode)
-    if hasattr(value, "__pydantic_fields__"):
+    if is_model(type(value)):
         return Deferred(value)
     if is_dataclass(value):
-        return {field.name: _untyped(mode, getattr(value, field.name)) for field in fields(value)}
+        return _untyped(mode, held_by(value))
     if isinstance(value, Iterator):  # It is drawn later, since pydantic would reword an error raised here.
         return (_untyped(mode, item) for item in value)
     if isinstance(value, dict):

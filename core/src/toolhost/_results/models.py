@@ -6,7 +6,6 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
 from functools import lru_cache
 from operator import is_
 from typing import Any
@@ -14,14 +13,10 @@ from typing import Any
 from toolhost._base.pydantic_nodes import has_node
 from toolhost._results.allowance import Allowance
 from toolhost._results.arrays import is_missing
+from toolhost._results.fields import held_by
 from toolhost._results.model_bytes import Deferred, base64_serializer
 
 _SCALARS = {str, int, float, bool, type(None)}
-
-
-def is_model(value: object) -> bool:
-    """Say whether `value` is a pydantic model or a pydantic dataclass."""
-    return hasattr(type(value), "__pydantic_fields__")
 
 
 def dump(model: Any, allowance: Allowance, fallback: Callable[[Any], Any]) -> Any:
@@ -98,20 +93,10 @@ class _Preparer:
             if all(map(is_, items, value)):
                 return value
             return type(value)(items) if type(value) in (tuple, deque, set, frozenset) else items
-        if is_model(value):
-            names = [name for name, field in type(value).__pydantic_fields__.items() if not field.exclude]
-            return self._with_fields(value, [*names, "__pydantic_extra__"])
-        if is_dataclass(value):
-            return self._with_fields(value, [field.name for field in fields(value)])
-        return value
-
-    def _with_fields(self, holder: Any, names: list[str]) -> Any:
-        changed = holder
-        for name in names:
-            # It is read past any descriptor, since a deprecated field warns when it is read.
-            given = vars(holder)[name] if name in getattr(holder, "__dict__", ()) else getattr(holder, name, None)
+        changed = value
+        for name, given in held_by(value).items():
             prepared = self.prepared(given)
             if prepared is not given:
-                changed = copy.copy(holder) if changed is holder else changed
+                changed = copy.copy(value) if changed is value else changed
                 object.__setattr__(changed, name, prepared)
         return changed

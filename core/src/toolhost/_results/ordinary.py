@@ -14,6 +14,7 @@ from typing import Any, Generic
 from pydantic_core import to_json, to_jsonable_python
 
 from toolhost._base.pydantic_nodes import has_own_serializer
+from toolhost._results.fields import is_model
 
 _MAX_BITS = 1000  # With no more, an integer also fits a float.
 _MAX_DEPTH = 32
@@ -29,7 +30,7 @@ def ordinary_json(value: object) -> str | None:
     if kinds is None:
         return None
     try:
-        if Decimal in kinds and any(map(_is_model, kinds)):
+        if Decimal in kinds and any(map(is_model, kinds)):
             value = to_jsonable_python(value, by_alias=True)  # `to_json` would round a Decimal in a float's field.
         return to_json(value, by_alias=True).decode()
     except ValueError:  # It has a lone surrogate.
@@ -106,7 +107,7 @@ def _stand_ins(column: Collection[Any], room: int) -> tuple[Collection[Any], int
         return dict(zip(map(id, column), column, strict=True)).values(), 0
     if kind in (list, tuple, dict):
         rows = column
-    elif _is_model(kind) and not is_dataclass(kind):
+    elif is_model(kind) and not is_dataclass(kind):
         rows = list(map(vars, column))
     else:
         return column, 0
@@ -131,14 +132,10 @@ def _dataclass_fields(kind: Any) -> list[str] | None:
     return [field.name for field in fields(kind)] if is_dataclass(kind) else None
 
 
-def _is_model(kind: type) -> bool:
-    return hasattr(kind, "__pydantic_fields__")
-
-
 @lru_cache(maxsize=1024)
 def _is_plain_record(kind: Any) -> bool:
     """Say whether a class is a model or a dataclass that is written as its fields, and as nothing else."""
-    if _is_model(kind):
+    if is_model(kind):
         has_extras = getattr(kind, "model_config", {}).get("extra") == "allow"
         is_container = issubclass(kind, (Mapping, Iterator, *_SEQUENCES))
         return not (has_extras or is_container or has_own_serializer(dict(kind.__pydantic_core_schema__)))
