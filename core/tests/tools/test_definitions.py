@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import datetime as dt
 import functools
+import inspect
 import itertools
 import socket
+import subprocess
+import sys
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
@@ -15,6 +18,7 @@ import pytest
 from pydantic import BaseModel, Field, NaiveDatetime, SecretStr, field_validator
 
 from toolhost import Inject, Now, Tool, ToolRegistry, ToolValidationError, schema_from_function, tool
+from toolhost._tools.tool import _Options
 
 
 class Color(Enum):
@@ -326,3 +330,12 @@ def test_a_set_default_is_shown_in_one_order():
     def f(tags: frozenset[str] = frozenset("hgfedcba")): ...
 
     assert tool(f).schema["properties"]["tags"]["default"] == list("abcdefgh")
+
+
+def test_defining_a_tool_does_not_load_the_validator():
+    program = "import sys, toolhost; toolhost.tool(lambda city: city); print('toolhost._validation' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_the_decorator_has_each_option_of_the_constructor():
+    assert {"func", *_Options.__annotations__} == inspect.signature(Tool).parameters.keys()

@@ -8,28 +8,62 @@ from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from operator import attrgetter
 from types import MethodType
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypedDict, TypeVar, Unpack, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NoReturn,
+    ParamSpec,
+    Self,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
-from toolhost._base.errors import ToolDefinitionError
+from toolhost._base.errors import ToolDefinitionError, ToolError
 from toolhost._base.json_data import json_object
 from toolhost._base.limits import is_positive
 from toolhost._base.text import suggestion
-from toolhost._tools.binding import Binding
 from toolhost._tools.callables import innermost, label_of, receiver_name
 from toolhost._tools.docstring import read_docstring
-from toolhost._tools.forwarder import forward, forwarder_schema
 from toolhost._tools.signature import names_in_scope
-from toolhost._validation.validator import Validator
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+    from toolhost._tools.binding import Binding
+    from toolhost._validation.validator import Validator
 
 P = ParamSpec("P")
 Rest = ParamSpec("Rest")
 R = TypeVar("R")
 SchemaSource = dict[str, Any] | Callable[[], dict[str, Any]]
-_FLAGS = ("read_only", "idempotent", "private", "isolate", "fill_defaults")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
+
+class _Options(TypedDict, total=False):
+    """The arguments of `Tool` but for its function. `@tool` takes them, and a copy of a tool keeps them."""
+
+    name: str
+    description: str
+    schema: SchemaSource
+    args: "type[BaseModel]"
+    read_only: bool
+    idempotent: bool
+    timeout: float | None
+    private: bool
+    isolate: bool
+    output_schema: dict[str, Any]
+    lint_ignore: Collection[str]
+    meta: Mapping[str, Any]
+    fill_defaults: bool
+    offered_schema: SchemaSource
+    stands_for: Collection[str]
+
+
+_FLAGS = [name for name, hint in _Options.__annotations__.items() if hint is bool]
 
 
 class Tool(Generic[P, R]):
@@ -96,13 +130,18 @@ class Tool(Generic[P, R]):
     @staticmethod
     def forwarder(name: str, description: str, *, stands_for: Collection[str] = ()) -> "Tool[..., Any]":
         """Make a tool that takes a `name` and `arguments`. The gate reads a call of it as a call of the named tool."""
-        return Tool(name, description, forward, forwarder_schema(), stands_for=stands_for)
+        fields = {
+            "name": {"type": "string", "description": "The tool's name."},
+            "arguments": {"type": "object", "description": "That tool's arguments."},
+        }
+        schema = {"type": "object", "properties": fields, "required": ["name"], "additionalProperties": False}
+        return Tool(name, description, _forward, schema, stands_for=stands_for)
 
     @property
     def forwards(self) -> bool:
         """Whether `Tool.forwarder` made it."""
         func: object = self.func
-        return func is forward
+        return func is _forward
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Call the plain function."""
@@ -163,17 +202,18 @@ class Tool(Generic[P, R]):
         return Tool(**{**self._options(), "func": self, **options})
 
     def _options(self) -> dict[str, Any]:
-        public = ("name", "description", "func", "read_only", "timeout", "private", "isolate", "lint_ignore", "meta")
         given = {"schema": self._schema, "args": self._args, "output_schema": self._output_schema}
         given["offered_schema"] = self._offered_schema
-        return {name: getattr(self, name) for name in (*public, "idempotent", "fill_defaults", "stands_for")} | given
+        return given | {name: getattr(self, name) for name in ["func", *_Options.__annotations__] if name not in given}
 
     @cached_property
     def _offered(self) -> "Tool[P, R]":
         return self.replace(schema=self.offered_schema)
 
     @cached_property
-    def _binding(self) -> Binding:
+    def _binding(self) -> "Binding":
+        from toolhost._tools.binding import Binding  # A module that only defines tools needs no validator.
+
         try:
             schema = _made(self._schema)
             return Binding(self.func, schema, self._args, self._local_names, fill_defaults=self.fill_defaults)
@@ -196,6 +236,11 @@ class Tool(Generic[P, R]):
             return _rebuild_tool, (self._options(), self._local_names)
         instance = self.func.__self__ if is_bound else None  # type: ignore[attr-defined]
         return _import_tool, (module, name, {**self._options(), "func": None}, instance)
+
+
+def _forward(**arguments: Any) -> NoReturn:
+    """Stand as every forwarder's function. The gate never calls it, since it runs the named tool instead."""
+    raise ToolError("this tool only passes a call on; give the call to a host")
 
 
 def _made(schema: SchemaSource | None) -> Any:
@@ -249,7 +294,7 @@ def _must_be_callable(given: object) -> str:
     )
 
 
-def binding_of(tool: AnyTool) -> Binding:
+def binding_of(tool: AnyTool) -> "Binding":
     """Give what joins the tool's schema to its function. The first use builds it, or raises `ToolDefinitionError`."""
     return tool._binding
 
@@ -259,27 +304,9 @@ def as_offered(tool: AnyTool) -> AnyTool:
     return tool if tool._offered_schema is None else tool._offered
 
 
-def validator_of(tool: AnyTool) -> Validator:
+def validator_of(tool: AnyTool) -> "Validator":
     """Give the tool's schema, ready to be read and to judge arguments. It raises what `binding_of` does."""
     return tool._binding.validator
-
-
-class _Options(TypedDict, total=False):
-    name: str
-    description: str
-    schema: SchemaSource
-    args: "type[BaseModel]"
-    read_only: bool
-    idempotent: bool
-    timeout: float | None
-    private: bool
-    isolate: bool
-    output_schema: dict[str, Any]
-    lint_ignore: Collection[str]
-    meta: Mapping[str, Any]
-    fill_defaults: bool
-    offered_schema: SchemaSource
-    stands_for: Collection[str]
 
 
 @overload
