@@ -170,6 +170,14 @@ def test_mcp_keeps_a_hand_written_schema_and_declares_the_output(parameters, wri
     assert definition["outputSchema"]["required"] == ["result"]
 
 
+@pytest.mark.parametrize("read_only", [True, False])
+def test_mcp_calls_only_an_idempotent_tool_idempotent(read_only):
+    plain = Tool("t", "", lambda: None, read_only=read_only)
+    assert definitions([plain], "mcp")[0]["annotations"] == {"readOnlyHint": read_only}
+    [definition] = definitions([plain.replace(idempotent=True)], "mcp")
+    assert definition["annotations"] == {"readOnlyHint": read_only, "idempotentHint": True}
+
+
 def test_strict_nulls_do_not_hide_a_unions_branch(written, make_host):
     wide = {"properties": {name: {"type": "integer"} for name in "axyz"}, "required": ["a"]}
     host = make_host([written(properties={"v": {"anyOf": [wide, {"required": ["b"]}]}})])

@@ -6,9 +6,7 @@ from typing import Any
 
 from toolhost import Result, safe_text
 from toolhost.formats import Ending, Reply
-from toolhost.schema import (
-    walk,
-)
+from toolhost.schema import walk
 from toolhost_providers.provider import Answered, AnyTool, Json, Provider, as_object, count
 from toolhost_providers.replay import images, replayed_name
 from toolhost_providers.schemas import dialects

@@ -8,10 +8,7 @@ from urllib.parse import quote
 
 from toolhost import Attachment, Parameters, Result, ToolDefinitionError, compact_json
 from toolhost.formats import Reply, ToolCall
-from toolhost.schema import (
-    Schema,
-    document_of,
-)
+from toolhost.schema import Schema, document_of
 from toolhost_providers.provider import Answered, AnyTool, Json, Provider
 from toolhost_providers.schemas import dialects
 from toolhost_providers.schemas.arrays import with_items
@@ -30,7 +27,10 @@ class MCP(Provider):
         definition = {"name": tool.name, "description": tool.description, "inputSchema": schema}
         if output := _object_output(tool.output_schema):
             definition["outputSchema"] = with_items(output)
-        return {**definition, "annotations": {"readOnlyHint": tool.read_only}}
+        hints = {"readOnlyHint": tool.read_only}
+        if tool.idempotent:
+            hints["idempotentHint"] = True
+        return {**definition, "annotations": hints}
 
     def read(self, data: Any, reply: Reply) -> None:
         params = data.get("params", data)

@@ -2,11 +2,7 @@
 
 from typing import Any
 
-from toolhost.schema import (
-    Schema,
-    map_children,
-    own_types,
-)
+from toolhost.schema import Schema, map_children, own_types
 
 _MAY_EVALUATE_ITEMS = {"$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if", "contains"}
 

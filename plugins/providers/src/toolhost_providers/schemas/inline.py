@@ -4,12 +4,7 @@ import re
 from typing import Any
 
 from toolhost import Parameters, ToolDefinitionError
-from toolhost.schema import (
-    Schema,
-    children,
-    combine,
-    map_children,
-)
+from toolhost.schema import Schema, children, combine, map_children, reachable
 
 _BOOKKEEPING = {
     *("$schema", "$id", "$anchor", "$dynamicAnchor", "$comment", "$defs", "definitions", "$ref", "$dynamicRef"),
@@ -75,17 +70,13 @@ class _Inliner:
 
     def _contains_itself(self, target: Schema) -> bool:
         if id(target) not in self._recursive:
-            seen: set[int] = set()
-            pending = [target]
-            while pending and id(target) not in seen:
-                node = pending.pop()
-                inside = [child for keyword, child in children(node) if keyword not in _BOOKKEEPING]
-                for child in [*inside, self._document.target(node)]:
-                    if isinstance(child, dict) and id(child) not in seen:
-                        seen.add(id(child))
-                        pending.append(child)
-            self._recursive[id(target)] = id(target) in seen
+            inside = reachable(self._parts(target), self._parts)
+            self._recursive[id(target)] = any(part is target for part in inside)
         return self._recursive[id(target)]
+
+    def _parts(self, node: Schema) -> list[Any]:
+        written = [child for keyword, child in children(node) if keyword not in _BOOKKEEPING]
+        return [*written, self._document.target(node)]
 
     def _reference(self, node: Schema, target: Schema) -> str:
         if id(target) not in self._names:

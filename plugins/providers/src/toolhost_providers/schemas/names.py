@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolhost import compact_json
-from toolhost.schema import (
-    map_children,
-)
+from toolhost.schema import map_children
 from toolhost_providers.schemas.notes import with_notes
 
 

@@ -1,12 +1,7 @@
 """Sentences for a description, which say the rules that a provider would drop or refuse."""
 
 from toolhost import clip, compact_json
-from toolhost.schema import (
-    Document,
-    Schema,
-    describe_limits,
-    describe_value,
-)
+from toolhost.schema import Document, Schema, describe_limits, describe_value
 
 # These rules have no short wording, so their JSON is quoted.
 QUOTED = {

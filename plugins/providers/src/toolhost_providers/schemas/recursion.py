@@ -3,11 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from toolhost.schema import (
-    Schema,
-    combine,
-    map_children,
-)
+from toolhost.schema import Schema, combine, map_children
 from toolhost_providers.schemas.notes import with_notes
 
 _MAX_LEVELS = 3  # Each level can multiply the size of the schema.

@@ -1,11 +1,7 @@
 """What strict mode demands of a schema: closed objects, typed values and, for some providers, no optional field."""
 
 from toolhost import ToolDefinitionError
-from toolhost.schema import (
-    Schema,
-    own_types,
-    walk,
-)
+from toolhost.schema import Schema, own_types, walk
 from toolhost_providers.schemas.dialects import Dialect
 
 
