@@ -1,6 +1,7 @@
 """Async tools behind plain functions."""
 
 import asyncio
+import contextvars
 import functools
 import sqlite3
 
@@ -65,3 +66,13 @@ def test_a_decorator_may_run_the_coroutine_itself(make_host, send):
 
     blocking = functools.wraps(double)(lambda **arguments: asyncio.run(double(**arguments)))
     assert send(make_host([tool(blocking, read_only=True)]), "double", {"n": 2}).value == 4
+
+
+def test_a_context_variable_that_the_decorator_sets_reaches_it(make_host, send):
+    tenant = contextvars.ContextVar("tenant")
+
+    async def read():
+        return tenant.get()
+
+    decorated = functools.wraps(read)(lambda: tenant.set("north") and read())
+    assert send(make_host([tool(decorated, read_only=True)]), "read").value == "north"

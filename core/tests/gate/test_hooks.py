@@ -359,3 +359,16 @@ def test_an_arrival_hook_that_crashes_is_a_warning(make_host, send, caplog):
 
     assert send(make_host([search], plugins=[Watcher()]), "search").ok
     assert "toolhost_call_arrived raised RuntimeError" in caplog.text
+
+
+def test_plugins_that_compare_equal_each_have_their_hooks(make_host):
+    class Lenient(dict):
+        @hookimpl
+        def toolhost_before_call(self): ...
+
+    class Strict(dict):
+        @hookimpl(specname="toolhost_before_call")
+        def refuse(self):
+            return "refused"
+
+    assert make_host([search], plugins=[Lenient(), Strict()]).dispatch("search").error.message == "refused"

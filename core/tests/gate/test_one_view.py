@@ -19,6 +19,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     Field,
+    FilePath,
     HttpUrl,
     PlainSerializer,
     SecretStr,
@@ -29,7 +30,7 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from toolhost import Approved, Call, Host, Inject, Tool, hookimpl, nonblocking, tool
+from toolhost import Approved, Call, Host, Inject, Tool, ToolError, hookimpl, nonblocking, tool
 
 ID = "0a1b2c3d-0000-4000-8000-00000000abcd"
 MOMENTS = ["2026-01-01T12:00:00+02:00", "2026-01-01T10:00:00Z", "2026-01-01T11:00:00Z"]
@@ -213,9 +214,29 @@ class Card(BaseModel):
         return self
 
 
+class Open(BaseModel, extra="allow"):
+    amount_due: int = Field(alias="amountDue")
+
+
+@dataclasses.dataclass
+class Mail:
+    cc: str = ""
+    to: list[str] = dataclasses.field(default_factory=list)
+
+    def __post_init__(self):
+        self.to, self.cc = [*self.to, self.cc], ""
+
+
+def twin(kind):
+    return create_model("Args", kind=(Literal[kind], kind))
+
+
 @pytest.mark.parametrize(
     ("hint", "one", "other"),
     [
+        (Open, {"amountDue": 5000, "amount_due": 1}, {"amountDue": 9, "amount_due": 1}),
+        (Mail, {"cc": "a"}, {"cc": "b"}),
+        (twin("refund") | twin("charge"), {"kind": "refund"}, {"kind": "charge"}),
         (Delete | Archive, {"kind": "delete"}, {"kind": "archive"}),
         (Card, {"number": "1"}, {"number": "2"}),
         (Annotated[int, AfterValidator(lambda id: object())], 1, 2),
@@ -228,6 +249,59 @@ class Card(BaseModel):
 )
 def test_other_values_have_another_fingerprint(hint, one, other):
     assert view_of(taking(hint), {"value": one})[1] != view_of(taking(hint), {"value": other})[1]
+
+
+def test_an_extra_field_cannot_pass_for_one_that_has_an_alias(make_host):
+    sent = {"amountDue": 5000, "amount_due": 1}
+    assert view_of(taking(Open), {"value": sent})[0] == {"value": sent}
+    assert not make_host([tool(lambda **fields: 1, name="f", args=Open)]).check("f", sent).ok
+
+
+class Node(BaseModel):
+    child: "Node | None" = None
+
+
+def test_a_deep_value_is_walked_once():
+    chain = {}
+    for _ in range(60):
+        chain = {"child": chain}
+    assert view_of(taking(Node), {"value": chain})[1] != view_of(taking(Node), {"value": chain["child"]})[1]
+
+
+def test_a_part_that_links_to_its_parent_is_shown_without_the_link():
+    def link(node):
+        node.child.child = node
+        return node
+
+    seen, _ = view_of(taking(Annotated[Node, AfterValidator(link)]), {"value": {"child": {}}})
+    assert seen == {"value": {"child": {}}}
+
+
+def test_a_secret_inside_a_default_is_never_shown():
+    class Login(BaseModel):
+        user: str
+        word: SecretStr
+
+    def f(login: Login = Login(user="u", word="hunter22"), pool: list[SecretStr] = [SecretStr("hunter22")]): ...  # noqa: B006, B008
+
+    assert view_of(f, {})[0] == {"login": {"user": "u"}}
+
+
+def test_a_secret_is_masked_as_the_function_got_it(make_host):
+    def login(password: Tidy):
+        raise ToolError(f"{password} is wrong")
+
+    result = make_host([tool(login, read_only=True)]).dispatch("login", {"password": " Hunter2-4711 "})
+    assert result.error.message == "*** is wrong"
+
+
+def test_nothing_is_converted_again_after_the_run(make_host, write):
+    def remove(path: FilePath, why: str, call: Inject[Call]):
+        path.unlink()
+        return call.arguments["why"]
+
+    host = make_host([tool(remove)], approver=editing(why="b"))
+    assert host.dispatch("remove", {"path": str(write("x.txt", "")), "why": "a"}).value == "b"
 
 
 def test_a_fingerprint_names_its_tool(make_host):
@@ -332,11 +406,29 @@ def test_an_edit_adds_no_default(make_host):
 
 @pytest.mark.parametrize(
     ("hint", "sent", "edit", "got"),
-    [(list[Path], ["a/", "b"], ["a", "c"], ["a", "c"]), (list[Cents], [1, 2], [100, 3], None)],
+    [
+        (list[Path], ["a/", "b"], ["a", "c"], ["a", "c"]),
+        (list[Cents], [1, 2], [200], [200]),
+        (list[Cents], [1, 2], [100, 3], None),
+        (Annotated[list[int], AfterValidator(sorted)], [2, 1], [1, 3], [1, 3]),
+        (Cents, 5, 400, None),
+        (Path, "a", "b/", "b"),
+    ],
 )
-def test_an_edited_list_runs_only_if_its_other_items_stay_the_same(make_host, hint, sent, edit, got):
+def test_an_edit_runs_only_if_the_function_gets_what_was_meant(make_host, hint, sent, edit, got):
     def echo(value):
         return value
 
     echo.__annotations__["value"] = hint
     assert make_host([tool(echo)], approver=editing(value=edit)).dispatch("echo", {"value": sent}).value == got
+
+
+def test_secrets_move_with_their_items(make_host):
+    def add(users: list[dict[str, str]]):
+        return users
+
+    users = [{"name": "a", "password": "for-aaaa"}, {"name": "b", "password": "for-bbbb"}]
+    host = make_host(
+        [tool(add)], approver=lambda call: Approved(arguments={"users": call.masked_arguments["users"][::-1]})
+    )
+    assert host.dispatch("add", {"users": users}).value == users[::-1]

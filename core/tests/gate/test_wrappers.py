@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from toolhost import Attachment, Host, Inject, Result, ToolError, hookimpl, tool
+from toolhost import Attachment, Call, Host, Inject, Result, ToolError, hookimpl, tool
 from toolhost.testing import audit_lines
 
 
@@ -347,3 +347,55 @@ def test_a_wrapped_tool_that_ignores_cancellation_still_times_out(make_host, rel
     host = make_host([tool(stubborn, timeout=0.05)], plugins=[wrapper(redact)], auto_approve="*")
     result = host.dispatch("stubborn")
     assert (result.error.code, result.meta) == ("timeout", {"outcome_unknown": True})
+
+
+def test_a_wrapper_sees_the_timeout_of_a_tool_that_is_slow_to_clean_up(make_host, send):
+    async def fall_back(call, proceed):
+        return Result.success((await proceed()).error.code)
+
+    async def slow():
+        try:
+            await asyncio.sleep(600)
+        finally:
+            await asyncio.sleep(600)
+
+    assert (
+        send(make_host([tool(slow, read_only=True, timeout=0.05)], plugins=[wrapper(fall_back)]), "slow").value
+        == "timeout"
+    )
+
+
+def test_a_wrapper_that_stops_waiting_cancels_the_tools_call(make_host, send):
+    calls = []
+
+    async def hasty(call, proceed):
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(proceed(), 0.2)
+        return Result.success("too slow")
+
+    async def wait(call: Inject[Call]):
+        calls.append(call)
+        await asyncio.sleep(600)
+
+    send(make_host([tool(wait, read_only=True)], plugins=[wrapper(hasty)]), "wait")
+    assert calls[0].cancelled
+
+
+def test_a_write_that_is_said_not_to_have_run_never_does(wrapped, send, runs):
+    async def wait(call, proceed):
+        result = await proceed()
+        await asyncio.sleep(0.1)
+        return result
+
+    async def abandon(call, proceed):
+        left.append(asyncio.ensure_future(proceed()))
+        await asyncio.sleep(0)
+        raise RuntimeError
+
+    async def late(call, proceed):
+        await asyncio.sleep(0.01)
+        return await proceed()
+
+    left = []
+    assert "did not run" in send(wrapped(wait, abandon, late), "write").error.message
+    assert runs == []

@@ -49,15 +49,20 @@ def without_float_steps(part: Any) -> Any:
     return {key: held if key in data else without_float_steps(held) for key, held in part.items()}
 
 
-def runs_own_validators(core_schema: Any) -> bool:
-    """Say whether making a value runs code that is not pydantic's, so that a second one might differ."""
-    return any(map(_has_own_validator, nodes(core_schema)))
+def converts_alike(core_schema: Any) -> bool:
+    """Say whether the same JSON surely gives equal values each time. Even pydantic's validators look at files."""
+    return not any(
+        has_own_validator(node)
+        or node.get("function")
+        or node.get("now_op")
+        or node.get("default_factory") not in (None, list, dict, set)
+        for node in nodes(core_schema)
+    )
 
 
-def _has_own_validator(node: dict[str, Any]) -> bool:
+def has_own_validator(node: dict[str, Any]) -> bool:
+    """Say whether one node runs code that is not pydantic's."""
     if node.get("post_init") or node.get("custom_init") or node.get("missing"):
-        return True
-    if node.get("default_factory") not in (None, list, dict, set):
         return True
     function = node["function"].get("function") if isinstance(node.get("function"), dict) else None
     return function is not None and str(getattr(function, "__module__", "")).partition(".")[0] != "pydantic"

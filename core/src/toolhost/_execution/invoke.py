@@ -8,9 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from toolhost._base.errors import ToolError
-from toolhost._base.limits import Limits
-from toolhost._execution.failure import NotJSON
-from toolhost._execution.job import Crashed, Job, NoAnswer, Place
+from toolhost._execution.failure import Failure, NotJSON
+from toolhost._execution.job import Busy, Crashed, Job, NoAnswer
 from toolhost._execution.runner import Runner
 from toolhost._execution.scope import Scope
 from toolhost._execution.supervisor import Supervisor
@@ -68,7 +67,14 @@ async def _through_decorator(func: Callable[..., Any], call: Call, runner: Runne
     """A plain decorator may block, or run the coroutine itself, so its own code gets a thread."""
     import asyncio
 
-    value = await _elsewhere("thread", partial(func, **keywords), call, runner, asyncio.get_running_loop())
+    job = Job("thread", partial(func, **keywords), call, copy_context(), runner.quota_in_use(call.tool))
+    try:
+        value = await _elsewhere(job, runner, asyncio.get_running_loop())
+    finally:
+        while job.began is not None:  # Nothing can interrupt the thread, and its services must not close under it.
+            await asyncio.sleep(_POLL_SECONDS)
+    for variable, its_value in job.context.items():
+        variable.set(its_value)
     return await value if inspect.isawaitable(value) else value
 
 
@@ -76,21 +82,23 @@ def _resolved(value: Any, call: Call, runner: Runner) -> Any:
     """What a plain function returns may be awaitable. It then runs where an async tool would."""
     if not inspect.isawaitable(value):
         return value
-    return run_blocking(_elsewhere("task", lambda: value, call, runner, None))
+    job = Job("task", lambda: value, call, copy_context(), runner.quota_in_use(call.tool))
+    return run_blocking(_elsewhere(job, runner, None))
 
 
-async def _elsewhere(
-    place: Place, work: Callable[[], Any], call: Call, runner: Runner, loop: "AbstractEventLoop | None"
-) -> Any:
+async def _elsewhere(job: Job, runner: Runner, loop: "AbstractEventLoop | None") -> Any:
     """Do a part of a tool's run in another place. It looks often at the call, which may be cancelled meanwhile."""
 
     async def steps() -> Any:
-        return await Job(place, work, call, copy_context(), runner.quota((call.tool, place), Limits.max_threads))
+        return await job
 
     try:
         return await Supervisor(steps(), runner, loop, threading.RLock(), _POLL_SECONDS).run()
     except Crashed as crash:
         error = crash.error
+    except Busy:
+        is_part_done = job.place == "task" and not job.call.read_only
+        error = Failure("busy", f"{job.call.tool} is busy with other calls; try again later", None, is_part_done)
     except NoAnswer:
         error = OutOfTime()
     raise error

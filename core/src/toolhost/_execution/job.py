@@ -55,7 +55,8 @@ class Job:
         began: When the work began, for as long as it runs.
         task: The task that does the work, if one does.
         stop: What interrupts work that is not in a task, while there is a way to.
-        was_interrupted: Whether its task was cancelled on its account.
+        interruptions: How often its task was cancelled on its account.
+        cancels_before: How many cancellations that task had pending before the first of those.
     """
 
     def __init__(self, place: Place, work: Callable[[], Any], call: Call, context: Context, quota: "Quota") -> None:
@@ -65,7 +66,8 @@ class Job:
         self.context = context
         self.quota = quota
         self.on_start: Callable[[], object] | None = None
-        self.watches = self.was_interrupted = False
+        self.watches = False
+        self.interruptions = self.cancels_before = 0
         self.began: float | None = None
         self.task: Task[Any] | None = None
         self.stop: Callable[[], object] | None = None
@@ -106,5 +108,7 @@ class Job:
 
     def _cancel_task(self) -> None:
         # By now the work may have ended, and its task have gone on to something else.
-        if self.task and self.began is not None and not self.was_interrupted:
-            self.was_interrupted = self.task.cancel()
+        if self.task and self.began is not None:
+            if not self.interruptions:
+                self.cancels_before = self.task.cancelling()
+            self.interruptions += self.task.cancel()

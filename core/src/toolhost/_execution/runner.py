@@ -5,6 +5,7 @@ import threading
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
+from toolhost._base.limits import Limits
 from toolhost._execution.quota import Quota
 from toolhost._execution.shared import SharedServices
 from toolhost._execution.threads import Threads
@@ -52,6 +53,10 @@ class Runner:
             with self._lock:
                 self._tasks = self._tasks or Tasks()
         return self._tasks
+
+    def quota_in_use(self, owner: Hashable) -> Quota:
+        """Give a quota at the size that it has."""
+        return self._quotas.get(owner) or self.quota(owner, Limits.max_threads)
 
     def quota(self, owner: Hashable, size: int) -> Quota:
         """Give the quota of a tool or a hook."""

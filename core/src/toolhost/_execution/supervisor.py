@@ -51,7 +51,9 @@ class Supervisor(Generic[T]):
         self._lock = lock
         self._shortest_timeout = shortest_timeout
         self._leave_at = leave_at
-        self._job: Job | None = None  # The steps await this one. Only whoever ends it may resume them.
+        # The steps await this job, and only whoever ends it may resume them. It is None once they have ended, and
+        # for the moment in which the caller takes them back.
+        self._job: Job | None = None
         self._back: Signal | None = None  # While the steps are away, this tells of their return.
         self._error: BaseException | None = None
         self._interruption: BaseException | None = None
@@ -162,6 +164,7 @@ class Supervisor(Generic[T]):
         await self._go_on_without(job, interruption)
 
     def _note(self, interruption: BaseException) -> None:
+        """A caller who gives up waits a moment for the watchers, and one who insists does not wait at all."""
         self._leave_at = 0 if self._interruption else min(self._leave_at, time.monotonic() + GRACE_SECONDS)
         self._interruption = interruption
 
@@ -236,10 +239,15 @@ async def do_in_this_task(job: Job, lock: threading.RLock) -> Any:
         answer, error = None, raised
     with lock:
         job.quota.finish(job)
-    if job.was_interrupted and task.uncancel() == 0:
+    for _ in range(job.interruptions):
+        task.uncancel()
+    if job.interruptions and task.cancelling() <= job.cancels_before:
         raise Overdue
+    if error is not None and stops_the_task(error):
+        job.call.cancelled = True
+        raise error
     if error is not None:
-        raise error if stops_the_task(error) else Crashed(error)
+        raise Crashed(error)
     return answer
 
 

@@ -68,8 +68,12 @@ def validate(record: Record) -> Arguments:
     call, gate, binding = record.call, record.gate, record.binding
     received = record.received = read(record.given, binding, gate.limits, record.repair, gate.mask)
     verdict = record.received = binding.validator.judge(received, gate.limits, record.repair)
-    call._secrets = record.secrets if record.original else verdict.secrets
+    call._secrets = verdict.secrets
     arguments = call._arguments = Arguments(call.tool, binding, verdict)
+    if verdict.secrets.found:  # An error may quote a secret as the function got it, trimmed or decoded.
+        verdict.secrets = verdict.secrets.including(arguments.as_json())
+    if verdict.secrets.found or record.original:
+        call._secrets = record.secrets
     return arguments
 
 

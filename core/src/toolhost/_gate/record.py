@@ -42,6 +42,7 @@ class Record:
         outer: The running call that made this one.
         context: The context variables of the `def` hooks. The tool gets a copy.
         facts: The host's own fields for the audit lines.
+        was_shown: Whether a copy of the call has been made.
         tries: How often the tool was to run. `runs` counts the times that it did start.
         tool_status: How its last run ended.
         wrote: Whether this call, or one that it made, has begun to change things.
@@ -83,7 +84,7 @@ class Record:
         self.twins: Counter[str] | None = None
         self.outer: Record | None = None
         self.depth = self.tries = self.runs = 0
-        self.wrote = self.ended = False
+        self.was_shown = self.wrote = self.ended = False
         self.tool_status: str | None = None
         self.trace: str | None = None
         self.result: Result | None = None
@@ -109,7 +110,7 @@ class Record:
     def call_for(self, seconds: float) -> Call:
         """Copy the call for a job that has so many seconds."""
         call = copy_of(self.call, seconds)
-        call._host_for = self._host_for
+        call._host_for, self.was_shown = self._host_for, True
         return call
 
     def failed(self, failure: Failure, *, scrub: bool = True) -> Result:

@@ -32,7 +32,7 @@ def tool_job(record: Record, arguments: Arguments, context: Context) -> Job:
         job = Job("thread", tool, call, context, record.quota)
         job.work = partial(invoke_remotely, tool, arguments, job, services, gate.runner, gate.limits.memory_limit_mb)
     else:
-        keywords = arguments.keywords(watched=bool(binding.injected or gate.after_hooks or gate.wrappers))
+        keywords = arguments.keywords(watched=record.was_shown or bool(gate.after_hooks))
         work = partial(ainvoke if binding.is_async else invoke, tool, keywords, call, services, gate.runner)
         job = Job("task" if binding.is_async else "thread", work, call, context, record.quota)
     job.on_start = partial(_note_start, record)

@@ -30,8 +30,7 @@ async def run_wrapped(record: Record, arguments: Arguments) -> Result:
         status = result.error.code if result.error else "ok"
         return result
     finally:
-        if job.running:
-            job.running.give_up()
+        job.end_runs()
         del job.work  # It refers to the job, and this spares the garbage collector a cycle.
         if record.runs != 1:
             record.facts["runs"] = record.runs
@@ -48,7 +47,7 @@ async def _result_of(job: "_Wrappers", record: Record) -> Result:
     except Cancelled:
         return record.cut_short("cancelled", f"{name} was cancelled")
     except NoAnswer:
-        if job.running:  # Even if the tool has a result by now, the wrappers have not seen it.
+        if job.running or job.graces_given:  # Even if the tool has a result by now, the wrappers have not seen it.
             return timed_out(record)
         return _withheld(record, job.awaited, f"did not answer within {record.gate.limits.hook_timeout:g} s")
     if result.error:  # It is made anew, so that its secrets are masked.
@@ -60,7 +59,8 @@ async def _result_of(job: "_Wrappers", record: Record) -> Result:
 class _Wrappers(Job):
     """One call's wrappers. They have `hook_timeout` to reach the tool, and that again after each of its runs.
 
-    `running` is the tool's job while that runs, and `awaited` is the plugin whose turn it is otherwise.
+    `running` is the tool's job while that runs, and `awaited` is the plugin whose turn it is otherwise. An async tool
+    shares their task, by `do_in_this_task`, so its deadline is kept through this job's.
     """
 
     def __init__(self, record: Record, arguments: Arguments) -> None:
@@ -74,6 +74,8 @@ class _Wrappers(Job):
         super().__init__("task", proceed, record.call_for(gate.limits.hook_timeout), record.context, quota)
         self.running: Job | None = None
         self.awaited = gate.wrappers[0].plugin
+        self.graces_given = 0
+        self._may_run = True
         self._record, self._arguments = record, arguments
         self._one_at_a_time = asyncio.Lock()
         self._last: Result | None = None
@@ -90,39 +92,57 @@ class _Wrappers(Job):
         return running.deadline + GRACE_SECONDS + self._record.gate.limits.hook_timeout
 
     def put_off_deadline(self) -> bool:
-        """An async tool shares the wrappers' task. It is interrupted first, so that they see its timeout."""
+        """Interrupt an async tool alone, so that the wrappers see its timeout. A slow clean-up is cut short too."""
         running = self.running
-        if running is None or running.place != "task" or running.call.cancelled:
+        if running is None or running.place != "task" or self.graces_given == 2:
             return False
+        self.graces_given += 1
         self.call.deadline = time.monotonic() + GRACE_SECONDS
         running.give_up()
         return True
 
     def give_up(self) -> bool:
-        """Cancelling the wrappers cancels their tool."""
-        if running := self.running:
-            running.call.cancelled = True
+        """Cancelling the wrappers cancels a tool in their task."""
+        running = self.running
+        if running and running.task is self.task:
+            self._may_run, running.call.cancelled = False, True
+            running.quota.abandon(running)
         return super().give_up()
+
+    def end_runs(self) -> None:
+        """See to it that the tool does not start from now on, and interrupt it if it has."""
+        with self._record.lock:
+            if self._may_run and (running := self.running):
+                running.give_up()
+            self._may_run = False
 
     async def _wrap(self, hook: Hook, inner: Proceed) -> Result:
         record = self._record
         texts: set[str] = set()
         proceeded = returned = False
+        pending = 0
 
         async def proceed() -> Result:
-            nonlocal proceeded
+            nonlocal proceeded, pending
             if returned:
-                await pause()
-                return Result.failure("cancelled", "the call has already been answered")
-            proceeded = True
-            result = await inner()
+                return await _already_answered()
+            proceeded, pending = True, pending + 1
+            try:
+                result = await inner()
+            finally:
+                pending -= 1
             self.awaited = hook.plugin
             texts.add(result.text)
             return result
 
         self.awaited = hook.plugin
         try:
-            answer = await hook.given(call=self.call, proceed=proceed, host=record.host)()
+            try:
+                answer = await hook.given(call=self.call, proceed=proceed, host=record.host)()
+            finally:
+                returned = True
+                if pending:  # Only then can anyone say whether the tool ran.
+                    self.end_runs()
             result = checked_copy(answer, texts, record.gate.limits.max_result_chars)
             if not proceeded:
                 record.facts["answered_by"] = hook.plugin
@@ -130,8 +150,6 @@ class _Wrappers(Job):
             if stops_the_task(error):
                 raise
             result = _crashed(record, hook, error)
-        finally:
-            returned = True
         result.call_id = self.call.id
         return result
 
@@ -139,6 +157,8 @@ class _Wrappers(Job):
         """Run the tool, unless it may not run again; then its last result stands."""
         record = self._record
         async with self._one_at_a_time:
+            if not self._may_run:
+                return await _already_answered()
             if self._last is None or (record.call.read_only and not record.wrote and record.tries < _MAX_RUNS):
                 self._last = await self._run_once()
             else:
@@ -153,7 +173,9 @@ class _Wrappers(Job):
         job = self.running = tool_job(record, self._arguments, copy_context())
         try:
             if job.place == "task":
-                return await run_tool(record, do_in_this_task(job, record.lock))
+                result = await run_tool(record, do_in_this_task(job, record.lock))
+                self.graces_given = 0
+                return result
             return await Supervisor(run_tool(record, job), gate.runner, loop, record.lock, record.info.timeout).run()
         except BaseException:
             self._last = record.cut_short("cancelled", f"{record.call.tool} was cancelled")
@@ -161,6 +183,11 @@ class _Wrappers(Job):
         finally:
             self.call.deadline = time.monotonic() + gate.limits.hook_timeout
             self.running = None
+
+
+async def _already_answered() -> Result:
+    await pause()  # A wrapper that repeats for ever must not hold the loop.
+    return Result.failure("cancelled", "the call has already been answered")
 
 
 def _crashed(record: Record, hook: Hook, error: BaseException) -> Result:

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any, Literal
 
 import pluggy
@@ -46,20 +47,22 @@ class HookManager(pluggy.PluginManager):
     def __init__(self) -> None:
         super().__init__("toolhost")
         self.add_hookspecs(_hookspecs)
+        self._numbers = count(1)
 
     def hooks_of(self, source: object, plugin: str, settings: Settings) -> list[Hook]:
         """Register a module or an object. By pluggy's `specname`, it may implement one hook more than once."""
+        if self.is_registered(source):  # pluggy takes equal objects for one, and the first has given its hooks.
+            self.unregister(name=self.get_name(source))
         try:
-            if not self.is_registered(source):
-                self.register(source, f"{plugin} ({id(source)})")
+            name = self.register(source, f"{plugin} ({next(self._numbers)})")
         except pluggy.PluginValidationError as error:
             raise ToolhostError(self._unknown_parameter(source) or str(error)) from None
         hooks = []
         for caller in dict.fromkeys(self.get_hookcallers(source) or ()):
             for found in caller.get_hookimpls():
-                if found.plugin is source and caller.name in HOOKS:
+                if found.plugin_name == name and caller.name in HOOKS:
                     hooks.append(_hook(caller, found, plugin, settings))
-                elif found.plugin is source and not found.optionalhook:
+                elif found.plugin_name == name and not found.optionalhook:
                     raise ToolhostError(f"{caller.name} is not a hook; {suggestion(caller.name, HOOKS, 'hooks')}")
         for name in HOOKS:
             if hasattr(source, name) and name not in [hook.name for hook in hooks]:

@@ -80,16 +80,17 @@ class Arguments:
     def keywords(self, *, watched: bool) -> dict[str, Any]:
         """Hand the values to the function, which may change them, so a second run gets new ones.
 
-        `watched` says that something may read the call after that.
+        `watched` says that code outside the gate has a copy of the call, or will have, and so may read it later.
         """
-        if watched and self._binding.runs_own_validators:
+        if watched and not self._binding.converts_alike:
             self._work_out()
         values, self._values = self._values, None
         return self._binding.keywords(self.text, Secrets()) if values is None else self._binding.as_keywords(values)
 
     def for_another_process(self) -> object:
         """Give the JSON text, from which the same values can be made there, or else the keywords themselves."""
-        return self.keywords(watched=True) if self._binding.runs_own_validators else self.text
+        binding = self._binding
+        return self.text if binding.converts_alike or binding.is_lazy else self.keywords(watched=True)
 
     def _work_out(self) -> None:
         self.as_json()

@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from toolhost._base.errors import ToolDefinitionError
 from toolhost._base.json_data import json_object
-from toolhost._base.pydantic_nodes import has_node, runs_own_validators
+from toolhost._base.pydantic_nodes import converts_alike, has_node
 from toolhost._base.text import warn
 from toolhost._secrets.secrets import Secrets
 from toolhost._tools.aliases import aliases_of
@@ -102,6 +102,8 @@ class Binding:
         reserved = {*self.injected, *self._signature.bound}
         if not self.hand_written and self._model is None:  # Where a parameter has an alias, its name is no way round.
             reserved.update(self._signature.parameters)
+        elif self._model:
+            reserved.update(self._model.model_fields)
         return reserved
 
     def secrets(self, arguments: dict[str, Any], mask: frozenset[str]) -> Secrets:
@@ -138,9 +140,9 @@ class Binding:
         return self._adapter is not None and has_node(self._adapter.core_schema, "decimal")
 
     @cached_property
-    def runs_own_validators(self) -> bool:
-        """Whether converting the same JSON twice could give different values, or have an effect."""
-        return self._adapter is not None and runs_own_validators(self._adapter.core_schema)
+    def converts_alike(self) -> bool:
+        """Whether converting the same JSON again is as good as keeping the values."""
+        return self._adapter is None or converts_alike(self._adapter.core_schema)
 
     @cached_property
     def is_lazy(self) -> bool:

@@ -2,77 +2,50 @@
 
 import hashlib
 import json
+from collections import OrderedDict
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
-from toolhost._tools.records import ABSENT, Member, Records
-from toolhost._tools.values import NoForm, entries, is_sequence, items, scalar, unwrapped
+from toolhost._tools.records import ABSENT, Field, Member, Records
+from toolhost._tools.values import NoForm, Walk, is_sequence, scalar, sent_under, unwrapped
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def fingerprint(tool: str, records: Records, value: Any, sent: dict[str, Any]) -> str:
     """Digest a function's keywords, or the model that stands for them."""
-    writer = _Spelling(records)
+    spelling, value = _Spelling(records), unwrapped(value)
     try:
-        spelling = writer.record(records.parameters(value, sent), value, sent)
+        text = spelling.record(records.parameters(value, sent), value, sent)
     except NoForm:
-        spelling = writer.as_sent(sent)
-    return hashlib.sha256(f"{tool}{spelling}".encode()).hexdigest()
+        text = spelling.write_sent(sent)
+    return hashlib.sha256(f"{tool}{text}".encode()).hexdigest()
 
 
-class _Spelling:
+class _Spelling(Walk):
     """Writes equal values as equal text, and no others.
 
     A field that has its default is left out, so a tool can gain an optional parameter and still know a repeat.
     """
 
-    def __init__(self, records: Records) -> None:
-        self._records = records
+    def write_sent(self, sent: Any) -> str:
+        return f"sent({_Spelling(self.records).write(sent, ABSENT)})"
 
-    def record(self, members: list[Member], value: Any, sent: Any) -> str:
-        fields = [member for member in members if not self._has_default(member)]
-        text = _object({member.field.keys[0]: self._write(member.value, member.sent) for member in fields})
-        if self._records.has_rivals(value):
-            text += type(value).__name__
-        if getattr(value, "__pydantic_private__", None):  # A validator may have moved what was sent there.
-            text += self.as_sent(sent)
-        return text
-
-    def as_sent(self, sent: Any) -> str:
-        if sent is ABSENT:
-            raise NoForm
-        return f"sent({self._write(sent, ABSENT)})"
-
-    def _has_default(self, member: Member) -> bool:
-        field = member.field
-        if member.value is field.default:
-            return True
-        if field.factory and not member.was_given:  # It may be a new id or the time, which no repeat would share.
-            return True
-        default = field.factory() if field.factory else field.default
-        with suppress(NoForm):
-            return default is not ABSENT and self._write(member.value, ABSENT) == self._write(default, ABSENT)
-        return not member.was_given
-
-    def _write(self, value: Any, sent: Any) -> str:
-        try:
-            return self._write_object(unwrapped(value), sent)
-        except NoForm:
-            return self.as_sent(sent)
-
-    def _write_object(self, value: Any, sent: Any) -> str:
-        if (members := self._records.members(value, sent)) is not None:
+    def write_value(self, value: Any, sent: Any) -> str:
+        value = unwrapped(value)
+        if (members := self.records.members(value, sent)) is not None:
             return self.record(members, value, sent)
         if isinstance(value, Mapping):
-            return _object({key: self._write(item, its_sent) for key, item, its_sent in entries(value, sent)})
+            pairs = [
+                f"{self.write(key, ABSENT)}:{self.write(item, sent_under(key, sent))}" for key, item in value.items()
+            ]
+            return "{" + ",".join(pairs if isinstance(value, OrderedDict) else sorted(pairs)) + "}"
         if isinstance(value, set | frozenset):
-            return f"<{','.join(sorted(self._write(item, ABSENT) for item in value))}>"
+            return "<" + ",".join(sorted(self.items(value, ABSENT))) + ">"
         if is_sequence(value):
-            return f"[{','.join(self._write(item, its_sent) for item, its_sent in items(value, sent))}]"
+            return "[" + ",".join(self.items(value, sent)) + "]"
         if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
             return _number(Decimal(value if isinstance(value, int) else str(value)))
         if isinstance(value, bytes | bytearray):
@@ -81,9 +54,45 @@ class _Spelling:
             return f"moment({value - _EPOCH})"
         return json.dumps(scalar(value))
 
+    def record(self, members: list[Member], value: Any, sent: Any) -> str:
+        has_rivals = self.records.has_rivals(value)
+        pairs = []
+        for member in members:
+            if text := self._field(member, keeps_default=has_rivals and member.field.is_tag):
+                pairs.append(f"{json.dumps(member.field.keys[0])}:{text}")
+        text = "{" + ",".join(sorted(pairs)) + "}"
+        if has_rivals:
+            text += type(value).__qualname__.rpartition("<locals>.")[2]
+        if getattr(value, "__pydantic_private__", None):  # A validator may have moved what was sent there.
+            if sent is ABSENT:
+                raise NoForm
+            text += self.write_sent(sent)
+        return text
 
-def _object(fields: dict[str, str]) -> str:
-    return "{" + ",".join(f"{json.dumps(key)}:{text}" for key, text in sorted(fields.items())) + "}"
+    def _field(self, member: Member, *, keeps_default: bool) -> str | None:
+        field = member.field
+        if keeps_default:
+            return str(self.write(member.value, member.sent))
+        if member.value is field.default:
+            return None
+        if field.factory and member.surely_unsent:  # It may be a new id or the time, which no repeat would share.
+            return None
+        try:
+            text: str = self.write(member.value, member.sent)
+        except NoForm:
+            if member.surely_unsent:
+                return None
+            raise
+        return None if self._is_default(text, field) else text
+
+    def _is_default(self, text: str, field: Field) -> bool:
+        """A factory must give it twice, since a counter gives each number once."""
+        try:
+            if field.factory:
+                return all(self.write(field.factory(), ABSENT) == text for _ in range(2))
+            return field.default is not ABSENT and self.write(field.default, ABSENT) == text
+        except NoForm:
+            return False
 
 
 def _number(number: Decimal) -> str:

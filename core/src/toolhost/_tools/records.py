@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolhost._base.pydantic_nodes import nodes, nodes_in_unions
+from toolhost._base.pydantic_nodes import has_own_validator, nodes, nodes_in_unions
 
 ABSENT: Any = type("Absent", (), {})()
 """Stands for a value that nobody sent, and for the default of a field that has none."""
@@ -12,12 +12,12 @@ ABSENT: Any = type("Absent", (), {})()
 
 @dataclass(frozen=True, slots=True)
 class Field:
-    """A field. `keys` are the names that it may be sent under, with the schema's own first."""
+    """A field. `keys` are the names that it may be sent under, with the schema's own first. A tag has one choice."""
 
-    name: str
     keys: tuple[str, ...]
     default: Any = ABSENT
     factory: Callable[[], Any] | None = None
+    is_tag: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,34 +28,35 @@ class Member:
     key: str
     value: Any
     sent: Any
-    was_given: bool
+    surely_unsent: bool
 
 
 class Records:
     """Takes apart the values that a function gets.
 
-    Python gives the parameters their `own_defaults`, and the gate fills in those of a hand-written schema.
+    Python gives the parameters their `own_defaults`, and the gate fills in those of a hand-written schema. Where a
+    validator `may_rearrange` a list, its items can't be paired with those that were sent.
     """
 
     def __init__(self, core_schema: Any, own_defaults: Mapping[str, Any], schema_defaults: Mapping[str, Any]) -> None:
-        records = [node for node in nodes(core_schema) if node["type"] in ("model", "dataclass", "typed-dict")]
-        self._parameters = _fields_of(records.pop(0)) if records and records[0]["type"] == "typed-dict" else {}
+        top = core_schema["schema"] if core_schema["type"] == "definitions" else core_schema
+        self._parameters = _fields_of(top) if top["type"] == "typed-dict" else {}
         for name, default in {**own_defaults, **schema_defaults}.items():
-            self._parameters[name] = replace(self._parameters.get(name) or Field(name, (name,)), default=default)
+            self._parameters[name] = replace(self._parameters.get(name) or Field((name,)), default=default)
         self._own_defaults = own_defaults
-        self._by_class = {node["cls"]: _fields_of(node) for node in records if node["type"] != "typed-dict"}
+        parts = [node for node in nodes(core_schema) if not (node is top and node["type"] == "typed-dict")]
+        self._by_class = {node["cls"]: _fields_of(node) for node in parts if node["type"] in ("model", "dataclass")}
         self._rivals = {node.get("cls") for node in nodes_in_unions(core_schema)}
         # A free dict may look like one of these, so only their aliases are used, and never their defaults.
         self._typed_dicts = [
-            {name: Field(name, field.keys) for name, field in fields.items()}
-            for fields in (_fields_of(node) for node in records if node["type"] == "typed-dict")
+            {name: Field(field.keys) for name, field in fields.items()}
+            for fields in (_fields_of(node) for node in parts if node["type"] == "typed-dict")
             if any(field.keys != (name,) for name, field in fields.items())
         ]
+        self.may_rearrange = any(map(has_own_validator, parts))
 
     def parameters(self, value: Any, sent: dict[str, Any]) -> list[Member]:
         """List the arguments of a function, given its keywords or the model that stands for them."""
-        if getattr(type(value), "__pydantic_root_model__", False):
-            value = value.root
         if type(value) in self._by_class:
             return self.members(value, sent) or []
         left_to_python = {name: default for name, default in self._own_defaults.items() if name not in value}
@@ -71,8 +72,10 @@ class Records:
             return None
         # They are read past any descriptor, since a deprecated field warns when it is read.
         held = getattr(value, "__dict__", None) or {name: getattr(value, name, ABSENT) for name in fields}
-        values = {name: held.get(name, ABSENT) for name in fields} | (getattr(value, "__pydantic_extra__", None) or {})
-        return list(_members(fields, values, sent, getattr(value, "__pydantic_fields_set__", None)))
+        values = {name: held.get(name, ABSENT) for name in fields}
+        declared = _members(fields, values, sent, getattr(value, "__pydantic_fields_set__", None))
+        # An extra may have the Python name of a field that has an alias, and must not pass for that field.
+        return [*declared, *_members({}, getattr(value, "__pydantic_extra__", None) or {}, sent)]
 
     def has_rivals(self, value: Any) -> bool:
         """Say whether a record's class is one of a union's, so that equal fields may mean different things."""
@@ -80,16 +83,18 @@ class Records:
 
 
 def _members(
-    fields: dict[str, Field], values: dict[str, Any], sent: Any, given: set[str] | None = None
+    fields: dict[str, Field], values: dict[str, Any], sent: Any, names_set: set[str] | None = None
 ) -> Iterator[Member]:
-    known = sent if isinstance(sent, dict) else {}
+    """A model knows which `names_set`. For any other record, only what was sent can tell."""
+    knows_sent = isinstance(sent, dict)
     for name, value in values.items():
-        field = fields.get(name) or Field(name, (name,))
-        key = next((key for key in field.keys if key in known), field.keys[0])
-        was_given = name in given if given is not None else key in known or known is not sent
-        value = known.get(key, ABSENT) if value is ABSENT else value  # An `InitVar` is not kept.
+        field = fields.get(name) or Field((name,))
+        key = next((key for key in field.keys if knows_sent and key in sent), field.keys[0])
+        its_sent = sent.get(key, ABSENT) if knows_sent else ABSENT
+        unsent = knows_sent and its_sent is ABSENT if names_set is None else name not in names_set
+        value = its_sent if value is ABSENT else value  # An `InitVar` is not kept.
         if value is not ABSENT:
-            yield Member(field, key, value, known.get(key, ABSENT), was_given)
+            yield Member(field, key, value, its_sent, unsent)
 
 
 def _fits(fields: dict[str, Field], value: dict[Any, Any], sent: Any) -> bool:
@@ -112,11 +117,16 @@ def _fields_of(record: dict[str, Any]) -> dict[str, Field]:
     taken = {alias for names in aliases.values() for alias in names}
     fields = {}
     for name, field in declared.items():
-        keys = (*aliases[name], name) if name not in taken or not aliases[name] else tuple(aliases[name])
-        rule = field["schema"] if field["schema"]["type"] == "default" else {}
-        factory = None if rule.get("default_factory_takes_data") else rule.get("default_factory")
-        fields[name] = Field(name, keys, rule.get("default", ABSENT), factory)
+        keys = tuple(aliases[name]) if aliases[name] and name in taken else (*aliases[name], name)
+        fields[name] = _with_default(keys, field["schema"]) if field["schema"]["type"] == "default" else Field(keys)
     return fields
+
+
+def _with_default(keys: tuple[str, ...], node: dict[str, Any]) -> Field:
+    factory = None if node.get("default_factory_takes_data") else node.get("default_factory")
+    if factory in (list, dict, set):
+        return Field(keys, factory())
+    return Field(keys, node.get("default", ABSENT), factory, len(node["schema"].get("expected", ())) == 1)
 
 
 def _aliases(field: dict[str, Any]) -> list[str]:

@@ -6,6 +6,7 @@ has no JSON form, such as a database's row, what was sent for it stands in.
 
 import math
 import os
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -20,74 +21,120 @@ from toolhost._secrets.names import sounds_secret
 from toolhost._secrets.secrets import looks_random
 from toolhost._tools.records import ABSENT, Member, Records
 
-PLAIN_TYPES = frozenset({str, int, bool, type(None)})
+_PLAIN_TYPES = frozenset({str, int, bool, type(None)})
 _WRITTEN_BY_PYDANTIC = frozenset({"datetime", "uuid", "re", "ipaddress", "pydantic", "pydantic_core"})
+_WRITTEN_AS_TEXT = frozenset({"Fraction", "ZoneInfo", "URL", "NameEmail"})
 
 
 class NoForm(Exception):
     """A value has no JSON form."""
 
 
-class JsonValues:
-    """Writes one tool's arguments. The defaults of its `secret_names` are the operator's keys, and are left out."""
+class Walk(ABC):
+    """One walk over a function's values, beside what was sent for them."""
+
+    def __init__(self, records: Records) -> None:
+        self.records = records
+        self._open: set[int] = set()
+
+    def write(self, value: Any, sent: Any) -> Any:
+        """Write a value or, if it has no form, what was sent for it. If that is unknown too, raise `NoForm`."""
+        if id(value) in self._open:  # A validator has linked a part to its parent.
+            return self._instead(sent)
+        self._open.add(id(value))
+        try:
+            return self.write_value(value, sent)
+        except NoForm:
+            return self._instead(sent)
+        finally:
+            self._open.discard(id(value))
+
+    def items(self, sequence: Iterable[Any], sent: Any) -> list[Any]:
+        """Write each item of a sequence."""
+        try:
+            listed = list(sequence)
+        except ValueError:  # The function will meet this fault as it iterates.
+            raise NoForm from None
+        can_pair = isinstance(sent, list) and len(sent) == len(listed) and not self.records.may_rearrange
+        return list(map(self.write, listed, sent if can_pair else [ABSENT] * len(listed)))
+
+    def _instead(self, sent: Any) -> Any:
+        if sent is ABSENT:
+            raise NoForm
+        return self.write_sent(sent)
+
+    @abstractmethod
+    def write_value(self, value: Any, sent: Any) -> Any:
+        """Write a value, or raise `NoForm`."""
+
+    @abstractmethod
+    def write_sent(self, sent: Any) -> Any:
+        """Write what stands in for a value."""
+
+
+class JsonValues(Walk):
+    """A default that is a secret, by its type or as one of `secret_names`, is the operator's key, and is left out."""
 
     def __init__(self, records: Records, secret_names: frozenset[str]) -> None:
-        self._records = records
+        super().__init__(records)
         self._secret_names = secret_names
+        self._in_default = False
 
     def of_parameters(self, value: Any, sent: dict[str, Any]) -> dict[str, Any]:
         """Write a function's keywords, or the model that stands for them."""
-        written: dict[str, Any] = {}
-        for member in self._records.parameters(value, sent):
-            with suppress(NoForm):  # A validator added it, so there is nothing sent to show in its place.
-                written |= self._record([member])
-        return written
+        return self._record(self.records.parameters(unwrapped(value), sent), sent)
 
-    def _write(self, value: Any, sent: Any) -> Any:
-        if type(value) in PLAIN_TYPES:
+    def write_sent(self, sent: Any) -> Any:
+        """Give it as it is."""
+        return sent
+
+    def write_value(self, value: Any, sent: Any) -> Any:
+        """Give JSON data."""
+        if type(value) in _PLAIN_TYPES:
             return value
-        try:
-            return self._write_object(unwrapped(value), sent)
-        except NoForm:
-            if sent is ABSENT:
-                raise
-            return sent
-
-    def _write_object(self, value: Any, sent: Any) -> Any:
-        if (members := self._records.members(value, sent)) is not None:
-            return self._record(members)
+        if self._in_default and _is_secret_type(value):
+            raise NoForm
+        value = unwrapped(value)
+        if (members := self.records.members(value, sent)) is not None:
+            return self._record(members, sent)
         if isinstance(value, Mapping):
-            return {key: self._write(item, its_sent) for key, item, its_sent in entries(value, sent)}
+            return {_key(key): self.write(item, sent_under(key, sent)) for key, item in value.items()}
         if isinstance(value, set | frozenset):
-            return sorted((self._write(item, ABSENT) for item in value), key=compact_json)
+            return sorted(self.items(value, ABSENT), key=compact_json)
         if is_sequence(value):
-            return [self._write(item, its_sent) for item, its_sent in items(value, sent)]
+            return self.items(value, sent)
         if isinstance(value, Decimal):  # JSON has two spellings for it, and the caller's is as true as the other.
             return sent if type(sent) in (int, float) and Decimal(str(sent)) == value else str(value)
         return scalar(value)
 
-    def _record(self, members: list[Member]) -> dict[str, Any]:
-        written = {}
+    def _record(self, members: list[Member], sent: Any) -> dict[str, Any]:
+        written, in_default = {}, self._in_default
         for member in members:
-            if member.was_given:
-                written[member.key] = self._write(member.value, member.sent)
-            elif not self._is_secret(member):
-                with suppress(NoForm):  # Such a default is a mark for "not given".
-                    written[member.key] = self._write(member.value, ABSENT)
+            self._in_default = in_default or member.surely_unsent
+            try:
+                if not (self._in_default and self._is_secret(member.key, member.value)):
+                    written[member.key] = self.write(member.value, member.sent)
+            except NoForm:
+                # Such a default is a mark for "not given". What a validator added stands for nothing that was sent.
+                if not self._in_default and sent is ABSENT:
+                    raise
+            finally:
+                self._in_default = in_default
         return written
 
-    def _is_secret(self, default: Member) -> bool:
-        key, value = default.key, default.value
-        if hasattr(value, "get_secret_value"):
-            return True
+    def _is_secret(self, key: str, value: Any) -> bool:
         if not isinstance(value, str) or not value:
             return False
         return key in self._secret_names or (sounds_secret(key, value, frozenset()) and looks_random(value))
 
 
+def _is_secret_type(value: Any) -> bool:
+    return hasattr(type(value), "get_secret_value")
+
+
 def unwrapped(value: Any) -> Any:
     """Give what a secret, an enum's member or a root model holds."""
-    if hasattr(type(value), "get_secret_value"):
+    if _is_secret_type(value):
         return unwrapped(value.get_secret_value())
     if getattr(type(value), "__pydantic_root_model__", False):
         return unwrapped(value.root)
@@ -99,49 +146,32 @@ def is_sequence(value: Any) -> bool:
     return isinstance(value, list | tuple | deque) or type(value).__name__ == "ValidatorIterator"
 
 
-def items(sequence: Iterable[Any], sent: Any) -> Iterable[tuple[Any, Any]]:
-    """Pair each item with what was sent for it, if that is known."""
-    try:
-        listed = list(sequence)
-    except ValueError:  # The function will meet this fault as it iterates.
-        raise NoForm from None
-    if not isinstance(sent, list) or len(sent) != len(listed):
-        sent = [ABSENT] * len(listed)
-    return zip(listed, sent, strict=True)
+def sent_under(key: Any, sent: Any) -> Any:
+    """Give what was sent under a mapping's key, if that is known."""
+    return sent.get(_key(key), ABSENT) if isinstance(sent, dict) else ABSENT
 
 
-def entries(mapping: Mapping[Any, Any], sent: Any) -> Iterable[tuple[str, Any, Any]]:
-    """Give each key as JSON's text, with its value and what was sent for that, if it is known."""
-    known = sent if isinstance(sent, dict) else {}
-    for key, item in mapping.items():
-        plain = key if type(key) is str else scalar(unwrapped(key))
-        text = plain if isinstance(plain, str) else compact_json(plain)
-        yield text, item, known.get(text, ABSENT)
+def _key(key: Any) -> str:
+    plain = str(key) if isinstance(key, Decimal) else scalar(unwrapped(key))
+    return plain if isinstance(plain, str) else compact_json(plain)
 
 
 def scalar(value: Any) -> Any:
     """Write a value that has no parts, or raise `NoForm`."""
     kind = type(value)
-    if kind in PLAIN_TYPES or (kind is float and math.isfinite(value)):
+    if kind in _PLAIN_TYPES or (kind is float and math.isfinite(value)):
         return value
-    try:
-        if isinstance(value, str):
-            return str.__str__(value)
-        if isinstance(value, int):
-            return int(value)
-        if isinstance(value, bytes | bytearray | os.PathLike):
-            return os.fsdecode(value) if isinstance(value, os.PathLike) else value.decode()
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if kind.__name__ in _WRITTEN_AS_TEXT:
+        return str(value)
+    with suppress(ValueError):  # Bytes may be no text.
+        if isinstance(value, bytes | bytearray):
+            return value.decode()
         if kind.__module__.partition(".")[0] in _WRITTEN_BY_PYDANTIC:
-            with suppress(ValueError):
-                return to_jsonable_python(value)
-        if _is_its_text(value):
-            return str(value)
-    except Exception as error:  # Bytes may be no text, and the rest is other people's code.
-        raise NoForm from error
+            return to_jsonable_python(value)
     raise NoForm
-
-
-def _is_its_text(value: Any) -> bool:
-    """Say whether its text gives an equal value back, as that of a fraction, a time zone or a version does."""
-    kind: Any = type(value)
-    return kind.__str__ is not object.__str__ and kind(str(value)) == value
