@@ -143,3 +143,29 @@ def test_replay_reads_a_log_from_before_the_tools_changed(command, write):
     assert "refund no longer takes these arguments" in shown
     assert "this host has no tool gone" in shown
     assert "\x1b" not in shown
+
+
+EXPORT = """
+    from pathlib import Path
+    from toolhost import tool
+
+    @tool
+    def refund(receipt: Path, lines: list[int], items: list[int] = []): ...
+"""
+NO_ENV = [("arguments.receipt.endsWith('.env')", "deny")]
+
+
+def test_explain_judges_what_the_function_would_get(command, write):
+    write("shop.py", EXPORT)
+    assert "The call would be denied" in command(NO_ENV, "explain", "refund", "receipt=.env/", "lines=[]").stdout
+
+
+@pytest.mark.parametrize(
+    ("more", "outcome"),
+    [({}, "deny"), ({"items": [1] * 999}, "deny"), ({"lines": [1] * 999}, "unknown")],
+    ids=["whole", "an optional argument is cut", "a required argument is cut"],
+)
+def test_replay_never_judges_a_value_as_it_was_sent(replayed, write, more, outcome):
+    write("shop.py", EXPORT)
+    [row] = replayed(NO_ENV, {"receipt": ".env/", "lines": [], **more})
+    assert row["outcome"] == outcome

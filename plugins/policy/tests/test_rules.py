@@ -2,12 +2,16 @@ import asyncio
 import subprocess
 import sys
 from decimal import Decimal
+from pathlib import Path
+from typing import Annotated
+from uuid import UUID
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import AfterValidator, BaseModel, Field, HttpUrl, StringConstraints
 
-from toolhost import Approved, ConfigError, Host, Tool
+from toolhost import Approved, ConfigError, Host, Tool, tool
 from toolhost.testing import audit_lines, check_plugin
 from toolhost_policy.rules.shapes import Shape
 from toolhost_policy.rules.values import for_cel
@@ -245,3 +249,51 @@ def test_with_no_settings_nothing_more_is_imported():
 def test_each_place_of_a_tuple_has_its_own_type():
     schema = {"prefixItems": [{"type": "string"}, {"type": ["number", "string"]}]}
     assert for_cel(["42", "1.50", "7"], Shape.of(schema)) == ["42", 1.5, "7"]
+
+
+Folded = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+
+
+class Share(BaseModel):
+    folder: Folded
+    copies: int = 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "when", "forbidden", "harmless"),
+    [
+        (Path, "arguments.value != null && arguments.value.lowerAscii().endsWith('.env')", ".env/", ".env.example"),
+        (Path, "arguments.value == 'keys/id'", "./keys//id", "keys/id.pub"),
+        (UUID, f"arguments.value == '{UUID(int=0xABC)}'", str(UUID(int=0xABC)).upper(), str(UUID(int=1))),
+        (HttpUrl, "arguments.value.startsWith('https://admin.')", "https://Admin.example.com", "https://example.com"),
+        (Folded, "arguments.value == 'salaries'", "Salaries ", "Sales "),
+        (list[Share], "arguments.value.exists(s, s.folder == 'hr' && s.copies == 1)", [{"folder": " HR"}], []),
+        (Annotated[int, AfterValidator(lambda euros: euros * 100)], "arguments.value > 500", 6, 5),
+    ],
+)
+def test_a_rule_judges_what_the_function_gets(guarded, kind, when, forbidden, harmless):
+    received = []
+
+    @tool
+    def use(value: kind):
+        received.append(value)
+
+    host = guarded(tools=[use], rules=[rule(when, tools=["use"])])
+    assert fires(host, "use", {"value": forbidden})
+    assert not received
+    assert not fires(host, "use", {"value": harmless})
+
+
+def test_a_rule_sees_a_default_from_a_factory(guarded):
+    @tool
+    def post(channels: Annotated[list[str], Field(default_factory=lambda: ["all"])]): ...
+
+    assert fires(guarded(tools=[post], rules=[rule("'all' in arguments.channels", tools=["post"])]), "post", {})
+
+
+def test_a_rule_reads_an_argument_by_its_name_in_the_schema(guarded):
+    @tool
+    def send(sender: Annotated[Folded, Field(alias="from")]): ...
+
+    host = guarded(tools=[send], rules=[rule("arguments['from'] == 'ceo'", tools=["send"])])
+    assert fires(host, "send", {"from": "CEO"})

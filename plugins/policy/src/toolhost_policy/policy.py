@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from toolhost import ConfigError, Settings, ToolInfo, hookimpl
+from toolhost import ConfigError, Settings, ToolInfo, hookimpl, suggestion
 from toolhost.plumbing import tool_matches
 from toolhost_policy.settings import Entry, PolicySettings
-from toolhost_policy.wording import suggestion
 
 if TYPE_CHECKING:
     from toolhost_policy.rules.rulebook import Rulebook
@@ -90,7 +89,7 @@ def _why_idle(pattern: str, tools: Sequence[ToolInfo]) -> str | None:
     """Say why no call will ever match a pattern, if none will."""
     matched = [info.tool for info in tools if tool_matches(pattern, info.tool.name, info.plugin)]
     if not matched:
-        return f"matches no tool{suggestion(pattern, [info.tool.name for info in tools])}"
+        return f"matches no tool; {suggestion(pattern, [info.tool.name for info in tools], 'the tools are')}"
     if all(tool.forwards for tool in matched):
         return f"matches only {matched[0].name}, whose calls count as those of the tools that it names; list those"
     return None

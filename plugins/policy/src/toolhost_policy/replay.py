@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from toolhost import Host
 from toolhost_policy.rules.references import Reference
-from toolhost_policy.rules.rulebook import Facts, Rulebook, ToolRules
+from toolhost_policy.rules.rulebook import Facts, Rulebook
 
 # Calls that ended so were refused before any rule could see them.
 _NOT_ADMITTED = ("invalid_arguments", "too_large", "cut_off", "unknown_tool", "not_allowed")
@@ -38,7 +38,9 @@ def replay_line(line: dict[str, Any], rulebook: Rulebook, host: Host) -> Finding
     if not rules.rules:
         return Finding("pass")
     gaps: dict[Reference, str] = {("attributes", None): "attributes are not logged"}
-    arguments = _arguments(name, sent, rules, host, gaps)
+    if rules.tool is None:
+        gaps["arguments", None] = f"this host has no tool {name}, so its arguments' types and defaults are unknown"
+    arguments = _arguments(name, sent, host, gaps) if rules.tool else {}
     facts = Facts(name, arguments, line.get("caller"), {}, line.get("source", ""), _started(line, gaps))
     causes = [rule.gap(gaps) for rule in rules.rules]
     known = [False if cause else answer for cause, answer in zip(causes, rules.answers(facts), strict=True)]
@@ -51,28 +53,25 @@ def replay_line(line: dict[str, Any], rulebook: Rulebook, host: Host) -> Finding
     return Finding(decision.then, tuple(decision.rules), decision.reason) if decision else Finding("pass")
 
 
-def _arguments(
-    name: str, sent: dict[str, Any], rules: ToolRules, host: Host, gaps: dict[Reference, str]
-) -> dict[str, Any]:
-    """Give the arguments with their defaults, which the log leaves out. What can't be known goes into `gaps`."""
-    if rules.tool is None:
-        gaps["arguments", None] = f"this host has no tool {name}, so its arguments' types and defaults are unknown"
-        return sent
+def _arguments(name: str, sent: dict[str, Any], host: Host, gaps: dict[Reference, str]) -> dict[str, Any]:
+    """Give what the function would get for what the log says was sent. What can't be known goes into `gaps`."""
     if any(map(_is_altered, sent)):
         gaps["arguments", None] = "some arguments are missing from the log"
-        return sent
+        return {}
     altered = [key for key, value in sent.items() if _is_altered(value)]
     for key in altered:
         gaps["arguments", key] = f"arguments.{key} is masked or cut in the log"
-    checked = host.check(name, sent)
-    if checked.ok:
-        return dict(checked.value)
-    if not altered:
-        gaps["arguments", None] = f"{name} no longer takes these arguments"
-    for key, value in sent.items():
-        if key not in altered and _holds_objects(value):
-            gaps["arguments", key] = f"the defaults inside arguments.{key} are unknown"
-    return rules.shape.defaults | sent
+    # What is left of an argument may not be valid, and the others can often be converted without it.
+    for arguments in (sent, {key: value for key, value in sent.items() if key not in altered}):
+        checked = host.check(name, arguments)
+        if checked.ok:
+            return dict(checked.value)
+    gaps["arguments", None] = (
+        f"the arguments can't be converted without {altered[0]}, which is masked or cut in the log"
+        if altered
+        else f"{name} no longer takes these arguments"
+    )
+    return {}
 
 
 def _is_altered(value: Any) -> bool:
@@ -81,10 +80,6 @@ def _is_altered(value: Any) -> bool:
     if isinstance(value, list):
         return any(map(_is_altered, value))
     return isinstance(value, str) and (_LOG_MASK in value or value.startswith(_LOG_CUT) or value.endswith(_LOG_CUT))
-
-
-def _holds_objects(value: Any) -> bool:
-    return isinstance(value, dict) or (isinstance(value, list) and any(map(_holds_objects, value)))
 
 
 def _started(line: dict[str, Any], gaps: dict[Reference, str]) -> datetime:

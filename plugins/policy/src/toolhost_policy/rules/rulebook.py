@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from toolhost import Call, ConfigError, Tool, ToolDefinitionError, ToolInfo
+from toolhost import Call, ConfigError, Tool, ToolDefinitionError, ToolInfo, suggestion
 from toolhost_policy.rules.conditions import VARIABLES, Answer, Condition, Conditions
 from toolhost_policy.rules.references import Reference
 from toolhost_policy.rules.shapes import ANYTHING, Shape
 from toolhost_policy.rules.values import Unreadable, for_cel, readable
 from toolhost_policy.settings import RuleSettings
-from toolhost_policy.wording import suggestion
 
 
 @dataclass(slots=True)
@@ -61,7 +60,7 @@ class ToolRules:
 
     def __init__(self, rules: list[Rule], tool: Tool[..., Any] | None) -> None:
         self.rules, self.tool = rules, tool
-        self.shape = Shape.of(tool.schema) if tool and rules else ANYTHING
+        self._shape = Shape.of(tool.schema) if tool and rules else ANYTHING
         self._conditions = Conditions([rule.condition for rule in rules])
         reads = {read for rule in rules for read in rule.condition.references.reads}
         # For each variable that is read: the keys that are, or None if it is read whole.
@@ -101,7 +100,7 @@ class ToolRules:
             if variable == "now":
                 values[variable] = facts.started
             elif variable == "arguments":
-                values[variable] = self._fields(variable, facts.arguments, self.shape, gaps)
+                values[variable] = self._fields(variable, facts.arguments, self._shape, gaps)
             elif variable == "attributes":
                 values[variable] = self._fields(variable, facts.attributes, ANYTHING, gaps)
             else:
@@ -148,8 +147,8 @@ class Rulebook:
             for name in rule.condition.references.arguments:
                 if not any(_may_have(tool, name) for tool in covered):
                     known = sorted({field for tool in covered for field in Shape.of(tool.schema).fields})
-                    hint = suggestion(name, known) or f"; they have: {', '.join(known[:20]) or 'no arguments'}"
-                    problems.append(f"{rule.name} reads arguments.{name}, which none of its tools has{hint}")
+                    hint = suggestion(name, known, "they have")
+                    problems.append(f"{rule.name} reads arguments.{name}, which none of its tools has; {hint}")
             # To CEL "42" and 42 are just unequal, so such a rule would silently never fire.
             for name, kind in sorted(rule.condition.references.compared):
                 if not any(_may_have(tool, name, kind) for tool in covered):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from toolhost.schema import Document, Schema, document_of
+from toolhost.schema import Document, Schema, document_of, own_types
 
 _SAYS_A_TYPE = {"type", "allOf", "anyOf", "oneOf", "$ref"}
 
@@ -15,8 +15,7 @@ class Shape:
     def __init__(self, nodes: Iterable[Any], document: Document) -> None:
         self._document = document
         self._nodes = [facet for node in nodes for facet in document.facets(node, tests=False)]
-        kinds = [node.get("type", []) for node in self._nodes]
-        types = {name for kind in kinds for name in ([kind] if isinstance(kind, str) else kind)}
+        types = {name for node in self._nodes if "type" in node for name in own_types(node)}
         self.is_float = "number" in types
         self.is_integer = "integer" in types and not self.is_float
         # A Decimal's schema takes just a number or a string. One that takes an integer or a string is an id's.
@@ -60,31 +59,17 @@ class Shape:
             for place in range(max(map(len, tuples), default=0) + 1)
         ]
 
-    @property
-    def defaults(self) -> dict[str, Any]:
-        """The defaults of an object's fields."""
-        return {name: default for name, shape in self.fields.items() for default in shape._all("default")}
-
     def may_have(self, name: str) -> bool:
         """Say whether an object may have this field."""
         takes_others = any(schema is not False for schema in self._schemas_of_other_fields())
-        return name in self.fields or name in self._flat("required") or takes_others
+        return name in self.fields or any(name in names for names in self._all("required")) or takes_others
 
     def _schemas_of_other_fields(self) -> list[Any]:
         patterned = [schema for table in self._all("patternProperties") for schema in table.values()]
-        return [*self._flat("additionalProperties", "unevaluatedProperties"), *patterned]
+        return [*self._all("additionalProperties"), *self._all("unevaluatedProperties"), *patterned]
 
     def _all(self, keyword: str) -> list[Any]:
         return [node[keyword] for node in self._nodes if keyword in node]
-
-    def _flat(self, *keywords: str) -> list[Any]:
-        return [item for node in self._nodes for item in _held(node, keywords)]
-
-
-def _held(node: dict[str, Any], keywords: Iterable[str]) -> list[Any]:
-    """List what the keywords hold, whether each holds one thing or a list."""
-    values = [node[keyword] for keyword in keywords if keyword in node]
-    return [item for value in values for item in (value if isinstance(value, list) else [value])]
 
 
 ANYTHING = Shape([], Document({}))
