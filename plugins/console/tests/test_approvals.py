@@ -313,3 +313,13 @@ def test_a_missing_request_and_a_broken_store_are_explained(bob):
     assert "there is no request" in bob.get("/approvals/nope").text
     Path("toolhost.db").write_text("not a database" * 100, encoding="utf-8")
     assert "can't use the store" in bob.get("/approvals").text
+
+
+def test_an_edit_starts_from_what_the_function_would_get(make_site, write):
+    code = "from pathlib import Path\nfrom toolhost import tool\n@tool\ndef erase(path: Path, passes: int = 3): ..."
+    site = make_site(tokens=["bob"], load=[write("erase.py", code)])
+    bob, ticket = site.browser("bob"), site.ask("erase", path="./.env/")
+    page = bob.get(f"/approvals/{ticket}/edit")
+    assert {"arg.path": ".env", "arg.passes": "3"}.items() <= page.forms[f"/approvals/{ticket}/edit"].items()
+    bob.submit(page, "/edit", passes="1")
+    assert site.queue.show(ticket).edits == {"passes": 1}

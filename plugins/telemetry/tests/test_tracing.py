@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -226,3 +227,11 @@ def test_a_broken_character_in_a_name_is_escaped_so_that_the_span_can_be_exporte
     [span] = program.spans()
     assert span.name == r"execute_tool bad\ud800"
     assert span.attributes["gen_ai.tool.name"] == r"bad\ud800"
+
+
+def test_a_span_has_the_arguments_that_the_function_gets(program):
+    @tool(read_only=True)
+    def read(path: Path, lines: int = 10, api_key: SecretStr = SecretStr(SECRET)): ...  # noqa: B008
+
+    program.host(read, arguments=True).dispatch("read", {"path": "./notes/"})
+    assert json.loads(program.spans()[0].attributes["gen_ai.tool.call.arguments"]) == {"path": "notes", "lines": 10}
