@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from toolhost._audit.stats import CallStats
 from toolhost._base.addresses import is_loopback, is_loopback_url, loopback_mounts
 from toolhost._base.files import replacing, user_key
+from toolhost._base.listening import listen
+from toolhost._base.times import read_time
 from toolhost._base.tokens import NamedTokens
 from toolhost._base.tool_patterns import tool_matches
 from toolhost._base.variables import VARIABLE, expand_variables
@@ -23,8 +25,10 @@ __all__ = [
     "is_loopback",
     "is_loopback_url",
     "is_secret_setting",
+    "listen",
     "loopback_mounts",
     "mask_secrets",
+    "read_time",
     "replacing",
     "tool_matches",
     "user_key",

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from pydantic_core import from_json
 
 from toolhost._audit.rotation import kept_files
 from toolhost._base.errors import ConfigError, ToolhostError
+from toolhost._base.times import read_time
 
 Event = dict[str, Any]
 MAX_LINE_BYTES = 1 << 20
@@ -183,5 +184,4 @@ def parse_event(line: bytes) -> Event | None:
 
 def moment(event: Event) -> datetime:
     """Give an event's time."""
-    written = datetime.fromisoformat(event["timestamp"])
-    return written if written.tzinfo else written.replace(tzinfo=UTC)
+    return read_time(event["timestamp"])

@@ -1,11 +1,10 @@
 """`log`: reading the audit log."""
 
 import json
-import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,11 @@ from toolhost._audit.reader import Event, MergedLogs, moment
 from toolhost._audit.stats import CallStats
 from toolhost._base.errors import EXIT_STATUS, ConfigError, ToolhostError
 from toolhost._base.text import safe_text
+from toolhost._base.times import read_time
 from toolhost._cli.context import CoreContext
 from toolhost._cli.output import Output, note
 from toolhost._results.encoding import compact_json
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _WIDTHS = (19, 21, 17, 6)
 
 
@@ -28,9 +27,7 @@ def _time(ctx: click.Context, param: click.Parameter, text: str | None) -> datet
     if text is None:
         return None
     try:
-        if ago := re.fullmatch(r"(\d+)([smhdw])", text):
-            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
-        return moment({"timestamp": text})
+        return read_time(text, ages=True)
     except (ValueError, OverflowError):
         raise click.BadParameter("give an age such as 30m, 2h or 7d, or a time such as 2026-01-31T09:30") from None
 

@@ -2,13 +2,14 @@
 
 import json
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
+from toolhost.plumbing import read_time
 from toolhost_console.hidden import marked, visible
 
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?")
@@ -34,8 +35,7 @@ def as_json(value: object, indent: int | None = None) -> str:
 
 def _time(moment: datetime | str, style: str = "full") -> Markup:
     """The script rewrites it in the viewer's zone."""
-    moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    moment = read_time(str(moment))
     element = Markup('<time datetime="{}" data-style="{}">{}</time>')
     return element.format(moment.isoformat(timespec="milliseconds"), style, f"{moment:%Y-%m-%d %H:%M:%S %Z}")
 

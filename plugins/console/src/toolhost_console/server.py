@@ -6,7 +6,8 @@ from contextlib import suppress
 import click
 import uvicorn
 
-from toolhost import CommandContext, ConfigError
+from toolhost import CommandContext
+from toolhost.plumbing import listen
 from toolhost_console.app import build_app
 from toolhost_console.state import Console
 
@@ -18,12 +19,7 @@ def serve(context: CommandContext, address: str, port: int) -> None:
     stdout = context.reserve_stdout()
     address = "127.0.0.1" if address == "localhost" else address.strip("[]")
     console = Console(context, address)
-    try:
-        listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
-    except (OSError, TypeError) as error:
-        cause = getattr(error, "strerror", error)
-        raise ConfigError(f"can't listen on {address}:{port} ({cause}); pass another --port or --host") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener = listen(address, port)
     name = socket.gethostname() if address in ("", "0.0.0.0", "::") else address
     url = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/sign-in"
     if key := console.people.link_key:

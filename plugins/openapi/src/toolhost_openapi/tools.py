@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from toolhost import Call, ConfigError, Inject, Settings, Tool, ToolDefinitionError, ToolRegistry
+from toolhost import Call, ConfigError, Inject, Settings, Tool, ToolDefinitionError, ToolRegistry, clip
 from toolhost_openapi.api import Api, Endpoint
 from toolhost_openapi.calling.pool import Pool
 from toolhost_openapi.calling.sending import library_of, run_blocking
@@ -56,12 +56,9 @@ def standalone_tools(api: Api, client: Any) -> list[Tool[..., Any]]:
 
 def _tool(endpoint: Endpoint, function: Callable[..., Any]) -> Tool[..., Any]:
     operation, options = endpoint.operation, endpoint.api.options
-    description = operation.description
-    if len(description) > _MAX_DESCRIPTION_CHARS:
-        description = description[: _MAX_DESCRIPTION_CHARS - 1] + "…"
     return Tool(
         endpoint.name,
-        description,
+        clip(operation.description, _MAX_DESCRIPTION_CHARS),
         function,
         endpoint.schema,
         offered_schema=endpoint.offered_schema,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toolhost import CommandContext, ConfigError, read_log, safe_text
+from toolhost.plumbing import read_time
 
 if TYPE_CHECKING:
     from toolhost_policy.policy import Policy
@@ -106,7 +107,6 @@ def _json_object(text: str) -> dict[str, Any]:
 
 def _time(text: str | None) -> datetime:
     try:
-        time = datetime.now(UTC) if text is None else datetime.fromisoformat(text)
+        return datetime.now(UTC) if text is None else read_time(text)
     except ValueError:
         raise ConfigError(f"--at must be an ISO time, as in 2026-01-15T18:30; got {text}") from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from toolhost import Host
+from toolhost.plumbing import read_time
 from toolhost_policy.rules.references import Reference
 from toolhost_policy.rules.rulebook import Facts, Rulebook
 
@@ -84,7 +85,7 @@ def _is_altered(value: Any) -> bool:
 
 def _started(line: dict[str, Any], gaps: dict[Reference, str]) -> datetime:
     try:
-        return datetime.fromisoformat(line["timestamp"]) - timedelta(milliseconds=line["duration_ms"])
+        return read_time(line["timestamp"]) - timedelta(milliseconds=line["duration_ms"])
     except (KeyError, TypeError, ValueError, OverflowError):
         gaps["now", None] = "the line has no time"
         return datetime.now().astimezone()

@@ -5,7 +5,7 @@ import shutil
 
 import click
 
-from toolhost import CommandContext, ToolError, ToolhostError, safe_text
+from toolhost import CommandContext, ToolError, ToolhostError, clip, safe_text
 
 _MIN_DESCRIPTION_CHARS = 40
 
@@ -37,6 +37,4 @@ def search(context: CommandContext, query: tuple[str, ...], as_json: bool) -> No
     room = max(shutil.get_terminal_size().columns - width, _MIN_DESCRIPTION_CHARS)
     for tool in tools:
         description = safe_text(" ".join(tool.description.split()))
-        click.echo(
-            tool.name.ljust(width) + (description if len(description) <= room else description[: room - 1] + "…"), out
-        )
+        click.echo(tool.name.ljust(width) + clip(description, room), out)

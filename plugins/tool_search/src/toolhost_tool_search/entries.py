@@ -1,9 +1,8 @@
 """Writing found tools so that they fit the result cap, which would otherwise cut the JSON in the middle."""
 
-import json
 from typing import Any
 
-from toolhost import Tool, ToolDefinitionError, ToolError, clip
+from toolhost import Tool, ToolDefinitionError, ToolError, clip, compact_json
 from toolhost.schema import Document, branches, document_of
 
 Json = dict[str, Any]
@@ -37,7 +36,7 @@ def entries_within(tools: list[Tool[..., Any]], max_chars: int, query: str) -> l
 
 
 def _size(entry: Json) -> int:
-    return len(json.dumps(entry, ensure_ascii=False, separators=(",", ":"))) + len(",")
+    return len(compact_json(entry)) + len(",")
 
 
 def _versions(entry: Json) -> list[Json]:

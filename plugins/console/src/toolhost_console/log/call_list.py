@@ -2,15 +2,15 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import ClassVar, Self
 
 from toolhost import LogBlock
-from toolhost_console.log.scan import Collector, Line, literal, read_time
+from toolhost.plumbing import read_time
+from toolhost_console.log.scan import Collector, Line, literal
 
 PAGE_SIZE = 50
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,8 @@ class CallFilter:
         """Read the times, or raise `ValueError` with a sentence. `since` may be an age."""
         if given["status"] == "unfinished":  # An empty list would say that there are none.
             raise ValueError("Only calls that ended are listed here. Run: toolhost log --status unfinished")
-        start: datetime | None
         try:
-            if age := re.fullmatch(r"(\d+)([smhdw])", given["since"]):
-                start = datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
-            else:
-                start = _time(given["since"])
-            return cls(**given, start=start, end=_time(given["until"]))
+            return cls(**given, start=_time(given["since"], ages=True), end=_time(given["until"]))
         except (ValueError, OverflowError):
             raise ValueError("Give each time as 2026-01-31T09:30Z. From may also be an age, such as 2h.") from None
 
@@ -90,6 +85,6 @@ class CallList(Collector):
         return [line for _, line in found[:PAGE_SIZE]], found[PAGE_SIZE - 1][0] if len(found) > PAGE_SIZE else None
 
 
-def _time(text: str) -> datetime | None:
+def _time(text: str, *, ages: bool = False) -> datetime | None:
     # An offset's plus sign arrives as a space if the address was typed by hand.
-    return read_time(re.sub(r"(T[\d:.]+) (?=\d)", r"\1+", text)) if text else None
+    return read_time(re.sub(r"(T[\d:.]+) (?=\d)", r"\1+", text), ages=ages) if text else None

@@ -7,12 +7,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from toolhost import LogBlock, read_log_backwards
+from toolhost.plumbing import read_time
 
 Line = dict[str, Any]
 _STEP_SECONDS = 0.25
@@ -142,9 +143,3 @@ class Scan(Generic[C]):
 def literal(*values: str) -> str:
     """Choose the first value that JSON writes as it stands, so that lines without it need not be parsed."""
     return next((value for value in values if _PLAIN.fullmatch(value)), "")
-
-
-def read_time(text: str) -> datetime:
-    """Read an ISO time, which is UTC if it has no zone."""
-    moment = datetime.fromisoformat(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

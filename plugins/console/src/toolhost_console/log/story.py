@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from toolhost import LogBlock
-from toolhost_console.log.scan import Collector, Line, literal, read_time
+from toolhost.plumbing import read_time
+from toolhost_console.log.scan import Collector, Line, literal
 
 _MAX_LINES = 200
 _LONGEST_CALL_MS = 30 * 24 * 3600 * 1000

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from typing import Self
 
 from toolhost import LogBlock
-from toolhost.plumbing import CallStats
-from toolhost_console.log.scan import Collector, read_time
+from toolhost.plumbing import CallStats, read_time
+from toolhost_console.log.scan import Collector
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 # The seconds that a slice or a bar may stand for. Each is a multiple of the one before, so that they can be merged.

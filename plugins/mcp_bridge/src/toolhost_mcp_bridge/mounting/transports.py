@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import httpx2
+from anyio.abc import AsyncResource
 from mcp import StdioServerParameters, types
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
@@ -105,7 +106,7 @@ class _HttpClient(httpx2.AsyncClient):
         return response
 
 
-class _Incoming:
+class _Incoming(AsyncResource):
     """The stream from the server, whose results are seen before the SDK judges them."""
 
     def __init__(self, stream: Any, on_result: Callable[[Json], None]) -> None:
@@ -120,14 +121,11 @@ class _Incoming:
             self._on_result(item.message.result)
         return item
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *error: object) -> None:
+    async def aclose(self) -> None:
         await self._stream.aclose()
 
 
-class _Outgoing:
+class _Outgoing(AsyncResource):
     """The stream to the server, which the SDK closes when the connection ends. Nothing else tells of an idle one."""
 
     def __init__(self, stream: Any, on_closed: Callable[[], None]) -> None:
@@ -136,12 +134,6 @@ class _Outgoing:
     async def aclose(self) -> None:
         self._on_closed()
         await self._stream.aclose()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *error: object) -> None:
-        await self.aclose()
 
 
 def _program(mount: Mount) -> StdioServerParameters:

@@ -13,7 +13,8 @@ import uvicorn
 from starlette.applications import Starlette
 from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
-from toolhost import ConfigError, Host, Settings
+from toolhost import Host, Settings
+from toolhost.plumbing import listen
 from toolhost_mcp_bridge.serving.access import Access
 from toolhost_mcp_bridge.serving.endpoint import SILENCE_SECONDS, McpEndpoint
 from toolhost_mcp_bridge.serving.http import build_app
@@ -40,7 +41,7 @@ def serve_http(
     if reloader:
         reloader.announce_on(server, sessions=not stateless)
     app = build_app(endpoint, standing_streams=bool(reloader) and not stateless)
-    listener = _listen(address, port)
+    listener = listen(address, port)
 
     def reload() -> None:
         access = endpoint.access.reloaded(read_settings())  # It comes first, so that a fault in it changes nothing.
@@ -73,17 +74,6 @@ def _configure(app: Starlette) -> uvicorn.Config:
     )
     logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
     return config
-
-
-def _listen(address: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
-    except OSError as error:
-        raise ConfigError(
-            f"can't listen on {address}:{port} ({error.strerror}); pass another --port or --host"
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # accepted connections inherit it
-    return listener
 
 
 def _is_no_cancellation(record: logging.LogRecord) -> bool:

@@ -1,12 +1,11 @@
 """Passing on what mounted servers sent: their definitions, instructions and replies."""
 
-import json
 from typing import Any
 
 from mcp import types
 from pydantic import ValidationError
 
-from toolhost import Host, Result, Tool
+from toolhost import Host, Result, Tool, compact_json
 from toolhost.formats import definitions, mcp_result
 from toolhost_mcp_bridge.passing import META_KEY, Reply
 
@@ -67,7 +66,7 @@ def rebuilt(result: Result) -> Json:
             del summaries[place]
             answer["content"].append(files.pop(place))
         else:
-            text = part if isinstance(part, str) else json.dumps(part, ensure_ascii=False, separators=(",", ":"))
+            text = part if isinstance(part, str) else compact_json(part)
             answer["content"].append(part if _is_link(part) else {"type": "text", "text": text})
     answer["content"] += files
     return answer

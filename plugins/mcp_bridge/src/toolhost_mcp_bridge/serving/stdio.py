@@ -6,8 +6,9 @@ import signal
 import threading
 from collections.abc import AsyncIterator
 from contextlib import nullcontext, suppress
-from typing import Any, Self, TextIO
+from typing import Any, TextIO
 
+from anyio.abc import AsyncResource
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCRequest
@@ -98,7 +99,7 @@ async def _read_by_the_sdk(line: str, writer: "_Writer") -> SessionMessage | Exc
     return message
 
 
-class _Writer:
+class _Writer(AsyncResource):
     """Writes each message at once. The reader thread keeps draining meanwhile, so a full pipe can't deadlock.
 
     It is both the SDK's file and the server's stream, which saves each answer a hand-over between tasks.
@@ -123,10 +124,4 @@ class _Writer:
         pass
 
     async def aclose(self) -> None:
-        pass
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *error: object) -> None:
         pass

@@ -5,8 +5,8 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from toolhost import ToolError
-from toolhost_openapi.calling.styles import Escape, as_json, pairs, percent_encoded
+from toolhost import ToolError, compact_json
+from toolhost_openapi.calling.styles import Escape, pairs, percent_encoded
 from toolhost_openapi.reading.document import Json
 from toolhost_openapi.reading.operations import FORM, MULTIPART, Body, Style, is_json_type
 from toolhost_openapi.schemas.arguments import Arguments
@@ -35,7 +35,7 @@ def encode_body(body: Body, layout: Arguments, given: Json, *, may_be_empty: boo
         written = [pair for field in value or () for pair in _pairs(field, value, body, layout, percent_encoded)]
         content = "&".join(map("=".join, written)).encode()
     else:
-        content = (as_json(value) if is_json_type(media_type) else value).encode()
+        content = (compact_json(value) if is_json_type(media_type) else value).encode()
     return {"Content-Type": media_type}, {"content": content}
 
 

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from toolhost import Service
@@ -52,11 +53,8 @@ def _new_client(url: "httpx2.URL") -> "httpx2.Client":
 
 
 def _open_pool() -> Iterator[Pool]:
-    pool = Pool()
-    try:
+    with closing(Pool()) as pool:
         yield pool
-    finally:
-        pool.close()
 
 
 POOL_SERVICE = Service(Pool, _open_pool, per="host")

@@ -8,9 +8,8 @@ from contextlib import suppress
 from email.message import Message
 from typing import Any
 
-from toolhost import Attachment, ToolError
+from toolhost import Attachment, ToolError, clip
 from toolhost_openapi.calling.sending import MAX_RESPONSE_BYTES, Response
-from toolhost_openapi.calling.styles import as_json
 from toolhost_openapi.reading.operations import essence, is_json_type
 
 Scrub = Callable[[Any], Any]
@@ -91,9 +90,7 @@ def _error_text(response: Response, scrub: Scrub) -> str:
         status += f" (Retry-After: {headers['retry-after']})"
     # The secrets are masked first, since the cut could leave half of one.
     useful = _useful_part(_content(response, scrub), essence(headers.get("content-type", "")))
-    if len(useful) > _MAX_ERROR_CHARS:
-        useful = useful[: _MAX_ERROR_CHARS - 1] + "…"
-    return str(scrub(f"{status}: {useful}" if useful else status))
+    return str(scrub(f"{status}: {clip(useful, _MAX_ERROR_CHARS)}" if useful else status))
 
 
 def _useful_part(content: Any, media_type: str) -> str:
@@ -104,4 +101,4 @@ def _useful_part(content: Any, media_type: str) -> str:
     if isinstance(content, dict):
         first = {key: value for key, value in content.items() if key.lower() in _MESSAGE_KEYS}
         content = first | {key: value for key, value in content.items() if key.lower() not in _NOISE_KEYS}
-    return as_json(content)
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":"))  # It may be too deep for `compact_json`.

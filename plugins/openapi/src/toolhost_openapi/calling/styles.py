@@ -1,12 +1,11 @@
 """Writing a value in each of the specification's styles. `escape` keeps the value from becoming punctuation."""
 
-import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
-from toolhost import ToolError
+from toolhost import ToolError, compact_json
 from toolhost_openapi.reading.operations import Style
 
 Escape = Callable[[str], str]
@@ -28,22 +27,17 @@ def in_cookie(escaped: str) -> str:
     return re.sub("%(2B|2F|3A|3D|40)", lambda escape: unquote(escape[0]), escaped)
 
 
-def as_json(value: Any) -> str:
-    """Write compact JSON."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
 def text_of(value: Any) -> str:
     """Write a single value. No style covers one that is nested further, so that is JSON."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
-    return value if isinstance(value, str) else as_json(value)
+    return value if isinstance(value, str) else compact_json(value)
 
 
 def single_text(name: str, value: Any, style: Style, escape: Escape) -> str:
     """Write a value for a path or a header."""
     if style.name == "json":
-        return escape(as_json(value))
+        return escape(compact_json(value))
     if style.name == "matrix":
         return "".join(f";{key}={text}" if text else f";{key}" for key, text in pairs(name, value, style, escape))
     prefix = "." if style.name == "label" else ""
@@ -56,7 +50,7 @@ def single_text(name: str, value: Any, style: Style, escape: Escape) -> str:
 def pairs(name: str, value: Any, style: Style, escape: Escape) -> list[tuple[str, str]]:
     """Write a value as names with values, for a query, a form or a cookie. None of them can say null."""
     if style.name == "json":
-        return [(escape(name), escape(as_json(value)))] if value is not None else []
+        return [(escape(name), escape(compact_json(value)))] if value is not None else []
     if style.name == "deepObject":
         named = list(_deep(name, value))
     elif style.explode and isinstance(value, dict):

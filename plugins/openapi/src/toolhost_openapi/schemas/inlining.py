@@ -6,6 +6,7 @@ import textwrap
 from contextlib import suppress
 from dataclasses import dataclass
 
+from toolhost import clip, compact_json
 from toolhost_openapi.reading.document import Json
 from toolhost_openapi.schemas.converter import Converter
 from toolhost_openapi.schemas.keywords import with_hint
@@ -68,7 +69,7 @@ def _first_fields(schema: Json) -> Json:
 
 
 def _size(data: Json) -> int:
-    return len(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
+    return len(compact_json(data))
 
 
 class _Writer:
@@ -107,7 +108,7 @@ def _shortened(node: Json, detail: _Detail, level: int, *, recurs: bool) -> Json
     description = node.pop("description", "")
     node = {key: value for key, value in node.items() if key not in _TESTS}
     if chars and description:
-        node["description"] = description if len(description) <= chars else description[: chars - 1] + "…"
+        node["description"] = clip(description, chars)
     if not chars:
         node.pop("default", None)
     if len(node.get("enum", ())) > _MAX_CHOICES:
