@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolhost import Host, Tool, ToolDefinitionError, ToolError
 from toolhost_tool_search.settings import missing_libraries
-from toolhost_tool_search.words.bm25 import Document, WordIndex, document_of
+from toolhost_tool_search.words.bm25 import TermCounts, WordIndex, count_terms
 
 if TYPE_CHECKING:
     from toolhost_tool_search.embeddings.vectors import Vectors
@@ -29,7 +29,7 @@ class Finder:
 
     def __init__(self, model: str | Path | None) -> None:
         self._model = model
-        self._document = cache(_usable_document)
+        self._terms_of = cache(_terms_if_usable)
         self._index = lru_cache(maxsize=_MAX_INDEXES)(self._build_index)
         self._building = threading.Lock()
 
@@ -50,7 +50,7 @@ class Finder:
         return list(dict.fromkeys([*named, *found]))[:_MAX_RESULTS]
 
     def _build_index(self, candidates: tuple[AnyTool, ...]) -> tuple[list[AnyTool], Scorer]:
-        documents = {tool: document for tool in candidates if (document := self._document(tool))}
+        documents = {tool: document for tool in candidates if (document := self._terms_of(tool))}
         tools, by_words = list(documents), WordIndex(list(documents.values()))
         if self._model is None or not tools:
             return tools, by_words.scores
@@ -69,9 +69,9 @@ class Finder:
         return Vectors(Model(self._model))
 
 
-def _usable_document(tool: AnyTool) -> Document | None:
+def _terms_if_usable(tool: AnyTool) -> TermCounts | None:
     try:
-        return document_of(tool)
+        return count_terms(tool)
     except ToolDefinitionError as error:
         logging.getLogger("toolhost").warning("search leaves a tool out: %s", error)
         return None

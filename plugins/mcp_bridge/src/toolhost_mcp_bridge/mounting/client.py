@@ -76,15 +76,15 @@ class ServerClient:
             self._replace(call)
         session = self._current
         assert session is not None
-        session.users.append(call)
+        session.calls_in_flight.append(call)
         try:
             yield session
         except asyncio.CancelledError:
-            session.doubt()
+            session.start_probe()
             raise
         finally:
-            session.users.remove(call)
-            if not session.users and (self._current is not session or session.has_failed):
+            session.calls_in_flight.remove(call)
+            if not session.calls_in_flight and (self._current is not session or session.has_failed):
                 session.end()
 
     def _replace(self, call: Call) -> None:
@@ -98,7 +98,7 @@ class ServerClient:
                 "given a new session" if self._mount.server.url else "restarted",
             )
             call.add_log_fields(server_restarted=True)
-        if old and not old.users:
+        if old and not old.calls_in_flight:
             old.end()
         self._current = Session(self._mount, self._approach)
         self._sessions = {each for each in self._sessions if not each.task.done()} | {self._current}

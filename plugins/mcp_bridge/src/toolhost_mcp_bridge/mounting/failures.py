@@ -38,7 +38,7 @@ class ServerFailed(ToolError):
         self.status, self.may_have_run, self.ends_session, self.answer = status, may_have_run, ends_session, answer
 
 
-def explained(mount: Mount, error: BaseException, statuses: list[int]) -> ToolError:
+def as_tool_error(mount: Mount, error: BaseException, statuses: list[int]) -> ToolError:
     """Word an exception of the SDK. `statuses` are those of the HTTP requests that led to it."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
@@ -61,7 +61,9 @@ def explained(mount: Mount, error: BaseException, statuses: list[int]) -> ToolEr
     if statuses and statuses[-1] >= HTTPStatus.BAD_REQUEST:
         return _refusal(mount, statuses[-1], error)
     if isinstance(error, ValidationError):
-        return ServerFailed(f"{server} sent an answer that is not valid MCP ({flaw(error)})", may_have_run=True)
+        return ServerFailed(
+            f"{server} sent an answer that is not valid MCP ({first_problem(error)})", may_have_run=True
+        )
     if not isinstance(error, MCPError):
         return ServerFailed(f"{server} failed ({type(error).__name__})", may_have_run=True)
     message = f"{server} failed ({error.message[:_MAX_QUOTED_CHARS]})"
@@ -70,7 +72,7 @@ def explained(mount: Mount, error: BaseException, statuses: list[int]) -> ToolEr
     return ServerFailed(message, answer=error.message or None)
 
 
-def flaw(error: ValidationError) -> str:
+def first_problem(error: ValidationError) -> str:
     """Name the first thing that is wrong with a message, without quoting it."""
     first = error.errors(include_input=False)[0]
     place = ".".join(str(step) for step in first["loc"])

@@ -12,7 +12,7 @@ from mcp.types.version import LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from toolhost import ToolError
-from toolhost_mcp_bridge.mounting.failures import flaw
+from toolhost_mcp_bridge.mounting.failures import first_problem
 from toolhost_mcp_bridge.mounting.offer import Json
 
 _MAX_PAGES = 1000
@@ -70,7 +70,9 @@ class Listing:
         try:
             validate_server_result("tools/list", LATEST_HANDSHAKE_VERSION, {"tools": [tool]})
         except ValidationError as error:
-            self.skipped[str(tool.get("name"))] = f"it is not valid MCP ({flaw(error).removeprefix('tools.0.')})"
+            self.skipped[str(tool.get("name"))] = (
+                f"it is not valid MCP ({first_problem(error).removeprefix('tools.0.')})"
+            )
             return None
         return tool
 

@@ -13,7 +13,7 @@ from mcp.client import oauth
 
 from toolhost import ToolhostError
 from toolhost.plumbing import loopback_mounts
-from toolhost_mcp_bridge.mounting.failures import explained
+from toolhost_mcp_bridge.mounting.failures import as_tool_error
 from toolhost_mcp_bridge.mounting.trust import Mount
 from toolhost_mcp_bridge.settings import OAuthSettings
 from toolhost_mcp_bridge.variables import expanded
@@ -66,7 +66,7 @@ async def _challenge_to_get(mount: Mount, url: str) -> oauth.Challenge | None:
         ):
             return oauth.Challenge.from_response(response, url)
     except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-        raise explained(mount, error, []) from None
+        raise as_tool_error(mount, error, []) from None
     except httpx2.HTTPError:  # A server of streamable HTTP need not answer a GET.
         return None
 

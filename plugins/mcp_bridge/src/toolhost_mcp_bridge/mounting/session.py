@@ -14,7 +14,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from toolhost import Call, ToolError, safe_text
 from toolhost_mcp_bridge.mounting.direct_calls import DirectCalls, is_traced
-from toolhost_mcp_bridge.mounting.failures import ServerFailed, explained
+from toolhost_mcp_bridge.mounting.failures import ServerFailed, as_tool_error
 from toolhost_mcp_bridge.mounting.listing import Listing
 from toolhost_mcp_bridge.mounting.offer import Approach, Json, Offer
 from toolhost_mcp_bridge.mounting.transports import open_streams, watch_statuses
@@ -32,18 +32,18 @@ class Session:
 
     def __init__(self, mount: Mount, approach: Approach) -> None:
         self.approach = approach
-        self.users: list[Call | None] = []
+        self.calls_in_flight: list[Call] = []
         self.listing = Listing(mount.server.recheck_after)
         self.connected = False
         self._mount = mount
-        self._last_words: deque[str] = deque(maxlen=5)
+        self._stderr_tail: deque[str] = deque(maxlen=5)
         self._direct = DirectCalls()
         self._over = asyncio.Event()
         self._broken = False
         self._probe: asyncio.Task[bool] | None = None
         self._probed_at = 0.0
         self._ready: asyncio.Future[Client | ToolError] = asyncio.get_running_loop().create_future()
-        self.task = asyncio.create_task(self._live())
+        self.task = asyncio.create_task(self._try_approaches())
 
     async def offer(self) -> Offer:
         """Give what the server offers, as last read."""
@@ -74,15 +74,15 @@ class Session:
 
         return await self._ask(request)
 
-    def doubt(self) -> None:
+    def start_probe(self) -> None:
         """Ask the server whether it is still there, without waiting for its answer."""
         if self._probe is None or (self._probe.done() and self._probe.result()):
             self._probe, self._probed_at = asyncio.create_task(self._answers()), time.monotonic()
 
     async def is_usable(self, seconds: float) -> bool:
         """Say whether it can take a call. If that is in doubt, wait for its answer, but no longer than `seconds`."""
-        if any(user and user.cancelled for user in self.users):  # That call has yet to unwind.
-            self.doubt()
+        if any(call.cancelled for call in self.calls_in_flight):  # That call has yet to unwind.
+            self.start_probe()
         if probe := self._probe:
             if not probe.done():
                 await asyncio.wait(
@@ -107,7 +107,7 @@ class Session:
     async def _client(self) -> Client:
         outcome = self._ready.result() if self._ready.done() else await asyncio.shield(self._ready)
         if isinstance(outcome, ToolError):
-            self._tell_last_words()
+            self._log_stderr_tail()
             raise outcome
         return outcome
 
@@ -116,7 +116,7 @@ class Session:
         try:
             return await request(client)
         except Exception as error:
-            failure = explained(self._mount, error, statuses)
+            failure = as_tool_error(self._mount, error, statuses)
             has_one_stream = self.approach == "sse" or not self._mount.server.url
             self._broken |= has_one_stream and isinstance(error, ConnectionClosedError)
         if isinstance(failure, ServerFailed):
@@ -126,7 +126,7 @@ class Session:
             self._broken |= failure.ends_session
             if failure.answer is None:
                 self.listing.outdate()
-                self._tell_last_words()
+                self._log_stderr_tail()
         raise failure
 
     async def _answers(self) -> bool:
@@ -138,19 +138,19 @@ class Session:
         try:
             await client.list_tools()
         except Exception as error:
-            failure = explained(self._mount, error, statuses)
+            failure = as_tool_error(self._mount, error, statuses)
             if isinstance(failure, ServerFailed):
                 return not failure.ends_session and failure.status not in _UNKNOWN_SESSION
         return True
 
-    def _tell_last_words(self) -> None:
-        """They are for the user, not the model: a server's own log may hold anything."""
-        if self._last_words:
-            said = safe_text(" | ".join(self._last_words))
+    def _log_stderr_tail(self) -> None:
+        """It is for the user, not the model: a server's own log may hold anything."""
+        if self._stderr_tail:
+            said = safe_text(" | ".join(self._stderr_tail))
             logging.getLogger("toolhost").warning("the server %s last said: %s", self._mount.name, said)
-            self._last_words.clear()
+            self._stderr_tail.clear()
 
-    async def _live(self) -> None:
+    async def _try_approaches(self) -> None:
         failures: list[ToolError] = []
         try:
             for approach in self._approaches():
@@ -158,7 +158,7 @@ class Session:
                 try:
                     return await self._stay_connected(approach)
                 except Exception as error:
-                    failures.append(explained(self._mount, error, statuses))
+                    failures.append(as_tool_error(self._mount, error, statuses))
                 if self.connected or not self._may_be_the_approach(failures[-1]):
                     return
         finally:
@@ -171,9 +171,9 @@ class Session:
 
     async def _stay_connected(self, approach: Approach) -> None:
         over = self._over = asyncio.Event()
-        self._last_words = deque(maxlen=5)
+        self._stderr_tail = deque(maxlen=5)
         client = Client(
-            open_streams(self._mount, approach, self._last_words, self._direct, self.listing.skip_invalid, over.set),
+            open_streams(self._mount, approach, self._stderr_tail, self._direct, self.listing.skip_invalid, over.set),
             mode="auto" if approach == "discover" else "legacy",
             cache=None,
             validate_tool_results=False,

@@ -44,12 +44,12 @@ def watch_statuses() -> list[int]:
 async def open_streams(
     mount: Mount,
     approach: Approach,
-    last_words: deque[str],
+    stderr_tail: deque[str],
     calls: DirectCalls,
     on_result: Callable[[Json], None],
     on_closed: Callable[[], None],
 ) -> AsyncIterator[Any]:
-    """Start or reach a server. `last_words` gets a program's stderr, and `calls` its pipes.
+    """Start or reach a server. `stderr_tail` gets a program's stderr, and `calls` its pipes.
 
     `on_result` may mend each result that the SDK is given.
     """
@@ -60,7 +60,7 @@ async def open_streams(
         transport: Any
         if not url:
             reading, writing = os.pipe()
-            threading.Thread(target=_listen, args=(reading, last_words), daemon=True).start()
+            threading.Thread(target=_keep_tail, args=(reading, stderr_tail), daemon=True).start()
             connect: Any = partial(open_pipes, calls=calls) if os.name == "posix" else stdio_client
             transport = connect(_program(mount), stack.enter_context(os.fdopen(writing, "w")))
         elif approach == "sse":
@@ -148,9 +148,9 @@ def _program(mount: Mount) -> StdioServerParameters:
     return StdioServerParameters(command=command[0], args=command[1:], env=env, cwd=folder)
 
 
-def _listen(descriptor: int, last_words: deque[str]) -> None:
+def _keep_tail(descriptor: int, stderr_tail: deque[str]) -> None:
     with open(descriptor, errors="replace") as stream:
-        last_words.extend(line.strip() for line in iter(lambda: stream.readline(300), "") if line.strip())
+        stderr_tail.extend(line.strip() for line in iter(lambda: stream.readline(300), "") if line.strip())
 
 
 def _expanded(values: dict[str, str]) -> dict[str, str]:

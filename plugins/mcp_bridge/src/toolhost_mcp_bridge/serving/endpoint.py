@@ -61,7 +61,7 @@ class McpEndpoint:
             return await refusal.response(scope, receive, send)
         except ClientDisconnect:
             return await Response(status_code=400)(scope, receive, send)
-        serve = self._stand if request.method == "GET" else self._serve
+        serve = self._serve_standing_stream if request.method == "GET" else self._serve
         await serve({**scope, CALLER_KEY: caller}, _replaying(body, receive), send)
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -73,7 +73,7 @@ class McpEndpoint:
         async with manager.run():
             await manager.handle_request(scope, receive, send)
 
-    async def _stand(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _serve_standing_stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         with anyio.CancelScope() as stream:
             self._standing_streams.add(stream)
             try:

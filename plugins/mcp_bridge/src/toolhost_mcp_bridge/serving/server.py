@@ -17,11 +17,10 @@ from toolhost import Host, Result, Tool, ToolhostError
 from toolhost_mcp_bridge.passing import SERVING_LOOPS, collected_replies
 from toolhost_mcp_bridge.serving.approval import Question
 from toolhost_mcp_bridge.serving.caller import Caller
-from toolhost_mcp_bridge.serving.mounted import instructions
+from toolhost_mcp_bridge.serving.definitions import Json, instructions, tool_list
 from toolhost_mcp_bridge.serving.open_questions import OpenQuestions
-from toolhost_mcp_bridge.serving.translation import call_result, tool_list
+from toolhost_mcp_bridge.serving.results import call_result
 
-Json = dict[str, Any]
 OnProgress = Callable[[float, float | None, str | None], None]
 CALLER_KEY = "toolhost.caller"  # This is its place in a request's ASGI scope.
 _MAX_UNSENT_REPORTS = 100

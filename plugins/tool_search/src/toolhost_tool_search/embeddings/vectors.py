@@ -2,8 +2,8 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from hashlib import sha256
 
 import numpy as np
@@ -13,6 +13,7 @@ from toolhost_tool_search.embeddings.model import Model, Vector
 
 _FILE = "vectors-v1.sqlite"  # Raise the version when the same model and text would give another vector.
 _TABLE = "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)"
+_UNUSABLE = "the cache %s can't be used (%s), so each start embeds the tools again; delete it if it is damaged"
 
 
 class Vectors:
@@ -26,34 +27,23 @@ class Vectors:
     def of(self, texts: list[str]) -> Vector:
         """Give a matrix with a row for each text."""
         keys = [sha256((self.model.digest + text).encode(errors="replace")).digest() for text in texts]
-        self._load(set(keys) - self._known.keys())
+        unknown = [(key,) for key in set(keys) - self._known.keys()]
+        self._known.update(self._for_each("SELECT key, vector FROM vectors WHERE key = ?", unknown))
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in self._known}
-        self._store({key: self.model.embed(text).tobytes() for key, text in missing.items()})
+        embedded = [(key, self.model.embed(text).tobytes()) for key, text in missing.items()]
+        self._known.update(embedded)
+        self._for_each("INSERT OR REPLACE INTO vectors VALUES (?, ?)", embedded)
         return np.stack([np.frombuffer(self._known[key], np.float32) for key in keys])
 
-    def _load(self, keys: set[bytes]) -> None:
-        if keys:
-            with self._or_warn(), closing(self._connect()) as database:
-                database.execute(_TABLE)
-                for key in keys:
-                    self._known.update(database.execute("SELECT key, vector FROM vectors WHERE key = ?", [key]))
-
-    def _store(self, vectors: dict[bytes, bytes]) -> None:
-        self._known |= vectors
-        if vectors:
-            with self._or_warn(), closing(self._connect()) as database, database:
-                database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", vectors.items())
-
-    def _connect(self) -> sqlite3.Connection:
-        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return sqlite3.connect(self._path)
-
-    @contextmanager
-    def _or_warn(self) -> Iterator[None]:
+    def _for_each(self, statement: str, rows: Sequence[tuple[bytes, ...]]) -> list[tuple[bytes, bytes]]:
+        """Run a statement on the cache once for each row, and give all that it selects."""
+        if not rows:
+            return []
         try:
-            yield
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self._path)) as database, database:
+                database.execute(_TABLE)
+                return [found for row in rows for found in database.execute(statement, row)]
         except (OSError, sqlite3.Error) as error:
-            problem = (
-                "the cache %s can't be used (%s), so each start embeds the tools again; delete it if it is damaged"
-            )
-            logging.getLogger("toolhost").warning(problem, self._path, error)
+            logging.getLogger("toolhost").warning(_UNUSABLE, self._path, error)
+            return []

@@ -13,7 +13,7 @@ _K1, _B = 1.2, 0.75  # These are the usual values.
 _WEIGHTS = (2.0, 1.0, 0.3)  # Many tools share their parameters, so those say least about one.
 
 
-class Document(NamedTuple):
+class TermCounts(NamedTuple):
     """How often each term occurs in each field of one tool."""
 
     name: Counter[str]
@@ -21,13 +21,13 @@ class Document(NamedTuple):
     parameters: Counter[str]
 
 
-def document_of(tool: Tool[..., Any]) -> Document:
+def count_terms(tool: Tool[..., Any]) -> TermCounts:
     """Count a tool's terms. It raises `ToolDefinitionError` if the tool is unusable."""
     try:
         parameters = " ".join(_texts(tool.offered_schema))
     except (AttributeError, TypeError) as error:  # A plugin's offered schema has not been checked yet.
         raise ToolDefinitionError(f"tool {tool.name!r} is unusable: its offered schema is invalid ({error})") from None
-    return Document(*(Counter(terms(text)) for text in (tool.name, tool.description, parameters)))
+    return TermCounts(*(Counter(terms(text)) for text in (tool.name, tool.description, parameters)))
 
 
 def _texts(schema: dict[str, Any]) -> Iterator[str]:
@@ -43,7 +43,7 @@ def _texts(schema: dict[str, Any]) -> Iterator[str]:
 class WordIndex:
     """Each term's score in each tool is worked out once, so a search only adds up those of the query's terms."""
 
-    def __init__(self, documents: list[Document]) -> None:
+    def __init__(self, documents: list[TermCounts]) -> None:
         frequencies: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
         for weight, fields in zip(_WEIGHTS, zip(*documents, strict=True), strict=False):
             lengths = {place: field.total() for place, field in enumerate(fields) if field}

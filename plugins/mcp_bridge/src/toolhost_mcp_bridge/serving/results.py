@@ -1,40 +1,55 @@
-"""Passing on what mounted servers sent: their definitions, instructions and replies."""
+"""A result as a client gets it. A mounted server's reply is passed on, unless the gate has changed it."""
 
+import logging
+from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from mcp import types
 from pydantic import ValidationError
 
-from toolhost import Host, Result, Tool, compact_json
+from toolhost import Result, Tool, compact_json
 from toolhost.formats import definitions, mcp_result
 from toolhost_mcp_bridge.passing import META_KEY, Reply
+from toolhost_mcp_bridge.serving.definitions import Json, own_definition
 
-Json = dict[str, Any]
-
-
-def own_definition(tool: Tool[..., Any], definition: Json) -> Json:
-    """Add to a tool's definition what its server said of it. Whether it is read-only stays our own verdict."""
-    if META_KEY not in tool.meta:
-        return definition
-    own = tool.meta[META_KEY]["definition"]
-    merged = {**definition, **own, "annotations": {**own.get("annotations", {}), **definition["annotations"]}}
-    if "inputSchema" in own:  # The gate's schema was reworded, and a client gets the server's.
-        merged["inputSchema"] = definitions([tool.replace(schema=own["inputSchema"])], "mcp")[0]["inputSchema"]
-    if not tool.description:
-        del merged["description"]
-    return merged
+# A reload replaces the tools, and their checks go with them.
+_OUTPUT_CHECKS: WeakKeyDictionary[Tool[..., Any], Callable[[Any], bool]] = WeakKeyDictionary()
 
 
-def instructions(host: Host) -> str | None:
-    """Join the instructions of the servers whose tools this caller may use."""
-    mounted = [tool.meta[META_KEY] for tool in host.tools.values() if META_KEY in tool.meta]
-    texts = {each["server"]: each["instructions"] for each in mounted if each["instructions"]}
-    if len(texts) > 1:
-        return "\n\n".join(f"# The server {name}\n\n{text}" for name, text in texts.items())
-    return next(iter(texts.values()), None)
+def call_result(result: Result, tool: Tool[..., Any] | None, reply: Reply | None = None) -> types.CallToolResult:
+    """Answer `tools/call`. `reply` is a mounted server's. This touches no event loop, so it may run on a thread."""
+    if reply and _is_unchanged(reply, result):
+        return reply.original
+    is_mounted = reply is not None or (tool is not None and META_KEY in tool.meta)
+    answer = _rebuilt(result) if is_mounted else mcp_result(result)
+    if result.ok and tool and not _fits(tool, answer.get("structuredContent")):
+        # The schema is binding, and a client would throw the whole result away.
+        problem = f"{tool.name} ran, but its result does not fit its declared type"
+        logging.getLogger("toolhost").warning("%s, so call %s went out as an error", problem, result.call_id)
+        answer = {"content": [{"type": "text", "text": f"{problem}: {result.text}"}], "isError": True}
+    return types.CallToolResult.model_validate(answer)
 
 
-def is_unchanged(reply: Reply, result: Result) -> bool:
+def _fits(tool: Tool[..., Any], structured: Any) -> bool:
+    try:
+        return _output_check(tool)(structured)
+    except Exception:  # A mounted server's schema may be one that jsonschema can't apply. Its client must judge.
+        return True
+
+
+def _output_check(tool: Tool[..., Any]) -> Callable[[Any], bool]:
+    if tool not in _OUTPUT_CHECKS:
+        import jsonschema
+        import referencing
+
+        schema = own_definition(tool, definitions([tool], "mcp")[0]).get("outputSchema", {})
+        validator = jsonschema.validators.validator_for(schema)(schema, registry=referencing.Registry())
+        _OUTPUT_CHECKS[tool] = validator.is_valid
+    return _OUTPUT_CHECKS[tool]
+
+
+def _is_unchanged(reply: Reply, result: Result) -> bool:
     """Say whether the gate let a reply through as it was: not redacted, capped, replaced or added to."""
     if reply.holds_more and result.meta.get("screened"):
         return False
@@ -44,7 +59,7 @@ def is_unchanged(reply: Reply, result: Result) -> bool:
     return result.text == expected.text and result.attachments == expected.attachments
 
 
-def rebuilt(result: Result) -> Json:
+def _rebuilt(result: Result) -> Json:
     """Make a mounted tool's blocks from its result alone, with one for each part of the value."""
     plain = mcp_result(result)
     if result.error:
