@@ -61,9 +61,8 @@ def as_tool_error(mount: Mount, error: BaseException, statuses: list[int]) -> To
     if statuses and statuses[-1] >= HTTPStatus.BAD_REQUEST:
         return _refusal(mount, statuses[-1], error)
     if isinstance(error, ValidationError):
-        return ServerFailed(
-            f"{server} sent an answer that is not valid MCP ({first_problem(error)})", may_have_run=True
-        )
+        message = f"{server} sent an answer that is not valid MCP ({first_problem(error)})"
+        return ServerFailed(message, may_have_run=True)
     if not isinstance(error, MCPError):
         return ServerFailed(f"{server} failed ({type(error).__name__})", may_have_run=True)
     message = f"{server} failed ({error.message[:_MAX_QUOTED_CHARS]})"

@@ -70,9 +70,8 @@ class Listing:
         try:
             validate_server_result("tools/list", LATEST_HANDSHAKE_VERSION, {"tools": [tool]})
         except ValidationError as error:
-            self.skipped[str(tool.get("name"))] = (
-                f"it is not valid MCP ({first_problem(error).removeprefix('tools.0.')})"
-            )
+            problem = first_problem(error).removeprefix("tools.0.")
+            self.skipped[str(tool.get("name"))] = f"it is not valid MCP ({problem})"
             return None
         return tool
 
