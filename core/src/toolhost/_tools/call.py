@@ -106,9 +106,7 @@ class Call(_GateParts):
     @property
     def masked_arguments(self) -> dict[str, Any]:
         """A copy of `arguments` for an approver, with only secret fields and well-known credentials masked."""
-        arguments = self.arguments
-        secrets = self._secrets.including(arguments) if self._secrets else Secrets(arguments)
-        masked: dict[str, Any] = secrets.masked_whole(arguments)
+        masked: dict[str, Any] = (self._secrets or Secrets()).masked_whole(self.arguments)
         return masked
 
     def scrub(self, text: str) -> str:
