@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolhost._base.errors import ConfigError, Refusal
-from toolhost._base.limits import Limits
 
 if TYPE_CHECKING:
     from pydantic import BaseModel, TypeAdapter
@@ -34,37 +33,32 @@ class Settings(dict[str, Any]):
         file: Path | None = None,
         explicit: bool = True,
         relied_on: bool = False,
+        folder: Path | None = None,
     ) -> None:
         super().__init__(table or {})
         self.file = file
         self.explicit = explicit
         self.relied_on = relied_on
         self._name = name
+        self._folder = file.parent if file else folder or working_folder()
         self._warnings: list[str] = []
 
     def path(self, value: str | os.PathLike[str]) -> Path:
-        """Make a path absolute. A relative one starts at the configuration file's folder."""
+        """Make a path absolute. A relative one starts at the configuration's folder, or where the host was built."""
         if "\0" in os.fspath(value):
             raise self.error("a path holds a NUL character; remove it")
-        return (self.file.parent if self.file else Path.cwd()) / os.path.expanduser(value)
+        return (self._folder or Path.cwd()) / os.path.expanduser(value)
 
     def parse(self, model: type[Model]) -> Model:
         """Check the table. An unknown key or a wrong type is a `ConfigError` that names the key and the nearest one."""
-        from toolhost._secrets.secrets import Secrets
         from toolhost._validation.conversion import convert
-        from toolhost._validation.parsing import plain_data
-        from toolhost._validation.validator import Verdict
 
         if not self and not any(field.is_required() for field in model.model_fields.values()):
             return model.model_construct()
         adapter, validator = _checkers(model)
         text = json.dumps(self, default=lambda value: value.isoformat() if hasattr(value, "isoformat") else str(value))
         try:
-            table = plain_data(json.loads(text), Limits())
-            secrets = Secrets(table, validator.document.secret_names(), validator.document.field_names())
-            if problems := validator.judge(Verdict(table, secrets), Limits(), "none").problems:
-                raise Refusal("invalid_arguments", *problems)
-            parsed: Model = convert(adapter, text, secrets)
+            parsed: Model = convert(adapter, text, validator.check(json.loads(text), "none").secrets)
         except Refusal as refusal:
             raise self.error(str(refusal)) from None
         return parsed
@@ -104,6 +98,14 @@ class Settings(dict[str, Any]):
         """Make an error that says where this table is."""
         table = f" [plugins.{self._name}]" if self._name else ""
         return ConfigError(f"{self.file or 'settings'}{table}: {problem}")
+
+
+def working_folder() -> Path | None:
+    """Give the working folder, unless it has been deleted."""
+    try:
+        return Path.cwd()
+    except OSError:
+        return None
 
 
 @lru_cache(maxsize=64)
