@@ -417,3 +417,13 @@ def test_a_run_does_not_go_on_under_another_approver(invoke):
     Path("toolhost.toml").unlink()
     with pytest.raises(AgentError, match="approver queue_"):
         invoke(ask_command, "--resume", run["id"], "--yes")
+
+
+@in_a_folder
+def test_a_run_that_died_before_it_was_saved_again_pays_once(desk):
+    paused, desk.decision = desk.pause(), True
+    before = desk.saved(paused).read_text()
+    desk.resume(paused, "Done.")
+    desk.saved(paused).write_text(before)
+    desk.resume(paused, "Done.")
+    assert desk.paid == [150]

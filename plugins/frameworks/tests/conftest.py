@@ -94,9 +94,7 @@ def shop(make_host, tmp_path):
 
     def open(*, queue=None, rules_on=True, defer=None, **options):
         if queue:
-            pytest.importorskip("toolhost_approvals")
-            options |= {"plugin": "approvals", "require": ["approvals"]}
-            options |= {"approver": "approvals"} if queue == "approver" else {}
+            options |= {"plugin": "approvals", "approver": "approvals"}
         tools = [my_orders, refund, tip, quote, chart, echo, tip_then_refund]
         tools += [Tool.forwarder("call_tool", "Call a tool.", stands_for=defer)] if defer else []
         options = {"auto_approve": ["tip*"], "plugins": [rules] if rules_on else [], **options}

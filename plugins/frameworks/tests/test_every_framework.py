@@ -153,16 +153,16 @@ def test_a_model_is_not_told_an_asks_details(framework, shop, answer):
 
 
 def test_the_same_call_id_in_another_conversation_is_another_call(framework, shop):
-    host = shop.open(queue="keys")
+    host = shop.open()
     for _ in range(2):
         framework.start(host, ("tip", {"amount": 1}), ("tip", {"amount": 1}))
     assert shop.ran == [1, 1, 1, 1]
 
 
 def test_a_run_that_is_resumed_twice_runs_once(framework, shop):
-    run = framework.start(shop.open(queue="keys"), ("refund", {"amount": 5}))
+    run = framework.start(shop.open(), ("refund", {"amount": 5}))
     for _ in range(2):
-        assert framework.resume(shop.open(queue="keys"), run).told[0].text == '{"refunded":5}'
+        assert framework.resume(shop.open(), run).told[0].text == '{"refunded":5}'
     assert shop.ran == [5]
 
 

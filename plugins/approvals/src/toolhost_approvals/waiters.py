@@ -4,11 +4,11 @@ import json
 from time import time
 
 from toolhost import Host, ToolhostError
+from toolhost_approvals.backend import is_approver_of
 from toolhost_approvals.deciding.approvals import Approvals
 from toolhost_approvals.settings import ApprovalSettings
 from toolhost_store import Lease, Store, StoreError, Tables
 
-_OWN_NAMES = ("approvals", "toolhost_approvals")  # The second is its name in `Host(plugins=...)`.
 _TABLES = Tables(
     "approvals_waiters",
     [
@@ -46,7 +46,7 @@ class Waiters:
     @staticmethod
     def are_kept_by(host: Host) -> bool:
         """Say whether a host's tickets are the queue's."""
-        return host.approver_plugin in _OWN_NAMES
+        return is_approver_of(host)
 
     def add(self, ticket: str, name: str) -> bool:
         """Note that a run waits. True means that the decision came first and may have missed it, so it must go on."""

@@ -37,6 +37,10 @@ class Question:
         self._waited_on = found.id
         return found
 
+    def may_run_again(self, run: Record) -> bool:
+        """Say whether an approved run that was cut short is safe to repeat, and its decision still answers the call."""
+        return bool(run.definition) and self._matcher.may_run_again(run) and not self._why_stale(run)
+
     def _run(self, queries: Queries) -> Record | None:
         """A call that has waited on a ticket is answered from it, even if another call has claimed it since."""
         if run := self._matcher.earlier_run(queries, self._matcher.with_key(queries)):

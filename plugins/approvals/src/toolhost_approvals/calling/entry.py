@@ -56,9 +56,10 @@ class Entry:
             run, with_key = self._look()
             while run and self._ends_by(run, until):
                 run, with_key = self._look()
-            if run and not self.matcher.may_run_again(run):
+            if run and not (self.matcher.may_run_again(run) and (not run.definition or is_approver_of(self._host))):
                 return self.repeat(run, has_key=run in with_key)
-        request = next((record for record in with_key if record.is_open()), None)
+        # An approved call runs again only under its approval, so that the edits still hold.
+        request = run if run and run.definition else next((record for record in with_key if record.is_open()), None)
         if request is None:
             return None
         if not is_approver_of(self._host):
@@ -148,7 +149,7 @@ class Entry:
             if self._has_ended:
                 raise Failure("cancelled", f"{claimed.tool} was cancelled before it ran")
             run, with_key = self._find(queries)
-            if run and not self.matcher.may_run_again(run):
+            if run and not (self.matcher.may_run_again(run) and (not run.definition or current == run)):
                 return run
             if run:
                 self._ending.was_unknown, claimed = True, self._started(run)

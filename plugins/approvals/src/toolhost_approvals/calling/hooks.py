@@ -28,7 +28,7 @@ class Hooks:
         with refusing_without_store(call, "not_approved"):
             entry, question = await asyncio.to_thread(self._prepare, call, host, only)
             record = await self._answer(entry, question, call, host, wait=0 if only else self._backend.table.wait)
-            if record.has_started():
+            if record.has_started() and not question.may_run_again(record):
                 return await asyncio.to_thread(entry.repeat, record)
         if record.status == "pending":
             return Pending(record.id)

@@ -54,7 +54,7 @@ class Matcher:
     def may_run_again(self, run: Record) -> bool:
         """Say whether an unknown outcome is safe to repeat: the tool says so, and has the very key that it had."""
         has_same_key = run.key_digest is not None and run.key_digest == self.new.key_digest
-        return self.idempotent and has_same_key and run.definition is None and run.current_status() == "unknown"
+        return self.idempotent and has_same_key and run.current_status() == "unknown"
 
     def is_own(self, record: Record) -> bool:
         """Say whether a record with the caller's name is that caller's."""

@@ -63,9 +63,9 @@ class PausedThread:
                 raise self._busy()
             if status == "pending":
                 continue
-            if (id, pause["ticket"]) in self._answered:
+            if (pause["idempotency_key"], pause["ticket"]) in self._answered:
                 raise ConfigError(pause.get("problem") or f"thread {self._thread} paused again for a decided request")
-            self._answered.add((id, pause["ticket"]))
+            self._answered.add((pause["idempotency_key"], pause["ticket"]))
             answers[id] = _answer(status)
         return Command(resume=answers) if answers else None
 
