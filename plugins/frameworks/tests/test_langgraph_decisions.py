@@ -112,7 +112,7 @@ def test_a_resume_is_finished_wherever_it_died(desk, shop, monkeypatch):
         return write_unless_dead
 
     for last in count():
-        desk.ask(last + 1, thread=last)
+        desk.ask(last + 1, thread=f"t{last}")
         request, writes = desk.approve(last + 1), count()
         with monkeypatch.context() as patch:
             for name in ("put", "put_writes"):
