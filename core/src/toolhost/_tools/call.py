@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolhost._base.errors import ConfigError
 from toolhost._base.json_data import copied
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from toolhost._tools.arguments import Arguments
 
+_Data = TypeVar("_Data")
 OnProgress = Callable[[float, float | None, str | None], object]
 
 # The host writes these fields of the log itself, so no caller, tool or plugin can add one of such a name.
@@ -109,17 +110,10 @@ class Call(_GateParts):
         masked: dict[str, Any] = (self._secrets or Secrets()).masked_whole(self.arguments)
         return masked
 
-    @property
-    def masked_details(self) -> dict[str, Any]:
-        """A copy of `approval_details` for an approver, with its secrets masked, and any copy of the call's own."""
-        details = self.approval_details
-        secrets = self._secrets.including(details) if self._secrets else Secrets(details)
-        masked: dict[str, Any] = _scrubbed(secrets.masked_whole(details), self.scrub)
-        return masked
-
-    def scrub(self, text: str) -> str:
-        """Mask the secrets in a text about this call, as the gate does in an error's message."""
-        return (self._secrets or Secrets(self.arguments)).scrub(text)
+    def scrub(self, text: _Data) -> _Data:
+        """Mask the secrets in a text about this call, as the gate does in an error's message. It may be JSON data."""
+        scrubbed: _Data = _scrubbed(text, (self._secrets or Secrets(self.arguments)).scrub)
+        return scrubbed
 
     def remaining(self) -> float:
         """Give the seconds left until the deadline; 0 once the call is cancelled."""

@@ -6,7 +6,6 @@ from typing import Any
 from toolhost import Call, Host
 from toolhost.once import has_secrets, logged_arguments
 from toolhost_approvals.calling.digests import call_digest, key_digest
-from toolhost_approvals.calling.stored_results import scrubbed
 from toolhost_approvals.store.definition import definition_of, without_samples
 from toolhost_approvals.store.record import Record
 
@@ -48,7 +47,7 @@ def describe_request(plain: Record, call: Call, host: Host) -> Record:
         definition=definition_of(tool.schema),
         schema=without_samples(tool.schema),
         reason=call.scrub(call.approval_reason) if call.approval_reason else None,
-        details=scrubbed(host.masked(call.approval_details), call),
+        details=call.scrub(host.masked(call.approval_details)),
         approvers=call.approvers,
     )
 

@@ -2,7 +2,6 @@
 
 import json
 from base64 import b64decode, b64encode
-from typing import Any
 
 from toolhost import Attachment, Call, Result
 from toolhost.once import has_secrets
@@ -16,7 +15,7 @@ def to_text(result: Result, call: Call) -> str:
     files = [[b64encode(file.data).decode(), file.media_type, file.name] for file in result.attachments]
     kept = {"value": result.value, "meta": result.meta}
     if has_secrets(call):
-        kept = {part: scrubbed(data, call) for part, data in kept.items()}
+        kept = {part: call.scrub(data) for part, data in kept.items()}
     return json.dumps({**kept, "attachments": files})
 
 
@@ -44,15 +43,3 @@ def answer_to_repeat(record: Record, text: str | None) -> Result:
     edits = {"edits": record.edits} if record.edits else {}  # Format 1 had them only in the request.
     result.meta = {**edits, **kept["meta"], "repeat_of": record.call_id}
     return result
-
-
-def scrubbed(data: object, call: Call) -> Any:
-    """Mask the copies of a call's secrets in JSON data."""
-    if isinstance(data, dict):
-        return {call.scrub(key): scrubbed(item, call) for key, item in data.items()}
-    if isinstance(data, list):
-        return [scrubbed(item, call) for item in data]
-    if data is None or isinstance(data, bool):
-        return data
-    text = call.scrub(str(data))
-    return data if text == str(data) else text

@@ -171,7 +171,7 @@ class Step:
             arguments=call.masked_arguments if call else self._masked_arguments(),
             caller=self.view.caller,
             reason=call.scrub(call.approval_reason) if call and call.approval_reason else None,
-            details=call.masked_details if call else {},
+            details=call.scrub(self.view.masked(call.approval_details)) if call else {},
             approvers=call.approvers if call else None,
             ticket=result.meta.get("approval"),
             idempotency_key=self.key,
