@@ -1,7 +1,6 @@
 """`toolhost approvals`, in a shell that has the store but not the program's tools."""
 
 import json
-import time
 
 import pytest
 
@@ -45,8 +44,8 @@ def test_an_edit_is_read_by_the_stored_schema(make_shop, cli):
     assert shop.queue.show(ticket).edits == {"ids": [2, 3], "city": "123", "express": True}
 
 
-def test_settle(make_shop, cli):
-    shop = make_shop(tool(lambda: time.sleep(0.3), name="hang", timeout=0.05))
+def test_settle(make_shop, cli, release):
+    shop = make_shop(tool(lambda: release.wait(60), name="hang", timeout=0.05))
     ticket = shop.approved({}, "hang")
     shop.queue.run(ticket)
     assert cli("approvals", "settle", ticket).returncode == 2

@@ -2,7 +2,6 @@
 
 import random
 import sqlite3
-import time
 from contextlib import closing
 
 import pytest
@@ -16,9 +15,9 @@ DAY = 24 * 3600
 ORDERS = ["ЗАКАЗ-1", "Straße", "100%", "1000", "a_b!", "axb", "nul\0", 'a"b\\']
 
 
-def test_filtered_pages_agree_with_the_whole_history(make_shop, store, clock, monkeypatch):
+def test_filtered_pages_agree_with_the_whole_history(make_shop, store, clock, monkeypatch, release):
     monkeypatch.setattr(finding, "_AT_ONCE", 3)
-    hang = tool(lambda amount, order: time.sleep(0.1), name="hang", timeout=0.02)
+    hang = tool(lambda amount, order: release.wait(60), name="hang", timeout=0.02)
     shop, chance = make_shop(hang, settings={"store": store}), random.Random(24)
     for number in range(48):
         view = shop.host.scoped(caller=chance.choice(["alice", "Alice", None]))

@@ -118,14 +118,14 @@ def test_a_cancelled_write_is_unknown_and_once_settled_as_run_never_runs(hanging
     assert len(hanging.starts) == 1
 
 
-def test_a_call_that_is_cancelled_as_it_claims_gives_the_approval_back(make_shop, monkeypatch):
-    shop, claiming, cancelled, save = make_shop(), threading.Event(), threading.Event(), Queries.save
+def test_a_call_that_is_cancelled_as_it_claims_gives_the_approval_back(make_shop, monkeypatch, eventually):
+    shop, claiming, cancelled, replace = make_shop(), threading.Event(), threading.Event(), Queries.replace
     ticket = shop.approved(BIG)
 
-    def slow_save(*arguments):
+    def slow_replace(*arguments):
         claiming.set()
         cancelled.wait(30)
-        save(*arguments)
+        return replace(*arguments)
 
     async def main():
         call = asyncio.create_task(shop.alice.adispatch("refund", BIG))
@@ -134,9 +134,9 @@ def test_a_call_that_is_cancelled_as_it_claims_gives_the_approval_back(make_shop
         await asyncio.wait([call])
         cancelled.set()
 
-    monkeypatch.setattr(Queries, "save", slow_save)
+    monkeypatch.setattr(Queries, "replace", slow_replace)
     asyncio.run(main())
-    assert shop.queue.show(ticket).status == "approved"
+    eventually(lambda: (request := shop.queue.show(ticket)).call_id and request.status == "approved")
     assert shop.runs == []
 
 

@@ -10,6 +10,7 @@ import pytest
 from pydantic import Field, SecretStr
 
 from toolhost import Ask, ConfigError, Tool, ToolhostError, ToolValidationError, hookimpl, tool
+from toolhost.testing import audit_lines
 
 SECRET = "hunter2-4711"
 LOGIN = {"user": "a", "pin": SECRET}
@@ -91,3 +92,15 @@ def test_a_secret_in_the_schema_is_not_stored(make_shop):
     stored = b"".join(file.read_bytes() for file in Path().glob("toolhost.db*"))
     assert b"***" in stored
     assert SECRET.encode() not in stored
+
+
+def test_a_keyed_call_that_nobody_looks_at_stores_no_more_than_the_log(make_shop):
+    shop = make_shop(tool(lambda url, body: "sent", name="credit"))
+    arguments = {"url": "https://example.com/?token=abc123xyz", "body": "word " * 1000 + "the end"}
+    for _ in range(2):
+        result = shop.alice.dispatch("credit", arguments, idempotency_key="k")
+    assert "repeat_of" in result.meta
+    assert shop.queue.history()[0].arguments == audit_lines(shop.host)[0]["arguments"]
+    stored = b"".join(file.read_bytes() for file in Path().glob("toolhost.db*"))
+    assert b"abc123xyz" not in stored
+    assert b"the end" not in stored

@@ -114,12 +114,15 @@ def test_a_later_format_is_refused(make_shop):
         shop.queue.list()
 
 
-@pytest.mark.parametrize("place", ["text.db", "postgresql://app:s3cr3t-word@/db?host={folder}"])
-def test_without_the_store_nothing_that_needs_it_runs(make_shop, write, tmp_path, caplog, place):
+@pytest.mark.parametrize(
+    ("place", "codes"),
+    [("text.db", ["not_approved", "denied"]), ("postgresql://app:s3cr3t-word@/db?host={folder}", ["busy", "busy"])],
+)
+def test_without_the_store_nothing_that_needs_it_runs(make_shop, write, tmp_path, caplog, place, codes):
     write("text.db", "This is not a database. " * 20)
     shop = make_shop(settings={"store": place.format(folder=tmp_path)})
-    assert shop.alice.dispatch("refund", BIG).error.code == "not_approved"
-    assert shop.alice.dispatch("credit", BIG, idempotency_key="k").error.code == "denied"
+    results = [shop.alice.dispatch("refund", BIG), shop.alice.dispatch("credit", BIG, idempotency_key="k")]
+    assert [result.error.code for result in results] == codes
     assert shop.runs == []
     assert shop.alice.dispatch("credit", BIG).ok
     assert "can't use the store" in caplog.text
