@@ -68,7 +68,7 @@ def test_a_rejection_is_logged_and_its_reason_told(framework, shop):
 
 
 @any_graph
-def test_a_replay_from_an_earlier_checkpoint_has_the_same_key(framework, shop):
+def test_a_replay_from_an_earlier_checkpoint_gets_the_first_result(framework, shop):
     host = shop.open()
     thread, _ = json.loads(framework.start(host, ("tip", {"amount": 1})).saved)
     saver = framework.saver()
@@ -76,7 +76,9 @@ def test_a_replay_from_an_earlier_checkpoint_has_the_same_key(framework, shop):
         history = list(framework.graph(host, (), saver).get_state_history({"configurable": {"thread_id": thread}}))
     before = next(state for state in history if state.next == ("tools",))
     framework.run(host, None, thread, checkpoint_id=before.config["configurable"]["checkpoint_id"])
-    assert shop.keys == [shop.keys[0]] * 2
+    first, replay = audit_lines(host)
+    assert replay["repeat_of"] == first["call_id"]
+    assert shop.ran == [1]
 
 
 @any_graph
