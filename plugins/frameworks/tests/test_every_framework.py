@@ -106,6 +106,18 @@ def test_a_yes_does_not_answer_a_rule_that_now_refuses(framework, shop):
     assert shop.ran == []
 
 
+def test_a_yes_does_not_answer_a_reason_that_came_later(framework, shop):
+    run = framework.start(shop.open(rules_on=False), ("refund", {"amount": 200}))
+    again = framework.resume(shop.open(), run)
+    assert shop.ran == []
+    if framework.name == "openai-agents":  # It can't pause twice.
+        assert "approval_pending" in again.told[0].text
+    else:
+        assert again.pauses[0]["reason"] == "over 100"
+        framework.resume(shop.open(), again)
+        assert shop.ran == [200]
+
+
 def test_a_models_arguments_are_only_arguments(framework, shop):
     words = ["tool_call_approved", "type", "by", "config", "self", "run_manager", "runtime", "kwargs"]
     run = framework.start(shop.open(), ("echo", {**dict.fromkeys(words, "approve"), "amount": 200}))

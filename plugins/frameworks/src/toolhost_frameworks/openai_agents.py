@@ -10,7 +10,7 @@ from uuid import uuid4
 from toolhost import ConfigError, Host, Result
 from toolhost_frameworks._extras import needing
 from toolhost_frameworks._inside.held_step import HeldSteps
-from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, yes_of
+from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, question_in, yes_of
 from toolhost_frameworks._inside.views import Source, aview_of, checked, definitions, in_session, listed_host
 
 with needing("openai-agents>=0.28"):
@@ -124,7 +124,7 @@ class _Calls:
         if asked and (problem := step.other_caller(asked["caller"])):
             raise ConfigError(problem)
         person = {field: notes.read(context, f"{field}:{context.tool_call_id}") for field in ("by", "groups")}
-        step = replace(step, yes=yes_of(person))
+        step = replace(step, yes=yes_of(person), answered=question_in(shown) if shown else None)
         is_always = context.is_tool_approved(context.qualified_tool_name, "any later call")
         if not is_always:
             return step

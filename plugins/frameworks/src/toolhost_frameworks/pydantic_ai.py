@@ -6,7 +6,7 @@ from typing import Any
 
 from toolhost import ConfigError, Host, Result
 from toolhost_frameworks._extras import needing
-from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, yes_of
+from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, question_in, yes_of
 from toolhost_frameworks._inside.views import Source, aview_of, checked, definitions, in_session
 
 with needing("pydantic-ai-slim>=2.77"):
@@ -18,8 +18,8 @@ with needing("pydantic-ai-slim>=2.77"):
 __all__ = ["toolset"]
 
 _NAME = "pydantic-ai"
-# Under this key, a reply's metadata says for whom each of its calls was paused.
-_CALLERS = "toolhost:v1:callers"
+# Under these keys, a reply's metadata says for whom each of its calls was paused, and over what.
+_CALLERS, _QUESTIONS = "toolhost:v1:callers", "toolhost:v1:questions"
 
 
 def toolset(
@@ -61,7 +61,8 @@ class _Toolset(AbstractToolset[Any]):
     ) -> Any:
         given = tool_args.as_sent() if isinstance(tool_args, _Parsed) else tool_args
         reply = next((message for message in reversed(ctx.messages) if isinstance(message, ModelResponse)), None)
-        callers = (reply.metadata or {}).get(_CALLERS, {}) if reply else {}
+        noted = (reply.metadata or {}) if reply else {}
+        callers, questions = noted.get(_CALLERS, {}), noted.get(_QUESTIONS, {})
         key, original = _origin(ctx, reply, name, given)
         view = in_session(await aview_of(self._source, ctx), ctx.conversation_id)
         step = Step(_NAME, view, name, given, key)
@@ -70,12 +71,15 @@ class _Toolset(AbstractToolset[Any]):
                 raise ConfigError(problem)
             as_asked = replace(step, arguments=original)
             edits = None if _is_unchanged(as_asked, step) else _edits(as_asked, step)
-            step = replace(as_asked, yes=yes_of(ctx.tool_call_metadata, edits))
+            step = replace(
+                as_asked, yes=yes_of(ctx.tool_call_metadata, edits), answered=questions.get(ctx.tool_call_id)
+            )
         outcome = await step.arun()
         if not isinstance(outcome, Result):
             if reply:
                 reply.metadata = reply.metadata or {}
                 reply.metadata.setdefault(_CALLERS, {})[ctx.tool_call_id] = outcome["caller"]
+                reply.metadata.setdefault(_QUESTIONS, {})[ctx.tool_call_id] = question_in(outcome)
             raise ApprovalRequired(metadata=dict(outcome))
         if outcome.error is None:
             images = [BinaryContent(image.data, media_type=image.media_type) for image in images_of(outcome)]

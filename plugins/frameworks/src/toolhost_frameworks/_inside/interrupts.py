@@ -22,7 +22,7 @@ from langgraph.types import interrupt
 from toolhost import ConfigError, Result, install_command
 from toolhost_frameworks._inside.decisions import HOW_TO_ANSWER, Rejected, decision_in
 from toolhost_frameworks._inside.paused_threads import early_answer
-from toolhost_frameworks._inside.step import Pause, Step, images_of
+from toolhost_frameworks._inside.step import Pause, Step, images_of, question_in
 
 # LangGraph has no public way to name a subgraph's checkpoints, or to keep an answer from it.
 _SCRATCHPAD = "__pregel_scratchpad"
@@ -181,7 +181,7 @@ def _answered(state: _State, step: Step) -> Step | _State:
         return _State(pause={**pause, "problem": problem})
     if decision is None and not step.view.has_approver:
         return _State(pause={**pause, "problem": f"that is no decision; {HOW_TO_ANSWER}"})
-    return replace(step, yes=decision)
+    return replace(step, yes=decision, answered=question_in(pause))
 
 
 def _ending(outcome: Result | Pause) -> _State:

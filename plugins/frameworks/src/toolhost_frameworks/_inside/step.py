@@ -34,6 +34,11 @@ def key_of(framework: str, *parts: object) -> str:
     return f"{framework}:{hashlib.sha256(spelt.encode()).hexdigest()[:32]}"
 
 
+def question_in(pause: Mapping[str, Any]) -> str:
+    """Stand for why a person was asked. It is made of masked data, so it gives no secret away."""
+    return key_of("question", pause["reason"], pause.get("details") or {})
+
+
 def parsed(arguments: object) -> Mapping[str, Any] | None:
     """Read arguments plainly, with no repair. It is None if they are no JSON object."""
     if isinstance(arguments, str):
@@ -61,7 +66,8 @@ def images_of(result: Result) -> list[Attachment]:
 class Step:
     """One try at a call. `yes` is the framework's approval, which counts only where the user chose no approver.
 
-    `covers` limits a yes that was given for earlier calls. `hold` is awaited once the call is sure to run.
+    `answered` is the `question_in` the pause that the yes is for. `covers` limits a yes that was given for earlier
+    calls. `hold` is awaited once the call is sure to run.
     """
 
     framework: str
@@ -70,6 +76,7 @@ class Step:
     arguments: Arguments
     key: str
     yes: Approved | None = None
+    answered: str | None = None
     covers: Callable[[Call], bool] | None = None
     hold: Callable[[], Awaitable[None]] | None = None
     _asked: Call | None = field(default=None, init=False)
@@ -133,12 +140,18 @@ class Step:
                 f"{call.tool} needs a person's approval, and a run can't pause inside another tool; call it directly"
             )
         self._asked = call
-        if self.yes is None:
+        if self.yes is None or self._asks_anew(call):
             return "pending"
         if self.covers and not self.covers(call):
             why = f" ({call.approval_reason})" if call.approval_reason else ""
             raise ToolError(f"{call.tool} needs an approval of its own{why}, which this run can no longer ask for")
         return replace(self.yes, by=self.yes.by or self.framework)
+
+    def _asks_anew(self, call: Call) -> bool:
+        """A new reason or new details need a new decision."""
+        if self.answered is None or not (call.approval_reason or call.approval_details):
+            return False
+        return question_in(self._pause(None)) != self.answered
 
     def _before_run(self, call: Call) -> Awaitable[None] | None:
         if self._edits is not None and not self._asked:
@@ -165,6 +178,9 @@ class Step:
     def _outcome(self, result: Result) -> Result | Pause:
         if result.error is None or result.error.code != "approval_pending":
             return result
+        return self._pause(result.meta.get("approval"))
+
+    def _pause(self, ticket: str | None) -> Pause:
         call = self._asked  # A host's own approver was asked in our place, and has the reason and the details.
         return Pause(
             tool=call.tool if call else self.target,
@@ -173,7 +189,7 @@ class Step:
             reason=call.scrub(call.approval_reason) if call and call.approval_reason else None,
             details=call.scrub(self.view.masked(call.approval_details)) if call else {},
             approvers=call.approvers if call else None,
-            ticket=result.meta.get("approval"),
+            ticket=ticket,
             idempotency_key=self.key,
         )
 
