@@ -52,7 +52,7 @@ def keyed_writes(host):
 
 
 def bare_commits(db):
-    """Make a contender that does the least that running once needs: a synced insert, and a synced update."""
+    """Make a contender that does a synced insert and a synced update, with nothing around them."""
     db.execute("PRAGMA journal_mode = WAL")
     db.execute("PRAGMA synchronous = FULL")
     db.execute("CREATE TABLE calls (key TEXT PRIMARY KEY, result TEXT)")

@@ -66,7 +66,7 @@ def test_the_caller_reaches_hooks_approver_tool_and_log(make_host, send, func, i
         seen.append(json.dumps(facts(call)))
         return True
 
-    host = make_host([tool(func, name="who", isolate=isolate)], plugins=[Watcher()], approver=approver)
+    host = make_host([tool(func, name="who", isolate=isolate, idempotent=True)], plugins=[Watcher()], approver=approver)
     before = datetime.now(UTC)
     for name in ("a", "b"):
         view = host.scoped(caller=name, attributes={"role": "support"}, services={User: User(name)})

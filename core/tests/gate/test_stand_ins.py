@@ -18,7 +18,7 @@ def shop_count(shelf: int) -> int:
     return shelf * 2
 
 
-@tool(timeout=500)
+@tool(timeout=500, idempotent=True)
 def shop_pay(amount: Decimal, card: SecretStr, call: Inject[Call]) -> dict:
     """Pay."""
     call.progress(1, 2)

@@ -39,8 +39,13 @@ class Database(Protocol):
     def exists(self) -> bool:
         """Say whether there is anything to open, without making it."""
 
-    def transaction(self, lock: str | None, *, slow: bool = False) -> AbstractContextManager[Transaction]:
-        """Begin a transaction. Those with one `lock` take turns, and None only reads. `slow` lifts the time limit."""
+    def transaction(
+        self, lock: str | None, *, slow: bool = False, synced: bool = True
+    ) -> AbstractContextManager[Transaction]:
+        """Begin a transaction. Those with one `lock` take turns, and None only reads. `slow` lifts the time limit.
+
+        Unless it is `synced`, a power cut may undo it, until the next one that is.
+        """
 
     def listen(self, channel: str) -> Listener:
         """Make a listener. It connects when it first waits."""

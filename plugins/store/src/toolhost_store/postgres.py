@@ -45,8 +45,10 @@ class Postgres:
         return True
 
     @contextmanager
-    def transaction(self, lock: str | None, *, slow: bool = False) -> Iterator["PostgresTransaction"]:
-        """Begin a transaction. Only writers with the same `lock` wait for each other."""
+    def transaction(
+        self, lock: str | None, *, slow: bool = False, synced: bool = True
+    ) -> Iterator["PostgresTransaction"]:
+        """Begin a transaction. Only writers with the same `lock` wait for each other. The server syncs them all."""
         try:
             pool, connection = self._begin()
             try:

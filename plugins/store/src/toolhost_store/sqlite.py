@@ -18,6 +18,7 @@ _Files = tuple[int | None, int | None]
 _READERS = 4
 _RETRY_SECONDS = 0.002
 _POLL_SECONDS = 0.1
+_CHECKPOINTS = "wal_autocheckpoint = 4000"  # Most commits change the same few pages, which are then copied less often.
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
@@ -25,7 +26,7 @@ class SQLite:
     """A process has one connection for writing and a few for reading, so a reader never waits for a writer."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._real_path = path, os.path.realpath(path)
+        self._path, self._wal_path = str(path), f"{os.path.realpath(path)}-wal"
         self.name = self.address = str(path)
         self._writers, self._readers = _Connections(path, 1), _Connections(path, _READERS)
         self._opened_files: _Files | None = None
@@ -36,7 +37,9 @@ class SQLite:
         return found is not None and found.st_size > 0
 
     @contextmanager
-    def transaction(self, lock: str | None, *, slow: bool = False) -> Iterator["SQLiteTransaction"]:
+    def transaction(
+        self, lock: str | None, *, slow: bool = False, synced: bool = True
+    ) -> Iterator["SQLiteTransaction"]:
         """Begin a transaction. All writers take turns, whatever their `lock`."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
         connections = self._readers if lock is None else self._writers
@@ -44,6 +47,8 @@ class SQLite:
         try:
             with connections.borrowed(deadline) as connection:
                 try:
+                    if lock is not None:
+                        connection.execute("PRAGMA synchronous = FULL" if synced else "PRAGMA synchronous = NORMAL")
                     _when_free(connection, "BEGIN" if lock is None else "BEGIN IMMEDIATE", (), deadline)
                     yield SQLiteTransaction(connection)
                     connection.commit()
@@ -58,7 +63,7 @@ class SQLite:
         return Polling()
 
     def _files(self) -> _Files:
-        return _inode(self._path), _inode(Path(f"{self._real_path}-wal"))
+        return _inode(self._path), _inode(self._wal_path)
 
     def _let_go_of_stale_files(self) -> None:
         """A connection goes on writing to a file that was deleted or replaced, where no other process would see it."""
@@ -223,8 +228,7 @@ def _connect(path: Path, deadline: float) -> sqlite3.Connection:
         raise StoreError(f"can't use the store {path}: {error.strerror}") from None
     connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
     try:
-        # A claim must outlive a power cut, so every commit is synced.
-        for setting in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        for setting in ("journal_mode = WAL", "foreign_keys = ON", _CHECKPOINTS):
             _when_free(connection, f"PRAGMA {setting}", (), deadline)
     except BaseException:
         connection.close()
@@ -232,14 +236,14 @@ def _connect(path: Path, deadline: float) -> sqlite3.Connection:
     return connection
 
 
-def _inode(path: Path) -> int | None:
+def _inode(path: str) -> int | None:
     found = _stat(path)
     return found.st_ino if found else None
 
 
-def _stat(path: Path) -> os.stat_result | None:
+def _stat(path: str) -> os.stat_result | None:
     try:
-        return path.stat()
+        return os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:

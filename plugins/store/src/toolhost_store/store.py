@@ -1,7 +1,7 @@
 """One plugin's way into the store."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from toolhost import ConfigError, Host, Settings
@@ -34,6 +34,7 @@ class Store:
         self._database = named_database(own, "store") or named_database(common, "url") or default_database(home)
         self._note = _note_of(self._database, home)
         self._tables = tables
+        self._identifying = f"SELECT id, version FROM toolhost_store, {version_table(tables)}"
         self._id: str | None = None
         self.name = self._database.name
 
@@ -48,9 +49,12 @@ class Store:
             return self._as_if_empty()
         return self._transaction(None)
 
-    def writing(self, lock: str) -> AbstractContextManager[Transaction]:
-        """Read and write. Transactions with the same `lock` take turns, in every process, so keep them short."""
-        return self._transaction(f"{self._tables.plugin} {lock}")
+    def writing(self, lock: str, *, synced: bool = True) -> AbstractContextManager[Transaction]:
+        """Read and write. Transactions with the same `lock` take turns, in every process, so keep them short.
+
+        `synced=False` spares a file the wait for the disk. The change outlives the process, but perhaps no power cut.
+        """
+        return self._transaction(f"{self._tables.plugin} {lock}", synced=synced)
 
     def lease(self, name: str) -> Lease | None:
         """Take a name for work that is too long for a transaction, or give None if another holder has it."""
@@ -67,26 +71,22 @@ class Store:
             yield transaction
 
     @contextmanager
-    def _transaction(self, lock: str | None) -> Iterator[Transaction]:
+    def _transaction(self, lock: str | None, *, synced: bool = True) -> Iterator[Transaction]:
         """Each one checks the store anew, since it may have been emptied, replaced or migrated under this process."""
         if self._id is not None and self._database.exists():
-            with ExitStack() as stack:
-                transaction = self._begin_if_unchanged(stack, lock)
-                if transaction is not None:
-                    yield transaction
-                    return
+            is_unchanged = False
+            try:
+                with self._database.transaction(lock, synced=synced) as transaction:
+                    is_unchanged = transaction.execute(self._identifying) == [(self._id, len(self._tables.migrations))]
+                    if is_unchanged:
+                        yield transaction
+                        return
+            except MissingTable:
+                if is_unchanged:  # It is the caller's own statement that failed.
+                    raise
         self._open()
         with self._database.transaction(lock) as transaction:
             yield transaction
-
-    def _begin_if_unchanged(self, stack: ExitStack, lock: str | None) -> Transaction | None:
-        with suppress(MissingTable), ExitStack() as trial:
-            transaction = trial.enter_context(self._database.transaction(lock))
-            found = transaction.execute(f"SELECT id, version FROM toolhost_store, {version_table(self._tables)}")
-            if found == [(self._id, len(self._tables.migrations))]:
-                stack.push(trial.pop_all())
-                return transaction
-        return None
 
     def _open(self) -> str:
         """Make sure that the store is the known one, bring its tables up to date, and give its id."""

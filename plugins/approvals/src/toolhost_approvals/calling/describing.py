@@ -4,16 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 from toolhost import Call, Host
-from toolhost.once import has_secrets, logged_arguments
+from toolhost.once import logged_arguments
 from toolhost_approvals.calling.digests import call_digest, key_digest
 from toolhost_approvals.calling.stored_results import scrubbed
 from toolhost_approvals.store.definition import definition_of, without_samples
 from toolhost_approvals.store.record import Record
 
 
-def describe_call(call: Call, host: Host) -> Record:
+def describe_call(call: Call, host: Host, *, is_secret: bool) -> Record:
     """Nobody is asked about this call, so the record has no more of its arguments than the log has."""
-    is_secret = has_secrets(call)
     key = None if call.read_only else call.idempotency_key  # What changes nothing may be repeated freely.
     arguments = logged_arguments(call)
     return Record(

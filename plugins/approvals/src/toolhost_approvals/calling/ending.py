@@ -22,13 +22,13 @@ class Ending:
     def __init__(self, store: Requests, backend: Backend, host: Host, call_id: str) -> None:
         self._store, self._backend, self._host, self._call_id = store, backend, host, call_id
         self._lasting = backend.table.expire_after
-        self._stored_text: str | None = None
+        self._as_stored: tuple[str, Record] | None = None
         self.claimed: Record | None = None
         self.was_unknown = False
 
     def begin(self, claimed: Record, row: Row) -> None:
         """Note the claim."""
-        self.claimed, self._stored_text = claimed, row.record
+        self.claimed, self._as_stored = claimed, (row.record, claimed)
         self._store.running_here.add(claimed.id)
 
     def stop(self, effect: Effect) -> None:
@@ -56,7 +56,8 @@ class Ending:
             return True
 
         assert self.claimed is not None
-        self._store.change(self.claimed.id, conclude, result=text, last_seen=self._stored_text)
+        # The claim is on the disk. If a power cut undoes this, the outcome is unknown, as after one a moment earlier.
+        self._store.change(self.claimed.id, conclude, result=text, last_seen=self._as_stored, synced=False)
         self._store.unknown_here.discard(self.claimed.id)
 
     def of_unclaimed_run(self, record: Record, result: Result) -> None:

@@ -3,11 +3,11 @@
 import asyncio
 import threading
 import time
-from dataclasses import replace
+from copy import copy
 from functools import partial
 
 from toolhost import Ask, Call, Host, Result
-from toolhost.once import Effect, Failure, Repeat
+from toolhost.once import Effect, Failure, Repeat, has_secrets
 from toolhost_approvals.backend import Backend, is_approver_of
 from toolhost_approvals.calling.converting import convert_old_records
 from toolhost_approvals.calling.describing import describe_call
@@ -37,7 +37,8 @@ class Entry:
         self._backend, self._call, self._host = backend, call, host
         self._timeout = host.tool_info(call.tool).timeout
         self.store = backend.requests(host)
-        new = describe_call(call, host)
+        self._has_secrets = has_secrets(call)
+        new = describe_call(call, host, is_secret=self._has_secrets)
         telling = [*_ISSUER, *backend.table.caller_attributes]
         if hidden := [name for name in telling if new.attributes.get(name) != call.attributes.get(name)]:
             problem = f"the attribute {hidden[0]} tells callers apart, but is a secret, which is never stored"
@@ -86,7 +87,7 @@ class Entry:
 
     def end(self, call: Call, result: Result, effect: Effect) -> None:
         """Note what came of the call. If the store is away, that is stored once it is back."""
-        text = to_text(result, call) if effect == "done" else None
+        text = self._to_text(result, call) if effect == "done" else None
         with self._turn:
             self._has_ended = True
         if self._ending.claimed:
@@ -99,7 +100,7 @@ class Entry:
 
     def end_late(self, call: Call, result: Result | None) -> None:
         """Make an unknown outcome known."""
-        text = None if result is None else to_text(result, call)
+        text = None if result is None else self._to_text(result, call)
         self._backend.backlog.do(partial(self._ending.of_late_run, text))
 
     def convert_old_records(self) -> None:
@@ -122,6 +123,11 @@ class Entry:
             self.store.change(run.id, partial(Record.tell, has_result=text is not None))
         self._call.add_log_fields(ticket=run.id, repeat_of=run.call_id)
         return Repeat(answer_to_repeat(run, text))
+
+    def _to_text(self, result: Result, call: Call) -> str:
+        """An approver's edit may have brought a secret."""
+        is_secret = self._has_secrets or ("edits" in result.meta and has_secrets(call))
+        return to_text(result, call, has_secrets=is_secret)
 
     def _look(self) -> tuple[Record | None, list[Record]]:
         with self.store.reading() as queries:
@@ -167,7 +173,7 @@ class Entry:
         return None
 
     def _started(self, record: Record) -> Record:
-        started, new = replace(record), self.matcher.new
+        started, new = copy(record), self.matcher.new
         started.start(self._call.id, self._timeout)
         if new.key_digest:
             started.key_digest, started.idempotency_key = new.key_digest, new.idempotency_key

@@ -5,17 +5,16 @@ from base64 import b64decode, b64encode
 from typing import Any
 
 from toolhost import Attachment, Call, Result
-from toolhost.once import has_secrets
 from toolhost_approvals.store.record import Record
 
 
-def to_text(result: Result, call: Call) -> str:
+def to_text(result: Result, call: Call, *, has_secrets: bool) -> str:
     """Write a result down. If the tool gave a secret argument back, that is masked; the gate has done so for errors."""
     if result.error:
         return json.dumps({"error": [result.error.code, result.error.message], "meta": result.meta})
     files = [[b64encode(file.data).decode(), file.media_type, file.name] for file in result.attachments]
     kept = {"value": result.value, "meta": result.meta}
-    if has_secrets(call):
+    if has_secrets:
         kept = {part: scrubbed(data, call) for part, data in kept.items()}
     return json.dumps({**kept, "attachments": files})
 

@@ -3,9 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from toolhost_approvals.store.record import Record
+
+# Few rows are running, and none for long, so most indexes leave them out. A query must say this to use such an index.
+AT_REST = "status <> 'running'"
+_IN_ORDER = json.JSONEncoder(sort_keys=True)
 
 
 class Row(NamedTuple):
@@ -39,9 +44,10 @@ class Row(NamedTuple):
 
 def digest(data: object) -> str:
     """Stand for some JSON data."""
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_IN_ORDER.encode(data).encode()).hexdigest()
 
 
+@lru_cache(maxsize=1024)
 def caller_digest(caller: str | None) -> str:
     """Stand for a caller, whose name may be any text."""
     return digest(caller)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from toolhost_approvals.store.columns import caller_digest, searchable
+from toolhost_approvals.store.columns import AT_REST, caller_digest, searchable
 from toolhost_approvals.store.record import STATUSES, Record, now
 from toolhost_store import Transaction
 
@@ -81,11 +81,13 @@ def _status_conditions(statuses: Collection[str]) -> list[_Condition]:
     for stored in STATUSES:
         may_expire = stored in ("pending", "approved")
         if may_expire and stored in statuses and "expired" not in statuses:
-            conditions.append(("status = ? AND open_until + 0 > ?", [stored, now()]))
+            conditions.append((f"{AT_REST} AND status = ? AND open_until + 0 > ?", [stored, now()]))
         elif may_expire and stored not in statuses and "expired" in statuses:
-            conditions.append(("status = ? AND open_until + 0 <= ?", [stored, now()]))
-        elif stored in statuses or (stored == "running" and "unknown" in statuses):
+            conditions.append((f"{AT_REST} AND status = ? AND open_until + 0 <= ?", [stored, now()]))
+        elif stored == "running" and (stored in statuses or "unknown" in statuses):
             conditions.append(("status = ?", [stored]))
+        elif stored in statuses:
+            conditions.append((f"{AT_REST} AND status = ?", [stored]))
     return conditions
 
 

@@ -1,7 +1,7 @@
 """The queries that match and change requests, for both databases."""
 
 from toolhost import ToolhostError
-from toolhost_approvals.store.columns import Row, caller_digest
+from toolhost_approvals.store.columns import AT_REST, Row, caller_digest
 from toolhost_approvals.store.events import Events
 from toolhost_approvals.store.record import Record, now
 from toolhost_store import Transaction
@@ -55,12 +55,12 @@ class Queries:
 
     def overdue(self) -> list[Record]:
         """List some requests whose time is up, but which are not yet stored as expired."""
-        clauses = "WHERE status IN ('pending', 'approved') AND open_until <= ? LIMIT ?"
+        clauses = f"WHERE {AT_REST} AND status IN ('pending', 'approved') AND open_until <= ? LIMIT ?"
         return self._records(clauses, now(), _EXPIRE_AT_ONCE)
 
     def ids_of_pending(self, caller: str | None) -> list[str]:
         """List what the callers of one name have waiting."""
-        clauses = "toolhost_approvals WHERE caller_digest = ? AND open_until + 0 > ? AND status = ?"
+        clauses = f"toolhost_approvals WHERE {AT_REST} AND caller_digest = ? AND open_until + 0 > ? AND status = ?"
         return self._ids(clauses, caller_digest(caller), now(), "pending")
 
     def result(self, id: str) -> str | None:
@@ -108,7 +108,7 @@ class Queries:
 
     def prune(self, ended_before: float) -> bool:
         """Delete some old requests, few enough to hold up no call, and say whether more are left."""
-        ended = "status IN ('denied', 'expired', 'done', 'not_run')"
+        ended = f"{AT_REST} AND status IN ('denied', 'expired', 'done', 'not_run')"
         old = f"SELECT id FROM toolhost_approvals WHERE {ended} AND open_until < ? LIMIT ?"
         parameters = [ended_before, _PRUNE_AT_ONCE]
         self._execute(f"DELETE FROM toolhost_approvals WHERE id IN ({old})", parameters)

@@ -12,7 +12,7 @@ pending or approved becomes `expired` when its time is up, or when a new request
 
 import json
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from time import time
 from typing import Any
 
@@ -88,8 +88,8 @@ class Record:
         return cls(**{name: value for name, value in json.loads(text).items() if name in _FIELDS})
 
     def to_text(self) -> str:
-        """Write it as JSON."""
-        return json.dumps(vars(self))
+        """Write it as JSON, without the fields that are None by default and still are."""
+        return json.dumps({name: value for name, value in vars(self).items() if value is not None or name in _NEEDED})
 
     def current_status(self) -> str:
         """Give the status, with what the passing of time or a process's death has made of it."""
@@ -182,3 +182,4 @@ class Record:
 
 
 _FIELDS = frozenset(declared.name for declared in fields(Record))
+_NEEDED = frozenset(declared.name for declared in fields(Record) if declared.default is MISSING)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 
 from toolhost import Host, Settings
 from toolhost_approvals.store.columns import Row, caller_digest
@@ -45,9 +46,9 @@ class Requests:
             yield Queries(transaction)
 
     @contextmanager
-    def changing(self, caller: str | None) -> Iterator[Queries]:
+    def changing(self, caller: str | None, *, synced: bool = True) -> Iterator[Queries]:
         """Read and change one caller's requests. It is all stored when the block ends, or none of it is."""
-        with self.store.writing(caller_digest(caller)) as transaction:
+        with self.store.writing(caller_digest(caller), synced=synced) as transaction:
             yield Queries(transaction, has_webhook=self._has_webhook)
 
     def get(self, id: str) -> Record:
@@ -69,19 +70,21 @@ class Requests:
         *,
         result: str | None = None,
         announce: Callable[[Record], bool] | None = None,
-        last_seen: str | None = None,
+        last_seen: tuple[str, Record] | None = None,
+        synced: bool = True,
     ) -> Record | None:
         """Store what `change` makes of a request, unless it answers False. A `result` is kept if there is a key for it.
 
         The work is done outside the lock, and done again if the request was changed meanwhile.
         """
         while True:
-            before, last_seen = last_seen or self.text_of(id), None
-            record = Record.from_text(before)
+            before = last_seen[0] if last_seen else self.text_of(id)
+            record = copy(last_seen[1]) if last_seen else Record.from_text(before)
+            last_seen = None
             if not change(record):
                 return None
             row = Row.of(record)
-            with self.changing(record.caller) as queries:
+            with self.changing(record.caller, synced=synced) as queries:
                 if queries.replace(before, row, result if record.key_digest else None):
                     if announce and announce(record):
                         queries.announce(record)

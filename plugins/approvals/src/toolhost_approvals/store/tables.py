@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from toolhost_approvals.store.columns import AT_REST
 from toolhost_approvals.store.events import Events
 from toolhost_approvals.store.format_1 import read_format_1
 from toolhost_approvals.store.queries import Queries
@@ -25,6 +26,10 @@ def _fill_new_columns(transaction: Transaction) -> None:
             transaction.execute("UPDATE toolhost_approvals SET tool = ? WHERE id = ?", [record.tool, id])
             if record.has_open_decision():
                 Events(transaction).add(record)
+
+
+def _index_at_rest(name: str, columns: str) -> str:
+    return f"CREATE INDEX toolhost_approvals_{name} ON toolhost_approvals ({columns}) WHERE {AT_REST}"
 
 
 # A record is JSON, which can hold any text. The other columns only find it.
@@ -78,9 +83,9 @@ _VERSION_2: list[str | Callable[[Transaction], None]] = [
     "ALTER TABLE toolhost_approvals ADD COLUMN search TEXT",
     _fill_new_columns,
     "CREATE INDEX toolhost_approvals_status ON toolhost_approvals (status, requested_at, id)",
-    "CREATE INDEX toolhost_approvals_caller ON toolhost_approvals (status, caller_digest, requested_at, id)",
-    "CREATE INDEX toolhost_approvals_tool ON toolhost_approvals (status, tool, requested_at, id)",
-    "CREATE INDEX toolhost_approvals_open ON toolhost_approvals (status, open_until)",
+    _index_at_rest("caller", "status, caller_digest, requested_at, id"),
+    _index_at_rest("tool", "status, tool, requested_at, id"),
+    _index_at_rest("open", "status, open_until"),
 ]
 
 TABLES = Tables("approvals", [[_refuse_a_moved_file, *_VERSION_1], _VERSION_2])
