@@ -206,11 +206,20 @@ def test_a_pending_request_keeps_its_ticket_until_it_runs(desk):
     assert refunds() == [1.5]
 
 
-@pytest.mark.parametrize("arguments", [{"amount": 2}, {"amount": 6, "pin": "s3cret-pin"}])
-def test_an_approved_request_runs_once(desk, arguments):
+def test_an_approved_request_runs_once(desk):
+    assert as_alice(desk, "refund", {"amount": 2}).ok
+    assert not as_alice(desk, "refund", {"amount": 2}).ok
+    assert refunds() == [2]
+
+
+def test_an_approved_request_whose_secret_was_never_stored_is_asked_anew(desk):
+    arguments = {"amount": 6, "pin": "s3cret-pin"}
+    ticket = as_alice(desk, "refund", arguments).meta["approval"]
+    assert ticket in Approvals(desk).show(listed_by_the_release()[5]["id"]).note
+    Approvals(desk).approve(ticket, by="bob")
     assert as_alice(desk, "refund", arguments).ok
     assert not as_alice(desk, "refund", arguments).ok
-    assert refunds() == [arguments["amount"]]
+    assert refunds() == [6]
 
 
 def test_a_denied_request_stays_denied(desk):

@@ -9,8 +9,9 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
+from pydantic import BaseModel, SecretStr
 
-from toolhost import Host, ToolhostError
+from toolhost import Host, ToolhostError, tool
 from toolhost_approvals import Approvals
 from toolhost_approvals.request import as_json
 
@@ -99,3 +100,72 @@ def test_a_damaged_old_file_is_not_passed_over(write):
     write("approvals.db", "This is not a database. " * 20)
     with pytest.raises(ToolhostError, match="can't move the requests"):
         Approvals(Host.from_plugins()).history()
+
+
+class Contact(BaseModel):
+    name: str | None = None
+    email: str | None = None
+
+
+def reply(name, arguments):
+    call = {"id": "1", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+    return {"role": "assistant", "tool_calls": [call]}
+
+
+@pytest.fixture
+def hard(make_shop, clock):
+    """A shop on the cases that have no digest in common with today's. `write_hard_cases.py` made them."""
+    runs = []
+
+    @tool
+    def pay(amount: int, pin: SecretStr | None = None):
+        runs.append(amount)
+
+    @tool
+    def update(contact: Contact):
+        return contact.model_dump(exclude_unset=True)
+
+    with closing(sqlite3.connect("approvals.db")) as db:
+        db.executescript((RELEASED / "hard_cases.sql").read_text(encoding="utf-8"))
+        [(written_at,)] = db.execute("SELECT max(requested_at) FROM toolhost_approvals")
+    clock.ahead = written_at + 60 - time.time()
+    shop = make_shop(pay, update, settings={"store": "approvals.db"}, auto_approve=["pay"])
+    shop.runs = runs
+    return shop
+
+
+def test_the_key_that_respond_made_still_gets_its_result(hard):
+    assert hard.alice.respond(reply("pay", {"amount": 1}), "openai", idempotency_key="r1")[1]["content"] == '"paid 1"'
+    assert hard.runs == []
+
+
+def test_another_reply_with_the_same_call_runs(hard):
+    hard.alice.respond(reply("pay", {"amount": 1}), "openai", idempotency_key="new")
+    assert hard.runs == [1]
+
+
+def test_a_key_with_a_secret_still_gets_its_result(hard):
+    assert hard.alice.dispatch("pay", {"amount": 2, "pin": "s3cret-pin"}, idempotency_key="k2").value == "paid 2"
+    assert "a new key" in hard.alice.dispatch("pay", {"amount": 9, "pin": "s3cret-pin"}, idempotency_key="k2").text
+    assert hard.runs == []
+
+
+def test_a_reply_with_a_secret_does_not_run_again(hard):
+    answer = hard.alice.respond(reply("pay", {"amount": 3, "pin": "s3cret-pin"}), "openai", idempotency_key="r3")
+    assert "already_ran" in answer[1]["content"]
+    assert hard.runs == []
+
+
+def test_an_unknown_outcome_with_a_secret_still_holds_its_call(hard):
+    result = hard.alice.dispatch("pay", {"amount": 4, "pin": "s3cret-pin"}, idempotency_key="new")
+    assert result.error.code == "outcome_unknown"
+
+
+def test_an_old_request_holds_no_other_call_with_a_secret(hard):
+    hard.alice.respond(reply("pay", {"amount": 5, "pin": "s3cret-pin"}), "openai", idempotency_key="r3")
+    assert hard.runs == [5]
+
+
+def test_run_leaves_out_the_defaults_that_the_release_added(hard):
+    [request] = hard.queue.list(tool="update")
+    assert hard.queue.run(request.id).value == {"name": "Ann"}

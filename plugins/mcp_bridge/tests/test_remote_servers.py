@@ -74,6 +74,7 @@ def test_an_http_error_gives_the_status_and_the_next_step(far, remote):
             assert f"HTTP {status}" in write.error.message
             assert step in write.error.message
             assert write.meta.get("outcome_unknown", False) is (status == 504)
+            assert write.meta.get("no_effect", False) is (status != 504)
             assert "outcome unknown" not in host.dispatch("far_fs_read").error.message
             if status != 401:
                 assert len(far.heard("initialize")) == 1

@@ -132,7 +132,7 @@ def test_a_write_that_never_left_is_known_to_have_failed(call):
         closed.bind(("127.0.0.1", 0))
         result = call("post", base_url=f"http://127.0.0.1:{closed.getsockname()[1]}")
     assert "was not reached" in result.error.message
-    assert result.meta == {}
+    assert result.meta == {"no_effect": True}
 
 
 def test_a_write_is_repeated_only_for_a_redirect_that_asks_so_below_base_url(server, elsewhere, call):
