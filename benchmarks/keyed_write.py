@@ -75,16 +75,13 @@ def fill(path, calls):
         db.execute(
             """WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < :calls)
             INSERT INTO toolhost_approvals
-                (id, status, caller_digest, call_digest, requested_at, open_until, record, result, tool, search)
-            SELECT lower(hex(randomblob(8))), status, caller_digest, lower(hex(randomblob(32))),
+                (id, status, caller_digest, call_digest, first_key,
+                requested_at, open_until, record, result, tool, search)
+            SELECT lower(hex(randomblob(8))), status, caller_digest, lower(hex(randomblob(32))), lower(hex(randomblob(32))),
                 requested_at - 86400.0 * (:calls - n) / :calls, open_until - 86400.0 * (:calls - n) / :calls,
                 record, result, tool, search
             FROM numbers, (SELECT * FROM toolhost_approvals LIMIT 1)""",
             {"calls": calls},
-        )
-        db.execute(
-            """INSERT INTO toolhost_approvals_keys
-            SELECT lower(hex(randomblob(32))), id FROM toolhost_approvals WHERE length(id) = 16"""
         )
         db.commit()
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

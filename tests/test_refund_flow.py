@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from toolhost import Host, read_log
+from toolhost import Host, read_log, tool
 from toolhost_agent import ApprovalPending, ask, resume
 from toolhost_agent.models.script import ScriptedModel
 from toolhost_approvals import Approvals
@@ -145,6 +145,32 @@ def test_a_later_redaction_holds_for_a_stored_result():
     assert "ann@example.com" in refund_once(CONFIG).text
     assert "ann@example.com" not in refund_once(CONFIG + REDACTION).text
     assert paid() == ["50"]
+
+
+LIMIT = """
+[[plugins.policy.limits]]
+tools = ["refund"]
+rate = "1/hour"
+"""
+
+
+def test_a_repeat_is_answered_though_its_rate_limit_is_full():
+    Path("toolhost.toml").write_text(CONFIG + LIMIT)
+    with Host.from_plugins(load=["shop.py"]) as host:
+        results = [host.dispatch("refund", {"amount": 50}, idempotency_key=key) for key in ("k", "k", "another")]
+    assert [result.ok for result in results] == [True, True, False]
+    assert paid() == ["50"]
+
+
+def test_a_late_result_is_stored_as_redacted(release, eventually):
+    Path("toolhost.toml").write_text(CONFIG + LIMIT + REDACTION)
+    late = tool(lambda amount: release.wait(30) and {"to": "ann@example.com"}, name="refund", timeout=0.2)
+    with Host.from_plugins(tools=[late]) as host:
+        assert host.dispatch("refund", {"amount": 50}, idempotency_key="k").error.code == "timeout"
+        release.set()
+        eventually(lambda: not Approvals(host).list())
+        assert list(host.dispatch("refund", {"amount": 50}, idempotency_key="k").value) == ["to"]
+        assert b"ann@example.com" not in b"".join(file.read_bytes() for file in Path().glob("toolhost.db*"))
 
 
 @pytest.mark.parametrize(("approved", "told", "payments"), [(True, "120", ["50", "120"]), (False, "too much", ["50"])])

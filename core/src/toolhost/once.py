@@ -10,6 +10,7 @@ from toolhost._base.answers import Approved, Ask
 from toolhost._execution.failure import Failure
 from toolhost._results.result import Result
 from toolhost._secrets.secrets import Secrets
+from toolhost._secrets.walks import cut_down
 from toolhost._tools.call import Call
 
 __all__ = ["ApprovedOnce", "Effect", "Entry", "Failure", "Ledger", "Repeat", "has_secrets", "logged_arguments"]
@@ -63,12 +64,15 @@ class ApprovedOnce(Approved):
 
 def logged_arguments(call: Call) -> dict[str, Any]:
     """Give a call's arguments masked and cut, as in the log."""
-    logged: dict[str, Any] = (call._secrets or Secrets()).masked(call.sent_arguments)
+    secrets, sent = call._secrets or Secrets(), call.sent_arguments
+    logged: dict[str, Any] = secrets.masked(sent) if secrets.found else cut_down(sent)
     return logged
 
 
 def has_secrets(call: Call) -> bool:
     """Say whether the log would mask anything of what was sent, or of what the function gets."""
     sent, arguments = call.sent_arguments, call.arguments
-    secrets = (call._secrets or Secrets()).including(arguments)
+    secrets = call._secrets or Secrets()
+    if arguments != sent:
+        secrets = secrets.including(arguments)
     return secrets.found and (secrets.masked_uncut(sent) != sent or secrets.masked_uncut(arguments) != arguments)

@@ -14,11 +14,11 @@ import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+
+from toolhost import Ask, Call, Inject, ToolError, ToolhostError, hookimpl, tool
 from toolhost_approvals.calling.ending import Ending
 from toolhost_approvals.store.requests import Requests
 from toolhost_store import StoreUnavailable
-
-from toolhost import Ask, Call, Inject, ToolError, ToolhostError, hookimpl, tool
 
 DAY = 24 * 3600
 STORIES = 30 if os.environ.get("TOOLHOST_TEST_FULL") else 8

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 import time
-from copy import copy
 from functools import partial
 
 from toolhost import Ask, Call, Host, Result
@@ -163,17 +162,17 @@ class Entry:
             elif before and current:
                 if not (self._is_still_approved(current) and queries.replace(before, row)):
                     return self._rival(queries.by_id(current.id))
+                queries.bind(self.matcher.new.key_digest, claimed.id)
             elif with_key:  # The request was stored a moment ago.
                 raise self._belongs_to(with_key[0])
             else:
                 queries.add(row)
-            queries.bind(self.matcher.new.key_digest, claimed.id)
             self._ending.begin(claimed, row)  # A commit that seems to fail may yet have taken effect.
         self._call.add_log_fields(ticket=claimed.id)
         return None
 
     def _started(self, record: Record) -> Record:
-        started, new = copy(record), self.matcher.new
+        started, new = record.copy(), self.matcher.new
         started.start(self._call.id, self._timeout)
         if new.key_digest:
             started.key_digest, started.idempotency_key = new.key_digest, new.idempotency_key

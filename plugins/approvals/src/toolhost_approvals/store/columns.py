@@ -14,11 +14,15 @@ _IN_ORDER = json.JSONEncoder(sort_keys=True)
 
 
 class Row(NamedTuple):
-    """A record as the table holds it. It is made before the lock is taken, wherever it can be."""
+    """A record as the table holds it. It is made before the lock is taken, wherever it can be.
+
+    Most records only ever have their `first_key`, and so need no row in the table of keys.
+    """
 
     status: str
     caller_digest: str
     call_digest: str
+    first_key: str | None
     tool: str
     requested_at: float
     open_until: float
@@ -33,6 +37,7 @@ class Row(NamedTuple):
             status=record.status,
             caller_digest=caller_digest(record.caller),
             call_digest=record.call_digest,
+            first_key=record.key_digest,
             tool=record.tool,
             requested_at=record.requested_at,
             open_until=record.open_until(),

@@ -35,6 +35,8 @@ class Queries:
 
     def by_ids(self, ids: list[str]) -> list[Record]:
         """List those of some requests that are still kept, oldest first."""
+        if not ids:
+            return []
         records: list[Record] = []
         for start in range(0, len(ids), _IDS_AT_ONCE):
             some = ids[start : start + _IDS_AT_ONCE]
@@ -43,7 +45,9 @@ class Queries:
 
     def by_key(self, key_digest: str) -> list[Record]:
         """List the requests that have answered a call with one caller's key."""
-        return self.by_ids(self._ids("toolhost_approvals_keys WHERE key_digest = ?", key_digest))
+        later = "SELECT id FROM toolhost_approvals_keys WHERE key_digest = ?"
+        ids = self._ids(f"toolhost_approvals WHERE first_key = ? UNION ALL {later}", key_digest, key_digest)
+        return self.by_ids(list(dict.fromkeys(ids)))
 
     def ids_by_call(self, call_digest: str) -> list[str]:
         """List the requests for one call that are not yet history."""

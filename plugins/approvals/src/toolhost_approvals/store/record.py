@@ -87,6 +87,12 @@ class Record:
         """Read what `to_text` wrote. A later release may add fields within this format."""
         return cls(**{name: value for name, value in json.loads(text).items() if name in _FIELDS})
 
+    def copy(self) -> "Record":
+        """Copy it, sharing its lists and dicts. This is several times as quick as `copy.copy`."""
+        copy = object.__new__(Record)
+        vars(copy).update(vars(self))
+        return copy
+
     def to_text(self) -> str:
         """Write it as JSON, without the fields that are None by default and still are."""
         return json.dumps({name: value for name, value in vars(self).items() if value is not None or name in _NEEDED})

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from copy import copy
 
 from toolhost import Host, Settings
 from toolhost_approvals.store.columns import Row, caller_digest
@@ -79,7 +78,7 @@ class Requests:
         """
         while True:
             before = last_seen[0] if last_seen else self.text_of(id)
-            record = copy(last_seen[1]) if last_seen else Record.from_text(before)
+            record = last_seen[1].copy() if last_seen else Record.from_text(before)
             last_seen = None
             if not change(record):
                 return None
