@@ -3,28 +3,26 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from toolhost._base.answers import Approved, Ask, Pending
 from toolhost._base.errors import ConfigError, ToolDefinitionError, ToolError, ToolhostError, ToolValidationError
-from toolhost._base.optional import install_command
-from toolhost._base.text import clip, decode_text, read_text, safe_text, suggestion
-from toolhost._config.settings import Settings
+from toolhost._base.text import decode_text, read_text, safe_text
 from toolhost._hookspecs import hookimpl, nonblocking
 from toolhost._results.attachment import Attachment
-from toolhost._results.encoding import compact_json
 from toolhost._results.result import CallError, Result
 from toolhost._tools.call import Call
 from toolhost._tools.services import Now, Service
 from toolhost._tools.signature import Inject
 from toolhost._tools.tool import Tool, schema_from_function, tool
-from toolhost._tools.tool_info import ToolInfo
 
 if TYPE_CHECKING:
     from toolhost._audit.backwards import LogBlock, read_log_backwards
     from toolhost._audit.reader import read_log
+    from toolhost._base.answers import Approved, Ask, Pending
     from toolhost._cli.context import CommandContext
+    from toolhost._config.settings import Settings
     from toolhost._host import Host
     from toolhost._registry import ToolRegistry
     from toolhost._tools.parameters import Parameters
+    from toolhost._tools.tool_info import ToolInfo
 
 __all__ = [
     "Approved",
@@ -50,27 +48,28 @@ __all__ = [
     "ToolRegistry",
     "ToolValidationError",
     "ToolhostError",
-    "clip",
-    "compact_json",
     "decode_text",
     "hookimpl",
-    "install_command",
     "nonblocking",
     "read_log",
     "read_log_backwards",
     "read_text",
     "safe_text",
     "schema_from_function",
-    "suggestion",
     "tool",
 ]
 
-# A module that only defines tools or hooks needs none of these, so each is imported at its first use.
+# A module that only defines tools needs none of these, so each is imported at its first use.
 _IMPORTED_LATER = {
+    "Approved": "toolhost._base.answers",
+    "Ask": "toolhost._base.answers",
     "CommandContext": "toolhost._cli.context",
     "Host": "toolhost._host",
     "LogBlock": "toolhost._audit.backwards",
     "Parameters": "toolhost._tools.parameters",
+    "Pending": "toolhost._base.answers",
+    "Settings": "toolhost._config.settings",
+    "ToolInfo": "toolhost._tools.tool_info",
     "ToolRegistry": "toolhost._registry",
     "read_log": "toolhost._audit.reader",
     "read_log_backwards": "toolhost._audit.backwards",

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from toolhost._audit.file import DEFAULT_NAME
-from toolhost._audit.rotation import DEFAULT_KEEP
 from toolhost._base.errors import ConfigError
 from toolhost._base.json_data import json_object
-from toolhost._config.loading import plugins_relied_on
+from toolhost._base.limits import Limits
+from toolhost._config.finding import Search
 from toolhost._config.settings import Settings
 from toolhost._execution.waiting import run_blocking
 from toolhost._gate.batch import Batch, OnResult
@@ -23,6 +23,7 @@ from toolhost._gate.forwarding import follow_forwarder
 from toolhost._gate.gate import Approver, Gate, PluginApprover, View
 from toolhost._gate.record import Record
 from toolhost._gate.reloading import CurrentGate
+from toolhost._plugins.installation import Installation
 from toolhost._registry import ToolRegistry
 from toolhost._results.result import Result, encode
 from toolhost._secrets.secrets import Secrets
@@ -35,7 +36,6 @@ from toolhost._tools.tool_info import ToolInfo
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-    from toolhost._plugins.installation import Installation
     from toolhost._validation.repair import RepairMode
 
 _Arguments = Mapping[str, Any] | str | bytes | None
@@ -82,27 +82,27 @@ class Host:
         require: Iterable[str] = (),
         mask: Iterable[str] = (),
         log_max_bytes: int | None = None,
-        log_keep: int = DEFAULT_KEEP,
+        log_keep: int = Limits.log_keep,
         **limits: float,
     ) -> None:
         lists = {"allow": allow, "deny": deny, "auto_approve": auto_approve, "isolate": isolate}
         checks = {"approver": approver, "repair": repair, "plugins": plugins, "require": require, "mask": mask}
         logging = {"log": log, "log_max_bytes": log_max_bytes, "log_keep": log_keep}
-        self._open({"tools": tools, "services": services, **lists, **checks, **logging, **limits})
+        self._open(installation_for({"tools": tools, "services": services, **lists, **checks, **logging, **limits}))
 
-    def _open(
-        self,
-        options: dict[str, Any],
-        installation: "Installation | None" = None,
-        defaults: dict[str, Any] | None = None,
-    ) -> None:
-        tools = options.get("tools", ())
-        registry = tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)
-        self._current = CurrentGate(options | {"tools": registry}, [HOST_SERVICE], installation, defaults)
-        self._view = View()
+    def _open(self, installation: Installation) -> None:
+        self._current = CurrentGate(installation, [HOST_SERVICE])
+        allow = installation.narrowing()
+        self._view = View(filters=() if allow is None else (Filter(allow),))
         self._root: Host | None = None
         # This closes a host that is dropped, or is still open at exit.
         self._finalizer = weakref.finalize(self, _close, self._current)
+
+    @classmethod
+    def _of(cls, installation: Installation) -> Self:
+        host = cls.__new__(cls)
+        host._open(installation)
+        return host
 
     @classmethod
     def from_plugins(cls, config: _Path | None = None, *, load: Iterable[_Path] = (), **options: Any) -> "Host":
@@ -114,10 +114,7 @@ class Host:
             options: Arguments of `Host`, in place of the file's keys. `allow` and `deny` only narrow the file's,
                 and `require` and `mask` add to them.
         """
-        from toolhost._plugins.installation import Installation
-
-        options = with_lists(options)
-        return installed_host(cls, Installation(config, load, plugins_relied_on(options)), options)
+        return cls._of(installation_for(options, Search.here(config), load))
 
     def __enter__(self) -> Self:
         return self
@@ -396,15 +393,16 @@ def _callers_view(call: Inject[Call]) -> Host:
 HOST_SERVICE = Service(Host, _callers_view)
 
 
-def installed_host(
-    cls: type[Host], installation: "Installation", options: Mapping[str, Any], approver: Approver | str | None = None
-) -> Host:
-    """Do the work of `Host.from_plugins`. `approver` is asked if neither the file nor `options` name one."""
-    host = cls.__new__(cls)
-    given = {key: value for key, value in options.items() if key != "approver" or value is not None}
-    host._open(given, installation, {"approver": approver})
-    host._view = host.scoped(allow=host._current.given.get("allow"))._view
-    return host
+def installation_for(
+    options: Mapping[str, Any], search: Search | None = None, load: Iterable[_Path] = ()
+) -> Installation:
+    """Keep the arguments of `Host` in a form that each reload can read again."""
+    given, tools = with_lists(options), options.get("tools", ())
+    given["tools"] = tools if isinstance(tools, ToolRegistry) else ToolRegistry(tools)
+    given["plugins"] = list(options.get("plugins", ()))
+    if given.get("approver") is None:
+        given.pop("approver", None)
+    return Installation(given, search, [Path(file).absolute() for file in load])
 
 
 def _close(current: CurrentGate) -> None:

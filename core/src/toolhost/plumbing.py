@@ -4,10 +4,13 @@ from typing import TYPE_CHECKING
 
 from toolhost._audit.stats import CallStats
 from toolhost._base.addresses import is_loopback, is_loopback_url, loopback_mounts
-from toolhost._base.files import replacing, user_key
+from toolhost._base.files import replacing
+from toolhost._base.optional import install_command
+from toolhost._base.text import clip, suggestion
 from toolhost._base.tokens import NamedTokens
 from toolhost._base.tool_patterns import tool_matches
 from toolhost._base.variables import VARIABLE, expand_variables
+from toolhost._results.encoding import compact_json
 from toolhost._secrets.names import is_secret_setting
 from toolhost._tools.masking import mask_secrets
 
@@ -19,15 +22,18 @@ __all__ = [
     "BackgroundLoop",
     "CallStats",
     "NamedTokens",
+    "clip",
+    "compact_json",
     "expand_variables",
+    "install_command",
     "is_loopback",
     "is_loopback_url",
     "is_secret_setting",
     "loopback_mounts",
     "mask_secrets",
     "replacing",
+    "suggestion",
     "tool_matches",
-    "user_key",
 ]
 
 

@@ -13,17 +13,16 @@ from typing import Any
 import pytest
 
 from toolhost._base.errors import ConfigError, ToolDefinitionError
+from toolhost._base.optional import install_command
 from toolhost._base.text import suggestion
 from toolhost._config.finding import FILE_NAME
-from toolhost._config.loading import plugins_relied_on
 from toolhost._config.settings import Settings
-from toolhost._gate.catalog import Catalog
-from toolhost._host import HOST_SERVICE, Host
-from toolhost._plugins.discovery import installed
-from toolhost._plugins.hooks import HookManager
+from toolhost._gate.setup_checks import catalog_of, missing_services
+from toolhost._host import HOST_SERVICE, Host, installation_for
+from toolhost._plugins.installation import installed
 from toolhost._plugins.loading import Plugin
-from toolhost._tools.services import Now, Services
-from toolhost._tools.tool import AnyTool, binding_of
+from toolhost._tools.services import Now
+from toolhost._tools.tool import AnyTool
 
 __all__ = ["NOW", "audit_lines", "check_plugin", "make_host"]
 
@@ -51,8 +50,8 @@ def make_host(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[...
         **options: Any,
     ) -> Host:
         options["services"] = {Now: now, **options.get("services", {})}
-        loaded = [] if plugin is None else [_load(plugin, settings, plugins_relied_on(options))]
-        options["plugins"] = [*loaded, *_standing_plugins(folder, loaded), *options.get("plugins", ())]
+        tested = [] if plugin is None else [_described(plugin, settings)]
+        options["plugins"] = [*tested, *_standing_plugins(folder, tested), *options.get("plugins", ())]
         options.setdefault("log", folder / f"tool_calls_{next(numbers)}.log")
         hosts.append(Host(tools, **options))
         return hosts[-1]
@@ -81,15 +80,15 @@ def check_plugin(plugin: object, settings: Mapping[str, Any] | None = None) -> N
 
     __tracebackhide__ = True
     try:
-        loaded = _load(plugin, settings)
+        installation = installation_for({"plugins": [_described(plugin, settings)]})
+        [loaded] = installation.plugins
     except ConfigError as error:
         raise AssertionError(str(error)) from None
     loaded.collect("toolhost_register_commands", click.Command)
-    problems = [*Catalog((tool, loaded.name) for tool in loaded.tools).problems.values()]
+    catalog = catalog_of(installation)
+    problems = [*catalog.problems.values(), *missing_services(catalog, [loaded], HOST_SERVICE)]
     problems += ["{tool}: {rule}: {message} Fix: {fix}".format_map(finding) for finding in lint_tools(loaded.tools)]
     try:
-        for tool in loaded.tools:
-            Services([HOST_SERVICE, *loaded.services]).needed_for(binding_of(tool).injected.values())
         for format in FORMATS:
             json.dumps(definitions(loaded.tools, format), allow_nan=False)
     except ToolDefinitionError as error:
@@ -98,14 +97,11 @@ def check_plugin(plugin: object, settings: Mapping[str, Any] | None = None) -> N
         raise AssertionError("\n".join([f"plugin {loaded.name} breaks its contract:", *problems]))
 
 
-def _standing_plugins(project: Path, loaded: list[Plugin]) -> list[Plugin]:
-    """Load the plugins that ask, by an entry point, to be in every test's host with the test's folder as project."""
-    plugins = []
+def _standing_plugins(project: Path, tested: list[Plugin]) -> Iterator[Plugin]:
+    """Give the plugins that ask, by an entry point, to be in every test's host with the test's folder as project."""
     for entry in _standing_entries():
-        if all(plugin.name != entry.name for plugin in loaded):
-            settings = Settings(name=entry.name, file=project / FILE_NAME)
-            plugins.append(Plugin(entry.name, settings, HookManager(), entry).load(entry.load).or_raise())
-    return plugins
+        if all(plugin.name != entry.name for plugin in tested):
+            yield Plugin(entry.name, Settings(file=project / FILE_NAME), entry)
 
 
 @cache
@@ -113,12 +109,11 @@ def _standing_entries() -> list[EntryPoint]:
     return list(entry_points(group="toolhost.testing"))
 
 
-def _load(source: object, settings: Mapping[str, Any] | None, relied_on: frozenset[str] = frozenset()) -> Plugin:
+def _described(source: object, settings: Mapping[str, Any] | None) -> Plugin:
     if not isinstance(source, str):
-        return Plugin.of(source, settings, relied_on)
+        return Plugin.of(source, settings)
     entries = {entry.name: entry for entry in installed()}
     if source not in entries:
-        hint = suggestion(source, entries, "installed")
-        raise ConfigError(f"no plugin named {source} is installed (toolhost plugins install --editable FOLDER); {hint}")
-    table = Settings(settings, name=source, relied_on=source in relied_on)
-    return Plugin(source, table, HookManager(), entries[source]).load(entries[source].load).or_raise()
+        command, hint = install_command("--editable", "FOLDER"), suggestion(source, entries, "installed")
+        raise ConfigError(f"no plugin named {source} is installed ({command}); {hint}")
+    return Plugin(source, Settings(settings), entries[source])

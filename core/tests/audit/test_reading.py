@@ -44,7 +44,7 @@ def test_read_log_says_why_it_cannot_read(make_host):
 
 
 def test_read_log_follows():
-    log = LogFile.at("calls.log").limited(1, 5)
+    log = LogFile("calls.log").limited(1, 5)
     log.msg(line(1))
     with closing(read_log("calls.log", follow=True)) as events:
         assert next(events)["call_id"] == 1
@@ -55,8 +55,8 @@ def test_read_log_follows():
 @given(st.lists(st.integers(0, 5), max_size=12))
 def test_a_reader_gets_each_line_once_and_in_order_whenever_the_log_rotates(tmp_path_factory, bursts):
     path = tmp_path_factory.mktemp("log") / "calls.log"
-    log, written, read = LogFile.at(path).limited(400, 100), 0, []
-    with closing(LogReader(path, follow=True)) as reader:
+    log, written, read = LogFile(path).limited(400, 100), 0, []
+    with closing(LogReader([path], follow=True)) as reader:
         events = reader.read()
         for burst in bursts:
             for _ in range(burst):
@@ -71,8 +71,8 @@ def test_a_reader_gets_each_line_once_and_in_order_whenever_the_log_rotates(tmp_
 
 
 def test_following_waits_for_a_lines_end_and_survives_outside_rotation():
-    path, log = Path("calls.log"), LogFile.at("calls.log")
-    with closing(LogReader(path, follow=True)) as reader:
+    path, log = Path("calls.log"), LogFile("calls.log")
+    with closing(LogReader([path], follow=True)) as reader:
         assert list(reader.read()) == []
         with path.open("a") as file:
             print(line(1)[:20], end="", file=file, flush=True)
@@ -91,7 +91,7 @@ def test_following_waits_for_a_lines_end_and_survives_outside_rotation():
 
 
 def test_the_command_follows_from_the_last_calls_until_interrupted():
-    log = LogFile.at("tool_calls.log").limited(1, 100)
+    log = LogFile("tool_calls.log").limited(1, 100)
     for number in (1, 2):
         log.msg(line(number, caller="alice"))
     command = [sys.executable, "-m", "toolhost", "log", "--follow", "-n", "1", "--json", "--where", "caller=alice"]

@@ -57,7 +57,7 @@ def test_one_missing_file_is_an_error(logs, cli):
 
 
 def test_a_kept_file_that_is_named_beside_its_log_counts_once(cli):
-    log = LogFile.at("a.log").limited(1, 5)
+    log = LogFile("a.log").limited(1, 5)
     for second in (1, 2, 3):
         log.msg(line(second))
     assert call_ids(cli("log", "--json", "--file", kept_files(log.path)[0], "--file", "a.log")) == [1, 2, 3]
@@ -69,7 +69,7 @@ def test_every_file_is_followed(logs):
         try:
             assert json.loads(follower.stdout.readline())["call_id"] == 5
             for second, name in [(6, "b.log"), (7, "a.log")]:
-                LogFile.at(name).msg(line(second))
+                LogFile(name).msg(line(second))
                 assert json.loads(follower.stdout.readline())["call_id"] == second
         finally:
             follower.terminate()

@@ -29,7 +29,7 @@ def before_next_write(action, write_all=appender.write_all):
         write_all(*arguments)
     appender.write_all = interrupted
 
-log = LogFile.at("calls.log")
+log = LogFile("calls.log")
 """
 
 
@@ -134,7 +134,7 @@ def test_a_child_does_not_keep_the_lock_of_a_parent_that_was_killed():
 
 
 def test_closing_closes_the_file():
-    log = LogFile.at("calls.log")
+    log = LogFile("calls.log")
     log.msg("line")
     descriptor = log._appender.descriptor
     log.close()

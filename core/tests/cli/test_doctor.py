@@ -59,7 +59,7 @@ def test_doctor_checks_requirements_all_the_way_down(install, write, cli):
     assert done.returncode == 1
     assert done.stdout.splitlines()[-3:] == [
         "2 problem(s):",
-        "- fake-lib needs turbo, but it is not installed; run toolhost plugins install 'turbo'",
+        "- fake-lib needs turbo, but it is not installed; run toolhost plugins install turbo",
         "- fake-needy needs fake-lib>=2, but fake-lib 1.5 is installed; run toolhost plugins install 'fake-lib>=2'",
     ]
     write("toolhost.toml", 'disable = ["needy"]')

@@ -3,13 +3,12 @@
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from toolhost._audit.reader import MAX_LINE_BYTES, Event, log_file, parse_event
-from toolhost._audit.rotation import kept_files
+from toolhost._audit.reader import MAX_LINE_BYTES, Event, files_before, log_file, open_if_there, parse_event
 from toolhost._base.errors import ToolhostError
 
 _BLOCK_BYTES = 1 << 16
@@ -55,48 +54,31 @@ def read_log_backwards(
     """
     log = log_file(path)
     try:
-        with ExitStack() as stack:
-            current = None
-            with suppress(FileNotFoundError):
-                current = stack.enter_context(log.open("rb"))
-            files = _files(log, current)
-            for position, keep_older in ((before, True), (after, False)):
-                if position is not None:
-                    files = _cut(files, position, keep_older=keep_older)
-            yield from _blocks(files)
+        with open_if_there(log) or nullcontext() as current:
+            parts = [_Part(file, file.seek(0, os.SEEK_END)) for file in files_before(log, current)]
+            if current:
+                parts.append(_Part(current, _end_of_whole_lines(current)))
+            if before is not None:
+                place, offset = _find(before, parts)
+                parts = parts[: place + 1]
+                parts[-1].end = offset
+            if after is not None:
+                place, offset = _find(after, parts)
+                parts = parts[place:]
+                parts[0].start = offset
+            yield from _blocks(parts)
     except OSError as error:
         raise ToolhostError(f"can't read {error.filename or log}: {error.strerror or 'it is not a file'}") from None
 
 
-@dataclass
-class _File:
-    """The part of a file that is to be read. The log itself is held open, since it may be renamed at any moment."""
+class _Part:
+    """What is to be read of one file. Only the log itself stays open, since it may be renamed at any moment."""
 
-    source: Path | BinaryIO
-    inode: int
-    start: int
-    end: int
-
-    def open(self) -> BinaryIO:
-        return open(self.source if isinstance(self.source, Path) else os.dup(self.source.fileno()), "rb")
-
-    def identity(self, stream: BinaryIO) -> str:
-        """An inode outlives a rename, and the first line tells whether it has been truncated or used again."""
-        stream.seek(0)
-        return f"{self.inode:x}.{zlib.crc32(stream.readline(200).rstrip()):x}"
-
-
-def _files(log: Path, current: BinaryIO | None) -> list[_File]:
-    """List the files, oldest first."""
-    inode = os.fstat(current.fileno()).st_ino if current else 0
-    files = []
-    for path in kept_files(log):
-        with suppress(FileNotFoundError):
-            status = path.stat()
-            if status.st_ino == inode:  # The log was set aside just now.
-                break
-            files.append(_File(path, status.st_ino, 0, status.st_size))
-    return [*files, _File(current, inode, 0, _end_of_whole_lines(current))] if current else files
+    def __init__(self, file: BinaryIO, end: int) -> None:
+        self.file, self.start, self.end = file, 0, end
+        file.seek(0)
+        # An inode outlives a rename, and the first line tells whether it has been truncated or used again.
+        self.identity = f"{os.fstat(file.fileno()).st_ino:x}.{zlib.crc32(file.readline(200).rstrip()):x}"
 
 
 def _end_of_whole_lines(stream: BinaryIO) -> int:
@@ -107,29 +89,24 @@ def _end_of_whole_lines(stream: BinaryIO) -> int:
     return size if parse_event(unended) else size - len(unended)
 
 
-def _cut(files: list[_File], position: str, *, keep_older: bool) -> list[_File]:
+def _find(position: str, parts: list[_Part]) -> tuple[int, int]:
+    """Give the place of the part that a position is in, and its offset there."""
     identity, _, digits = position.partition("-")
-    offset = int(digits) if digits.isdecimal() and len(digits) < 20 else -1
-    for place, file in enumerate(files):
-        if not identity.startswith(f"{file.inode:x}.") or not 0 <= offset <= file.end:
-            continue
-        with suppress(FileNotFoundError), file.open() as stream:
-            if file.identity(stream) != identity:
-                break
-            file.start, file.end = (0, offset) if keep_older else (offset, file.end)
-            return files[: place + 1] if keep_older else files[place:]
+    for place, part in enumerate(parts):
+        if part.identity == identity and digits.isdecimal() and len(digits) < 20 and int(digits) <= part.end:
+            return place, int(digits)
     raise LookupError("that part of the log is no longer there")
 
 
-def _blocks(files: list[_File]) -> Iterator[LogBlock]:
-    left = sum(file.end - file.start for file in files)
-    for file in reversed(files):
-        with suppress(FileNotFoundError), file.open() as stream:
-            identity, end = file.identity(stream), file.end
-            while end > file.start:
-                start, data = _block_before(stream, end, file.start)
+def _blocks(parts: list[_Part]) -> Iterator[LogBlock]:
+    left = sum(part.end - part.start for part in parts)
+    for part in reversed(parts):
+        file, end = open_if_there(Path(part.file.name)) if part.file.closed else part.file, part.end
+        with file or nullcontext():
+            while file and end > part.start:
+                start, data = _block_before(file, end, part.start)
                 left -= end - start
-                yield LogBlock(identity, start, data, left)
+                yield LogBlock(part.identity, start, data, left)
                 end = start
 
 

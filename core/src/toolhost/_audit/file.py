@@ -15,16 +15,6 @@ _MAX_OPENINGS = 100
 _DESCRIPTOR_PATHS = ("/dev/std", "/dev/fd/", "/proc/")
 
 
-def default_path(folder: Path) -> Path:
-    """Place the default log in `folder` or, if that can't be written, in the user's state folder."""
-    path = folder / DEFAULT_NAME
-    if (problem := write_problem(path)) is None or problem.errno in (errno.ENOSPC, errno.EDQUOT):
-        return path
-    import platformdirs
-
-    return platformdirs.user_state_path("toolhost") / DEFAULT_NAME
-
-
 def write_problem(path: Path) -> OSError | None:
     """Say why `path` could not be written, creating nothing."""
     try:
@@ -49,42 +39,36 @@ def _try_writing(path: Path) -> None:
 
 
 class LogFile:
-    """Appends each line with one unbuffered write, so that a killed process has lost nothing that it reported."""
+    """Appends each line with one unbuffered write, so that a killed process has lost nothing that it reported.
 
-    def __init__(self, path: Path | None, default_folder: Path | None = None) -> None:
-        self._path = path
-        self._default_folder = default_folder
+    `place` is a path, or "-" for standard error. The bare default name means the default log of `folder`.
+    """
+
+    def __init__(self, place: str | os.PathLike[str] = DEFAULT_NAME, folder: Path = Path()) -> None:
+        self._path = None if place == STDERR else (folder / os.path.expanduser(place)).absolute()
+        self._may_move = place == DEFAULT_NAME
         self._rotation: Rotation | None = None
         self._appender: Appender | None = None
         self._stream_lock = threading.RLock()
         self._pid = os.getpid()
 
-    @classmethod
-    def at(cls, place: str | os.PathLike[str]) -> "LogFile":
-        """Log to a path, or to standard error for "-". The bare default name means the default log."""
-        if place == DEFAULT_NAME:
-            return cls.default(Path.cwd())
-        return cls(None if place == STDERR else Path(os.path.expanduser(place)).absolute())
-
-    @classmethod
-    def default(cls, folder: Path) -> "LogFile":
-        """Log to `default_path(folder)`, which is worked out when first needed."""
-        return cls(None, folder)
-
     def limited(self, max_bytes: int | None, keep: int) -> "LogFile":
-        """Give the same log under the keys `log_max_bytes` and `log_keep`. A wrong value is a `ConfigError`."""
-        limited = LogFile(self._path, self._default_folder)
-        limited._rotation = Rotation.of(max_bytes, keep)
-        if str(self._path).startswith(_DESCRIPTOR_PATHS):  # Such a path would follow its file through a rename.
-            limited._rotation = None
-        return limited
+        """Put the log under the keys `log_max_bytes` and `log_keep`, before its first line."""
+        # The path of a descriptor would follow its file through a rename.
+        if max_bytes and not str(self._path).startswith(_DESCRIPTOR_PATHS):
+            self._rotation = Rotation(max_bytes, keep)
+        return self
 
     @property
     def path(self) -> Path | None:
-        """Where lines go; None for standard error."""
-        if folder := self._default_folder:
-            self._path = default_path(folder)
-            self._default_folder = None
+        """Where lines go; None for standard error. A default log that can't be written moves to the state folder."""
+        if self._may_move and self._path:
+            problem = write_problem(self._path)
+            if problem and problem.errno not in (errno.ENOSPC, errno.EDQUOT):
+                import platformdirs
+
+                self._path = platformdirs.user_state_path("toolhost") / DEFAULT_NAME
+            self._may_move = False
         return self._path
 
     def msg(self, line: str) -> bool:

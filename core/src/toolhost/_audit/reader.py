@@ -4,12 +4,12 @@ import heapq
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, nullcontext, suppress
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic_core import from_json
 
@@ -31,7 +31,7 @@ def read_log(
         event: The kind of line to give; None gives them all.
         follow: Wait for more lines at the end, across rotation.
     """
-    with closing(MergedLogs([log_file(path)], follow=follow)) as reader:
+    with closing(LogReader([log_file(path)], follow=follow)) as reader:
         lines = chain(reader.read(), reader.follow()) if follow else reader.read()
         yield from (line for line in lines if event in (None, line["event"]))
 
@@ -43,109 +43,22 @@ def log_file(path: str | os.PathLike[str] | None) -> Path:
     return Path(os.path.expanduser(path))
 
 
-class _OpenFile:
-    """One of a log's files, and how far it has been read."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.stream = path.open("rb")
-        self.line_number = 0
-        self._unended = b""
-
-    def is_same(self, other: "_OpenFile | None") -> bool:
-        return other is not None and os.path.sameopenfile(self.stream.fileno(), other.stream.fileno())
-
-    def lines(self, *, growing: bool) -> Iterator[bytes]:
-        """Yield the unread lines. In a growing file, a last line with no end yet is held back."""
-        if self.stream.seekable() and os.fstat(self.stream.fileno()).st_size < self.stream.tell():
-            self.stream.seek(0)  # It was rotated by truncation.
-            self.line_number, self._unended = 0, b""
-        while line := self._unended + self.stream.readline(MAX_LINE_BYTES):
-            if growing and not line.endswith(b"\n") and len(line) < MAX_LINE_BYTES:
-                self._unended = line
-                return
-            self._unended = b""
-            self.line_number += 1
-            yield line
-
-
 class LogReader:
-    """Reads a log's events. Lines that are not whole events are counted in `torn`; `first_torn` says where."""
+    """Reads some logs as one, in order of time. Each counts once, however often it is named.
 
-    def __init__(self, path: Path, *, follow: bool = False) -> None:
-        self.path, self._follow = path, follow
-        self._current: _OpenFile | None = None
-        self._read_files: set[Path] = set()
-        self.torn = 0
-        self.first_torn = ""
-
-    def exists(self) -> bool:
-        """Say whether there is anything to read."""
-        return os.path.exists(self.path) or bool(kept_files(self.path))
-
-    def read(self) -> Iterator[Event]:
-        """Yield the events that have not been read yet."""
-        try:
-            yield from self._move_to_newest_file()
-            if self._current:
-                yield from self._events(self._current, growing=self._follow)
-        except OSError as error:
-            raise ToolhostError(f"can't read {error.filename or self.path}: {error.strerror}") from None
-
-    def close(self) -> None:
-        """Close the file."""
-        if self._current:
-            self._current.stream.close()
-
-    def _move_to_newest_file(self) -> Iterator[Event]:
-        """Open the log as it is now, and yield what is unread in the files before it."""
-        previous, newest = self._current, _open(self.path)
-        if newest and newest.is_same(previous):
-            newest.stream.close()
-            return
-        if previous and not newest:  # It was renamed, and has no successor yet.
-            return
-        self._current = newest
-        try:
-            if previous:
-                yield from self._events(previous, growing=False)
-            kept = kept_files(self.path)
-            self._read_files.intersection_update(kept)
-            for path in kept:
-                file = None if path in self._read_files else _open(path)
-                if file is None:
-                    continue
-                with file.stream:
-                    if file.is_same(newest):  # It was set aside just now, so the files after it wait their turn.
-                        break
-                    self._read_files.add(path)
-                    if not file.is_same(previous):
-                        yield from self._events(file, growing=False)
-        finally:
-            if previous:
-                previous.stream.close()
-
-    def _events(self, file: _OpenFile, *, growing: bool) -> Iterator[Event]:
-        for line in file.lines(growing=growing):
-            if event := parse_event(line):
-                yield event
-            elif line.strip():
-                self.torn += 1
-                self.first_torn = self.first_torn or f"line {file.line_number} of {file.path.name}"
-
-
-class MergedLogs:
-    """Reads several logs as one, in order of time. Each has one of the `readers`, however often it is named."""
+    Lines that are not whole events are counted in `torn`, and `first_torn` says where.
+    """
 
     def __init__(self, paths: Iterable[Path], *, follow: bool = False) -> None:
         by_real_path = {os.path.realpath(path): path for path in paths}
-        # A log's reader reads its kept files too.
+        # A log's kept files are read with it.
         kept = {os.path.realpath(file) for path in by_real_path.values() for file in kept_files(path)}
-        self.readers = [LogReader(path, follow=follow) for real, path in by_real_path.items() if real not in kept]
+        self.torn, self.first_torn = 0, ""
+        self._logs = [self._read_log(path, follow) for real, path in by_real_path.items() if real not in kept]
 
     def read(self) -> Iterable[Event]:
         """Give the events that have not been read yet."""
-        return heapq.merge(*(reader.read() for reader in self.readers), key=moment)
+        return heapq.merge(*(iter(log.__next__, None) for log in self._logs), key=moment)
 
     def follow(self) -> Iterator[Event]:
         """Yield events as they are written, without end."""
@@ -155,15 +68,80 @@ class MergedLogs:
 
     def close(self) -> None:
         """Close the files."""
-        for reader in self.readers:
-            reader.close()
+        for log in self._logs:
+            log.close()
+
+    def _read_log(self, log: Path, follow: bool) -> Generator[Event | None, None, None]:
+        """Read the kept files and then the log, and again after each rotation. None says that nothing more is there."""
+        current, seen = None, set[str]()
+        try:
+            while True:
+                previous, current = current, open_if_there(log)
+                done, seen = seen, set()
+                with previous or nullcontext():  # While it is open, no other file can take its inode.
+                    for file in files_before(log, current):
+                        seen.add(file.name)
+                        if file.name not in done and not _is_same(file, previous):
+                            yield from self._read_file(file, growing=False)
+                if current:
+                    yield from self._read_file(current, growing=follow)
+                if not follow:
+                    return
+                if not current:
+                    yield None
+        except OSError as error:
+            raise ToolhostError(f"can't read {error.filename or log}: {error.strerror}") from None
+        finally:
+            if current:
+                current.close()
+
+    def _read_file(self, file: BinaryIO, *, growing: bool) -> Iterator[Event | None]:
+        """A `growing` file is read until it has a successor, and a last line with no end yet is held back."""
+        number, line = 0, b""
+        while True:
+            growing = growing and not _has_successor(file)
+            if file.seekable() and os.fstat(file.fileno()).st_size < file.tell():
+                file.seek(0)  # It was rotated by truncation.
+                number, line = 0, b""
+            while line := line + file.readline(MAX_LINE_BYTES):
+                if growing and not line.endswith(b"\n") and len(line) < MAX_LINE_BYTES:
+                    break
+                number += 1
+                if event := parse_event(line):
+                    yield event
+                elif line.strip():
+                    self.torn += 1
+                    self.first_torn = self.first_torn or f"line {number} of {Path(file.name).name}"
+                line = b""
+            if not growing:
+                return
+            yield None
 
 
-def _open(path: Path) -> _OpenFile | None:
-    try:
-        return _OpenFile(path)
-    except FileNotFoundError:
-        return None
+def open_if_there(path: Path) -> BinaryIO | None:
+    """Open a file of the log, unless it does not exist."""
+    with suppress(FileNotFoundError):
+        return path.open("rb")
+    return None
+
+
+def files_before(log: Path, current: BinaryIO | None) -> Iterator[BinaryIO]:
+    """Open in turn the kept files that are older than `current`. That is the log, which may be set aside meanwhile."""
+    for file in filter(None, map(open_if_there, kept_files(log))):
+        with file:
+            if _is_same(file, current):
+                return
+            yield file
+
+
+def _is_same(file: BinaryIO, other: BinaryIO | None) -> bool:
+    return other is not None and os.path.sameopenfile(file.fileno(), other.fileno())
+
+
+def _has_successor(file: BinaryIO) -> bool:
+    with suppress(FileNotFoundError):
+        return not os.path.samestat(os.stat(file.name), os.fstat(file.fileno()))
+    return False
 
 
 def parse_event(line: bytes) -> Event | None:

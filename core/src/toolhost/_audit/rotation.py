@@ -7,10 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolhost._base.errors import ConfigError
 from toolhost._base.text import warn
-
-DEFAULT_KEEP = 5
 
 
 def kept_files(log: Path) -> list[Path]:
@@ -36,15 +33,6 @@ class Rotation:
     keep: int
     _warned: bool = False
 
-    @classmethod
-    def of(cls, max_bytes: int | None, keep: int) -> "Rotation | None":
-        """Check the values of `log_max_bytes` and `log_keep`. Without the first there is no rotation."""
-        _check_positive("log_keep", keep)
-        if max_bytes is None:
-            return None
-        _check_positive("log_max_bytes", max_bytes)
-        return cls(max_bytes, keep)
-
     def rotate(self, log: Path) -> bool:
         """Begin a new file, and say whether that worked. The caller holds the old one's lock."""
         log = Path(os.path.realpath(log))  # A link to the log stays where it is.
@@ -67,8 +55,3 @@ class Rotation:
             with suppress(OSError):
                 old.unlink()
         return True
-
-
-def _check_positive(key: str, value: object) -> None:
-    if type(value) is not int or value < 1:
-        raise ConfigError(f"{key} must be a positive integer; got {value!r}")

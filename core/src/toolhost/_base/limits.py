@@ -1,20 +1,22 @@
 """A host's limits, and their defaults."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Limits:
-    """Each is a key of `toolhost.toml` and an argument of `Host`."""
+    """Each is a key of `toolhost.toml` and an argument of `Host`. Its metadata has its bounds, in pydantic's words."""
 
-    timeout: float = 30
-    max_result_chars: int = 20_000
-    max_argument_bytes: int = 1_000_000
-    max_argument_depth: int = 64
-    max_threads: int = 32
-    memory_limit_mb: int = 1024
-    hook_timeout: float = 10
+    timeout: float = field(default=30, metadata={"gt": 0})
+    hook_timeout: float = field(default=10, metadata={"gt": 0})
+    max_result_chars: int = field(default=20_000, metadata={"ge": 100})
+    max_argument_bytes: int = field(default=1_000_000, metadata={"ge": 1})
+    max_argument_depth: int = field(default=64, metadata={"ge": 1, "le": 150})
+    max_threads: int = field(default=32, metadata={"ge": 1})
+    memory_limit_mb: int = field(default=1024, metadata={"ge": 64})
+    log_max_bytes: int | None = field(default=None, metadata={"ge": 1})
+    log_keep: int = field(default=5, metadata={"ge": 1})
 
 
 def is_positive(value: object) -> bool:

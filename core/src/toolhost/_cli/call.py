@@ -1,15 +1,15 @@
 """`call`: one call from the shell."""
 
 import os
+import sys
 from contextlib import suppress
 from typing import Any
 
 import click
 
 from toolhost._base.errors import ConfigError, Refusal, ToolhostError
-from toolhost._base.limits import Limits
 from toolhost._base.text import decode_text
-from toolhost._cli.context import context_of
+from toolhost._cli.context import CommandContext, context_of
 from toolhost._cli.pairs import as_utf8, with_pairs
 from toolhost._cli.tools import complete_tool
 from toolhost._host import Host
@@ -33,40 +33,37 @@ def _complete_key(ctx: click.Context, param: click.Parameter, incomplete: str) -
 )
 @click.option("--yes", "-y", is_flag=True, help="Approve this call.")
 @click.option("--json", "as_json", is_flag=True, help='Print {"ok": ..., "value" or "error": ...}.')
-@click.option("--caller", metavar="NAME", help="Who calls, for hooks and the log.")
-@click.option("--session", metavar="NAME", help="The conversation or run that it belongs to, for hooks and the log.")
-@click.option("--idempotency-key", metavar="KEY", help="Names the request, so that a plugin can know a repeat of it.")
-@click.pass_context
-def call(
-    ctx: click.Context,
-    name: str,
-    pairs: tuple[str, ...],
-    source: str | None,
-    yes: bool,
-    as_json: bool,
-    caller: str | None,
-    session: str | None,
-    idempotency_key: str | None,
-) -> None:
+@click.option("--caller", type=as_utf8, metavar="NAME", help="Who calls, for hooks and the log.")
+@click.option(
+    "--session", type=as_utf8, metavar="NAME", help="The conversation or run that it belongs to, for hooks and the log."
+)
+@click.option(
+    "--idempotency-key",
+    type=as_utf8,
+    metavar="KEY",
+    help="Names the request, so that a repeat of it can be known.",
+)
+@click.pass_obj
+def call(context: CommandContext, /, name: str, pairs: tuple[str, ...], source: str | None, **options: Any) -> None:
     """Run a tool, and print its result as JSON.
 
     Each VALUE is read as its parameter's type. The exit status is 1 if the tool failed, 2 if the call is malformed,
     and 3 if the gate refused it.
     """
-    ctx.obj.reserve_stdout()
-    host = ctx.obj.approving(yes).scoped(caller=caller and as_utf8(caller), session=session and as_utf8(session))
-    key = idempotency_key and as_utf8(idempotency_key)
+    context.reserve_stdout()
+    host = context.approving(options["yes"]).scoped(caller=options["caller"], session=options["session"])
     try:
-        arguments = _arguments(host, name, pairs, source, ctx.obj.configuration.limits())
+        arguments = _arguments(host, name, pairs, source)
     except Refusal as refusal:
         arguments = Malformed(refusal)
     except ConfigError as error:
         arguments = Malformed(Refusal("invalid_arguments", str(error)))
-    result = host.dispatch(name, arguments, idempotency_key=key)
-    ctx.exit(ctx.obj.report(result, as_json=as_json))
+    result = host.dispatch(name, arguments, idempotency_key=options["idempotency_key"])
+    sys.exit(context.report(result, as_json=options["as_json"]))
 
 
-def _arguments(host: Host, name: str, pairs: tuple[str, ...], source: str | None, limits: Limits) -> Any:
+def _arguments(host: Host, name: str, pairs: tuple[str, ...], source: str | None) -> Any:
+    limits = host._current.gate.limits
     text = None if source is None else _read(source, limits.max_argument_bytes)
     if not pairs:
         return text
@@ -76,7 +73,7 @@ def _arguments(host: Host, name: str, pairs: tuple[str, ...], source: str | None
         return text  # The gate refuses and logs it.
     if not isinstance(arguments, dict):
         return text
-    return with_pairs(arguments, pairs, host, name, limits)
+    return with_pairs(arguments, pairs, host, name)
 
 
 def _read(source: str, max_bytes: int) -> str:

@@ -6,21 +6,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from toolhost._audit.file import write_problem
 from toolhost._base.answers import Approved
 from toolhost._base.errors import EXIT_STATUS, ToolError
 from toolhost._base.text import warn
 from toolhost._cli.pairs import with_pairs
-from toolhost._cli.streams import divert_stdout, guarded_streams
-from toolhost._config.loading import Config
+from toolhost._cli.streams import confirm, divert_stdout, guarded_streams
+from toolhost._config.finding import Search
 from toolhost._config.settings import Settings
-from toolhost._host import Host, installed_host
-from toolhost._plugins.installation import Installation
+from toolhost._gate.setup_checks import catalog_of, missing_services, setup_problems
+from toolhost._host import HOST_SERVICE, Host, installation_for
 from toolhost._plugins.loading import Plugin
 from toolhost._results.result import Result
 from toolhost._tools.call import Call
 
 if TYPE_CHECKING:
     import click
+
+    from toolhost._cli.output import Output
 
 
 class CommandContext:
@@ -30,17 +33,16 @@ class CommandContext:
         self.config = config
         self.allow = tuple(allow)
         self.load = tuple(load)
-        self._installation = Installation(config, load)
+        self._installation = installation_for({"allow": self.allow or None}, Search.here(config), load)
+        self._installation.approver = self._ask
         self._stdout: TextIO | None = None
         self._yes = False
-        self._approver: str | None = None
 
     @cached_property
     def host(self) -> Host:
         """The configured host, built on first use. Unless `approver` names a plugin, it asks on the terminal."""
         self._load_plugins()
-        approver = self._approver or self._ask
-        self._root_host = installed_host(Host, self._installation, {"allow": self.allow or None}, approver)
+        self._root_host = Host._of(self._installation)
         return self._root_host.scoped(source="cli")
 
     def approving(self, yes: bool) -> Host:
@@ -54,18 +56,23 @@ class CommandContext:
         """Give the host for a command that has no terminal to ask on. It asks `plugin`, unless `approver` is set."""
         if "host" in vars(self):
             raise RuntimeError("the host is already built; call asking before anything uses it")
-        if not self._installation.config.options.get("approver"):
-            self._load_plugins()
+        if not self._installation.config.get("approver"):
             with guarded_streams():
-                self._installation, self._approver = self._installation.relying_on(plugin), plugin
+                self._installation = self._installation.asking(plugin)
         return self.host
 
     def doctor(self) -> list[str]:
         """Give the problems that `toolhost doctor` reports, for the configuration and plugins as they were loaded."""
-        from toolhost._cli.problems import log_problems, plugin_problems
+        from toolhost._cli.requirements import unmet_requirements
 
-        config = self._installation.config
-        return log_problems(config) + plugin_problems(config, self._installation.plugins, self.allow)
+        problems, path = [], self._installation.config.log_file().path
+        if path and (failure := write_problem(path)):
+            problems.append(f"the log {path} can't be written ({failure.strerror}); set `log` or TOOLHOST_LOG")
+        plugins = self._load_plugins()
+        problems += unmet_requirements(each.entry_point for each in plugins if each.entry_point and not each.disabled)
+        catalog = catalog_of(self._installation)
+        problems += map(str, setup_problems(self._installation, catalog))
+        return [*problems, *missing_services(catalog, plugins, HOST_SERVICE)]
 
     def lint(self) -> list[dict[str, str]]:
         """Apply the lint rules to the allowed tools. Each finding has a `rule`, `tool`, `message` and `fix`.
@@ -74,14 +81,13 @@ class CommandContext:
         """
         from toolhost._lint import lint_tools
 
-        ignored = self._installation.config.options.get("lint", {}).get("ignore", {})
         tools = self.host.tools
         hidden = tools.keys() - self.host.offered_tools.keys()
-        return lint_tools(tools.values(), ignored, hidden)
+        return lint_tools(tools.values(), self._installation.config.ignored_lint(), hidden)
 
     def settings(self, plugin: str) -> Settings:
         """Give a plugin's table from the configuration."""
-        return self._installation.config.settings(plugin)
+        return self._installation.settings(plugin)
 
     def source_files(self) -> list[Path]:
         """List the files to watch for a reload: each place of the configuration, and the files that it now loads."""
@@ -89,13 +95,11 @@ class CommandContext:
 
     def read_arguments(self, tool: str, pairs: Sequence[str]) -> dict[str, Any]:
         """Read KEY=VALUE words as `toolhost call` does, each by its parameter's type. They are not validated."""
-        return with_pairs({}, pairs, self.host, tool, self._installation.config.limits())
+        return with_pairs({}, pairs, self.host, tool)
 
     def report(self, result: Result, *, as_json: bool = False) -> int:
         """Print a result as `toolhost call` does, and give the exit status that goes with it."""
-        from toolhost._cli.output import Output
-
-        Output(self).result(result, as_json=as_json)
+        self._output.result(result, as_json=as_json)
         return EXIT_STATUS.get(result.error.code, 1) if result.error else 0
 
     def reserve_stdout(self) -> TextIO:
@@ -110,47 +114,35 @@ class CommandContext:
             sys.stdout = sys.stderr
         return self._stdout
 
-    def _ask(self, call: Call) -> Approved | bool:
-        return self._yes or _ask_on_terminal(call)
+    @cached_property
+    def _output(self) -> "Output":
+        from toolhost._cli.output import Output
+
+        return Output(self.reserve_stdout())
 
     def _load_plugins(self) -> list[Plugin]:
+        """Give every plugin, disabled and broken ones too. This works where no host can be built."""
         with guarded_streams():
             return self._installation.plugins
 
+    def _ask(self, call: Call) -> Approved | bool:
+        return self._yes or _ask_on_terminal(call)
 
-class CoreContext(CommandContext):
-    """The context as the core's own commands see it. `doctor` and `plugins` must work where no host can be built."""
-
-    @property
-    def configuration(self) -> Config:
-        """The checked configuration."""
-        return self._installation.config
-
-    @property
-    def plugins(self) -> list[Plugin]:
-        """Every plugin, disabled and broken ones too."""
-        return self._load_plugins()
-
-    def assume_defaults(self) -> None:
-        """Go on without the configuration file, which is unusable."""
-        self._installation.config = Config(Settings())
-
-    def close(self) -> None:
-        """Close the host, if one was built."""
+    def _close(self) -> None:
         if "host" in vars(self):
             self._root_host.close()
         if self._stdout:
             self._stdout.flush()
 
 
-def context_of(ctx: "click.Context") -> CoreContext:
+def context_of(ctx: "click.Context") -> CommandContext:
     """Give the run's context. Finding a plugin's command needs it before the group's own function runs."""
     root = ctx.find_root()
     if root.obj is None:
         config, allow, load = (root.params.get(name) for name in ("config", "allow", "load"))
-        root.obj = CoreContext(config if isinstance(config, str) else None, _listed(allow), _listed(load))
-        root.call_on_close(root.obj.close)
-    context: CoreContext = root.obj
+        root.obj = CommandContext(config if isinstance(config, str) else None, _listed(allow), _listed(load))
+        root.call_on_close(root.obj._close)
+    context: CommandContext = root.obj
     return context
 
 
@@ -159,8 +151,6 @@ def _listed(value: Any) -> tuple[str, ...]:
 
 
 def _ask_on_terminal(call: Call) -> Approved | bool:
-    import click
-
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         reason = f" ({call.approval_reason})" if call.approval_reason else ""
         # auto_approve does not answer a hook that asks.
@@ -169,10 +159,7 @@ def _ask_on_terminal(call: Call) -> Approved | bool:
             f"{call.tool} needs a person's approval{reason}, and there is no terminal to ask on; "
             f"the user can pass --yes{other_way}"
         )
-    click.echo(f"{call.approval_prompt()}\nRun it? [y/N] ", err=True, nl=False)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        return False
-    return Approved(by=_login_name())
+    return confirm(f"{call.approval_prompt()}\nRun it?") and Approved(by=_login_name())
 
 
 def _login_name() -> str:

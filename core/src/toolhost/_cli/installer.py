@@ -17,7 +17,7 @@ from toolhost._base.errors import ConfigError, ToolhostError
 from toolhost._base.optional import install_command
 from toolhost._cli.output import note
 from toolhost._cli.own_plugins import FOLDERS, own_package, package_at, source_of
-from toolhost._cli.requirements import Need, Packages
+from toolhost._cli.requirements import Need, Packages, installed_packages, needs_of
 
 # The packages that an install would add or replace, each with its version, or "" if the installer does not tell.
 Plan = dict[str, str]
@@ -31,7 +31,7 @@ def install(targets: Sequence[str], *, editable: bool) -> None:
 
     It never asks for an upgrade, which could swap our core for a namesake.
     """
-    packages = Packages()
+    packages = installed_packages()
     arguments, unnamed = [], set(FOLDERS)
     for target in targets:
         package, words = _read_target(target, packages, editable=editable)
@@ -40,7 +40,7 @@ def install(targets: Sequence[str], *, editable: bool) -> None:
             unnamed.discard(package)
     if not arguments:
         return
-    installer = _installer()
+    installer = _Installer()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         plan = installer.plan([*arguments, *_off_the_index(unnamed, packages, installer, folder)], folder)
@@ -49,17 +49,18 @@ def install(targets: Sequence[str], *, editable: bool) -> None:
             arguments += _own_arguments(package, "", editable=False)
         arguments += _off_the_index(unnamed - plan.keys(), packages, installer, folder)
         # pip and uv both resolve the targets alone, so they are told what the packages that stay require.
-        needs = packages.met_needs(without=plan)
-        arguments += ["--constraint", _written(folder / "needs.txt", {need.constraint for need in needs})]
+        staying = packages.keys() - plan.keys()
+        needs = [need for need in needs_of(staying, packages) if need.owner in staying and need.allows(need.found)]
+        arguments += ["--constraint", _written(folder / "needs.txt", set(map(str, needs)))]
         conflicts = [need for need in needs if plan.get(need.name) and not need.allows(plan[need.name])]
         if conflicts and installer.dry_run(arguments).returncode:
             raise _conflict_error(conflicts, plan)
-        _run("install", [*installer.install, *arguments])
+        installer.run("install", arguments)
 
 
 def uninstall(distributions: Sequence[str]) -> None:
     """Remove distributions."""
-    _run("uninstall", [*_installer().uninstall, *distributions])
+    _Installer().run("uninstall", distributions)
 
 
 def _read_target(target: str, packages: Packages, *, editable: bool) -> tuple[str | None, list[str]]:
@@ -70,7 +71,7 @@ def _read_target(target: str, packages: Packages, *, editable: bool) -> tuple[st
         return package_at(target), ["--editable", target] if editable else [target]
     if named[3]:
         raise ConfigError(f"{named[1]} comes from where the core did, so it has no other version; give only its name")
-    if packages.version(package) and not named[2] and not editable:
+    if package in packages and not named[2] and not editable:
         return package, []
     return package, _own_arguments(package, named[2] or "", editable=editable)
 
@@ -90,16 +91,12 @@ def _off_the_index(own: Iterable[str], packages: Packages, installer: "_Installe
     """Give the arguments that keep the installer from looking in an index, should a target need one of `own`."""
     present, addresses = {}, []
     for package in own:
-        if version := packages.version(package):
-            present[package] = version
+        if package in packages:
+            present[package] = packages[package].version
         else:
             source = source_of(package)
             addresses.append(f"{package} @ {source.url if source else (folder / _NOWHERE / package).as_uri()}")
-    return [
-        "--constraint",
-        _written(folder / "absent.txt", addresses),
-        *installer.keep(present, folder / "present.txt"),
-    ]
+    return ["--constraint", _written(folder / "absent.txt", addresses), *installer.keep(present, folder)]
 
 
 def _written(file: Path, lines: Iterable[str]) -> str:
@@ -128,9 +125,7 @@ def _checked(target: str) -> str:
 
 
 def _conflict_error(conflicts: list[Need], plan: Plan) -> ToolhostError:
-    lines = {
-        f"  it brings {need.name} {plan[need.name]}, but {need.owner} needs {need.constraint}" for need in conflicts
-    }
+    lines = {f"  it brings {need.name} {plan[need.name]}, but {need.owner} needs {need}" for need in conflicts}
     advice = "Choose another version, remove the package that it conflicts with, or give it an environment of its own."
     return ToolhostError(
         "\n".join(["nothing was installed, since it would break what is here:", *sorted(lines), advice])
@@ -138,85 +133,54 @@ def _conflict_error(conflicts: list[Need], plan: Plan) -> ToolhostError:
 
 
 class _Installer:
-    """The commands of pip or uv."""
+    """pip if this environment has it, and otherwise uv."""
 
-    install: list[str]
-    uninstall: list[str]
+    def __init__(self) -> None:
+        self._is_pip = importlib.util.find_spec("pip") is not None
+        if self._is_pip:
+            pip = [sys.executable, "-P", "-m", "pip"]
+            self._commands = {"install": [*pip, "install"], "uninstall": [*pip, "uninstall", "--yes"]}
+        elif uv := shutil.which("uv") or os.environ.get("UV"):
+            here = ["--python", sys.executable]
+            install = [uv, "pip", "install", *here, "--no-sources"]
+            self._commands = {"install": install, "uninstall": [uv, "pip", "uninstall", *here]}
+        else:
+            problem = "this environment has no pip, and uv is not on PATH"
+            raise ToolhostError(f"{problem}; run: {sys.executable} -m ensurepip")
 
-    def plan(self, arguments: Sequence[str], folder: Path) -> Plan:
-        """Find out what installing would change. `folder` is for temporary files."""
-        raise NotImplementedError
-
-    def keep(self, versions: dict[str, str], file: Path) -> list[str]:
-        """Give the arguments that make it use these packages as they are installed. It may write `file`."""
-        raise NotImplementedError
+    def run(self, action: str, arguments: Sequence[str]) -> None:
+        """Install or uninstall, with the installer's own output shown."""
+        if subprocess.run([*self._commands[action], *arguments], check=False).returncode:
+            raise _failure(action)
 
     def dry_run(self, arguments: Sequence[str]) -> "subprocess.CompletedProcess[str]":
         """Resolve an install without making it."""
-        command = [*self.install, "--dry-run", *arguments]
+        command = [*self._commands["install"], "--dry-run", *arguments]
         return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", check=False)
 
-    def _resolve(self, arguments: Sequence[str]) -> str:
-        done = self.dry_run(arguments)
+    def plan(self, arguments: Sequence[str], folder: Path) -> Plan:
+        """Find out what installing would change. `folder` is for temporary files."""
+        report = folder / "report.json"
+        done = self.dry_run([*arguments, *(["--report", str(report)] if self._is_pip else ["--color", "never"])])
         if done.returncode and (missing := re.search(rf"{_NOWHERE}[/\\](toolhost[\w-]+)", done.stdout)):
             raise _not_found(missing[1])
         if done.returncode:
             note(done.stdout.rstrip())
             raise _failure("install")
-        return done.stdout
+        if report.exists():
+            added = [item["metadata"] for item in json.loads(report.read_bytes())["install"]]
+            return {canonicalize_name(package["name"]): package["version"] for package in added}
+        listed = re.findall(r"(?m)^ [+~] ([\w.-]+)(?:==(\S+))?", done.stdout)
+        return {canonicalize_name(name): version for name, version in listed}
 
-
-class _Pip(_Installer):
-    def __init__(self) -> None:
-        self.install = [sys.executable, "-P", "-m", "pip", "install"]
-        self.uninstall = [sys.executable, "-P", "-m", "pip", "uninstall", "--yes"]
-
-    def plan(self, arguments: Sequence[str], folder: Path) -> Plan:
-        report = folder / "report.json"
-        self._resolve([*arguments, "--report", str(report)])
-        packages = [item["metadata"] for item in json.loads(report.read_bytes())["install"]] if report.exists() else []
-        return {canonicalize_name(package["name"]): package["version"] for package in packages}
-
-    def keep(self, versions: dict[str, str], file: Path) -> list[str]:
-        return ["--constraint", _written(file, [f"{name}=={version}" for name, version in versions.items()])]
-
-
-class _Uv(_Installer):
-    def __init__(self, program: str) -> None:
-        self.install = [program, "pip", "install", "--python", sys.executable, "--no-sources"]
-        self.uninstall = [program, "pip", "uninstall", "--python", sys.executable]
-
-    def plan(self, arguments: Sequence[str], folder: Path) -> Plan:
-        added = re.findall(r"(?m)^ [+~] ([\w.-]+)(?:==(\S+))?", self._resolve([*arguments, "--color", "never"]))
-        return {canonicalize_name(name): version for name, version in added}
-
-    def keep(self, versions: dict[str, str], file: Path) -> list[str]:
+    def keep(self, versions: dict[str, str], folder: Path) -> list[str]:
+        """Give the arguments that make it use these packages as they are installed."""
+        file = folder / "present.txt"
+        if self._is_pip:
+            return ["--constraint", _written(file, [f"{name}=={version}" for name, version in versions.items()])]
         # uv asks an index even about a package that is installed, unless it is told that nothing needs it.
         return ["--override", _written(file, [f"{name}; sys_platform == 'never'" for name in versions])]
 
 
-def _installer() -> _Installer:
-    if importlib.util.find_spec("pip"):
-        return _Pip()
-    if uv := shutil.which("uv") or os.environ.get("UV"):
-        return _Uv(uv)
-    raise ToolhostError(f"this environment has no pip, and uv is not on PATH; run: {sys.executable} -m ensurepip")
-
-
-def _run(action: str, command: Sequence[str]) -> None:
-    if subprocess.run(command, check=False).returncode:
-        raise _failure(action)
-
-
 def _failure(action: str) -> ToolhostError:
     return ToolhostError(f"the {action} failed; the installer's own message is above")
-
-
-def managed_by_uv_project() -> bool:
-    """Say whether `uv run` and `uv sync` will put this environment back as a lock file has it."""
-    return (Path(sys.prefix).parent / "uv.lock").exists()
-
-
-def managed_by_uv_tool() -> bool:
-    """Say whether this is an environment of `uv tool install`."""
-    return (Path(sys.prefix) / "uv-receipt.toml").exists()

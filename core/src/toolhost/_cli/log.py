@@ -1,6 +1,7 @@
 """`log`: reading the audit log."""
 
 import json
+import os
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
@@ -12,11 +13,12 @@ from typing import Any
 
 import click
 
-from toolhost._audit.reader import Event, MergedLogs, moment
+from toolhost._audit.reader import Event, LogReader, moment
+from toolhost._audit.rotation import kept_files
 from toolhost._audit.stats import CallStats
 from toolhost._base.errors import EXIT_STATUS, ConfigError, ToolhostError
 from toolhost._base.text import safe_text
-from toolhost._cli.context import CoreContext
+from toolhost._cli.context import CommandContext
 from toolhost._cli.output import Output, note
 from toolhost._results.encoding import compact_json
 
@@ -76,7 +78,7 @@ def _conditions(ctx: click.Context, param: click.Parameter, texts: tuple[str, ..
 )
 @click.pass_obj
 def log(
-    context: CoreContext,
+    context: CommandContext,
     tool: str | None,
     status: str | None,
     since: datetime | None,
@@ -90,7 +92,7 @@ def log(
     files: tuple[Path, ...],
 ) -> None:
     """Show the calls in the audit log, oldest first."""
-    out = Output(context)
+    out = context._output
     if follow and (stats or status == "unfinished"):
         raise ConfigError("--follow shows calls as they end, so it can't go with --stats or --status unfinished")
     logs = _open_logs(context, files, follow)
@@ -112,37 +114,32 @@ def log(
         if stats:
             _print_stats(out, calls, as_json)
         else:
-            if out.terminal and not as_json:
-                out.row(["TIME (UTC)", "TOOL", "STATUS", "MS", "ARGUMENTS"], _WIDTHS, bold=True)
+            if not as_json:
+                out.header(["TIME (UTC)", "TOOL", "STATUS", "MS", "ARGUMENTS"], _WIDTHS)
             for event in calls:
                 _print_call(out, event, as_json, details)
         for field in sorted(never_seen):  # In an audit, no rows would otherwise read as "nobody did".
             note(f"warning: no call in the log has a field {safe_text(field)}; see the fields with --json")
-        for reader in logs.readers:
-            if reader.torn:
-                note(f"warning: skipped {reader.torn} torn or unreadable line(s), the first at {reader.first_torn}")
+        if logs.torn:
+            note(f"warning: skipped {logs.torn} torn or unreadable line(s), the first at {logs.first_torn}")
         if follow:
-            stdout = context.reserve_stdout()
-            stdout.flush()
+            out.flush()
             for event in logs.follow():
                 if event["event"] == "tool_call" and wanted(event):
                     _print_call(out, event, as_json, details)
-                    stdout.flush()
+                    out.flush()
 
 
-def _open_logs(context: CoreContext, files: tuple[Path, ...], follow: bool) -> MergedLogs:
-    if files:
-        logs = MergedLogs(files, follow=follow)
-    elif path := context.configuration.log_file().path:
-        logs = MergedLogs([path], follow=follow)
-    else:
-        raise ConfigError("the log goes to standard error; name a saved copy with --file")
-    for reader in logs.readers:
-        if not reader.exists():
+def _open_logs(context: CommandContext, files: tuple[Path, ...], follow: bool) -> LogReader:
+    paths = files or [context._installation.config.log_file().path]
+    for path in paths:
+        if path is None:
+            raise ConfigError("the log goes to standard error; name a saved copy with --file")
+        if not os.path.exists(path) and not kept_files(path):
             if files and not follow:
-                raise ToolhostError(f"can't read {reader.path}: No such file or directory")
-            note(f"No calls yet: {reader.path} does not exist.")
-    return logs
+                raise ToolhostError(f"can't read {path}: No such file or directory")
+            note(f"No calls yet: {path} does not exist.")
+    return LogReader(filter(None, paths), follow=follow)
 
 
 def _calls(events: Iterable[Event], *, unfinished: bool) -> Iterator[Event]:

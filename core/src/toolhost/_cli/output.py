@@ -4,7 +4,7 @@ import json
 import os
 import textwrap
 from collections.abc import Sequence
-from typing import Any, Protocol, TextIO
+from typing import Any, TextIO
 
 import click
 
@@ -12,18 +12,11 @@ from toolhost._base.text import clip, safe_text
 from toolhost._results.result import Result
 
 
-class HasStdout(Protocol):
-    """A command's context, as far as printing needs it."""
-
-    def reserve_stdout(self) -> TextIO:
-        """Take standard output for this command alone."""
-
-
 class Output:
     """A command's standard output: aligned on a terminal, tab-separated in a pipe, never restyled by its content."""
 
-    def __init__(self, context: HasStdout) -> None:
-        self._stream = context.reserve_stdout()
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
         self.terminal = self._stream.isatty()
 
     def line(self, text: str = "", *, bold: bool = False) -> None:
@@ -47,7 +40,7 @@ class Output:
         if result.error is None:
             self.json({"ok": True, "value": result.value} if as_json else result.value)
             if "edits" in result.meta:
-                self._stream.flush()
+                self.flush()
                 note(f"The approver changed the arguments: {json.dumps(result.meta['edits'], ensure_ascii=False)}")
         elif as_json:
             self.json({"ok": False, "error": {"code": result.error.code, "message": result.error.message}})
@@ -59,14 +52,15 @@ class Output:
     def table(self, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         """Print rows. A pipe gets no header, and nothing cut."""
         cells = [[safe_text(str(cell)) for cell in row] for row in rows]
-        if not self.terminal:
-            for row in cells:
-                self.line("\t".join(row))
-            return
         widths = [max(len(row[column]) for row in [header, *cells]) for column in range(len(header) - 1)]
-        self.row(header, widths, bold=True)
+        self.header(header, widths)
         for row in cells:
             self.row(row, widths)
+
+    def header(self, cells: Sequence[str], widths: Sequence[int]) -> None:
+        """Print the columns' names, on a terminal only."""
+        if self.terminal:
+            self.row(cells, widths, bold=True)
 
     def row(self, cells: Sequence[str], widths: Sequence[int], *, bold: bool = False) -> None:
         """Print one row, with all but the last cell padded to `widths`."""
@@ -76,6 +70,10 @@ class Output:
             return
         start = "".join(f"{cell:{width}}  " for cell, width in zip(cells, widths, strict=False))
         self.line((start + clip(cells[-1], max(9, self._columns() - len(start)))).rstrip(), bold=bold)
+
+    def flush(self) -> None:
+        """Send what is printed so far, as before a note that must come after it."""
+        self._stream.flush()
 
     def _columns(self) -> int:
         return os.get_terminal_size(self._stream.fileno()).columns or 100

@@ -10,18 +10,22 @@ import click
 from packaging.utils import canonicalize_name
 
 from toolhost._base.errors import ConfigError, ToolhostError
-from toolhost._base.optional import load_part
+from toolhost._base.optional import install_command, load_part
 from toolhost._base.text import suggestion
 from toolhost._cli import installer
-from toolhost._cli.context import CoreContext
-from toolhost._cli.output import Output, note
+from toolhost._cli.context import CommandContext
+from toolhost._cli.output import note
 from toolhost._cli.own_plugins import FOLDERS, OWN_PLUGINS, own_package
-from toolhost._cli.problems import unmet_requirements
-from toolhost._cli.requirements import Packages
+from toolhost._cli.requirements import installed_packages, unmet_requirements
+from toolhost._cli.streams import confirm
 from toolhost._config.editing import set_disabled
 from toolhost._config.finding import Search
-from toolhost._plugins.discovery import installed
+from toolhost._plugins.installation import installed
 from toolhost._plugins.loading import Plugin
+
+# Where either of these exists, uv may put the environment back as it was.
+_UV_PROJECT_LOCK = Path(sys.prefix).parent / "uv.lock"
+_UV_TOOL_RECEIPT = Path(sys.prefix) / "uv-receipt.toml"
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -38,10 +42,10 @@ def plugins(ctx: click.Context, as_json: bool) -> None:
 @plugins.command("list")
 @_json_option
 @click.pass_obj
-def list_plugins(context: CoreContext, as_json: bool) -> None:
+def list_plugins(context: CommandContext, as_json: bool) -> None:
     """List the installed plugins."""
-    out = Output(context)
-    rows = [summary(plugin) for plugin in context.plugins]
+    out = context._output
+    rows = [summary(plugin) for plugin in context._load_plugins()]
     if as_json:
         out.json(rows)
         return
@@ -70,21 +74,21 @@ def summary(plugin: Plugin) -> dict[str, Any]:
 @click.argument("targets", nargs=-1, required=True, metavar="NAME|FOLDER|WHEEL|URL...")
 @click.option("--editable", "-e", is_flag=True, help="Use the folder in place, so that edits apply at once.")
 @click.pass_obj
-def install(context: CoreContext, targets: tuple[str, ...], editable: bool) -> None:
+def install(context: CommandContext, targets: tuple[str, ...], editable: bool) -> None:
     """Install plugins into toolhost's own environment.
 
     One of toolhost's own, such as providers, comes from where the core did. Any other name is a package on the index.
     """
-    out = Output(context)
+    out = context._output
     before = {entry.name for entry in installed()}
     installer.install(targets, editable=editable)
     importlib.invalidate_caches()
     added = sorted({entry.name for entry in installed()} - before)
     out.line(f"Installed {', '.join(added)}." if added else "Done, with no new plugin: it was there, or it is not one.")
     _warn_of_unmet_requirements()
-    if installer.managed_by_uv_project():
+    if _UV_PROJECT_LOCK.exists():
         note("note: `uv sync` removes a plugin that this uv project does not list; `uv add` keeps it.")
-    elif installer.managed_by_uv_tool():
+    elif _UV_TOOL_RECEIPT.exists():
         note("note: reinstalling or upgrading with `uv tool` removes it; `uv tool install --with` keeps it.")
 
 
@@ -92,42 +96,40 @@ def install(context: CoreContext, targets: tuple[str, ...], editable: bool) -> N
 @click.argument("names", nargs=-1, required=True)
 @click.option("--yes", "-y", is_flag=True, help="Don't ask.")
 @click.pass_obj
-def uninstall(context: CoreContext, names: tuple[str, ...], yes: bool) -> None:
+def uninstall(context: CommandContext, names: tuple[str, ...], yes: bool) -> None:
     """Remove plugins, by plugin or package name."""
-    out = Output(context)
+    out = context._output
     packages = sorted(set(map(_package_of, names)))
-    if not yes:
-        click.echo(f"Uninstall {', '.join(packages)}? [y/N] ", err=True, nl=False)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise ToolhostError("nothing was removed; pass --yes to go ahead without the question")
+    if not yes and not confirm(f"Uninstall {', '.join(packages)}?"):
+        raise ToolhostError("nothing was removed; pass --yes to go ahead without the question")
     installer.uninstall(packages)
     out.line(f"Uninstalled {', '.join(packages)}.")
     importlib.invalidate_caches()
     _warn_of_unmet_requirements()
-    if installer.managed_by_uv_project():
+    if _UV_PROJECT_LOCK.exists():
         note(f"note: `uv run` reinstalls what this uv project lists; `toolhost plugins disable {names[0]}` lasts.")
 
 
 @plugins.command()
 @click.argument("name")
 @click.pass_obj
-def enable(context: CoreContext, name: str) -> None:
+def enable(context: CommandContext, name: str) -> None:
     """Take a plugin off the `disable` list in toolhost.toml."""
     file = Search.here(context.config).file_to_edit()
     # By its bare name first, since a plugin can stay on the list after it is uninstalled.
     changed = set_disabled(file, name, False) or set_disabled(file, _find(name).name, False)
-    Output(context).line(f"Enabled {name} in {file}." if changed else f"{name} is already enabled.")
+    context._output.line(f"Enabled {name} in {file}." if changed else f"{name} is already enabled.")
 
 
 @plugins.command()
 @click.argument("name")
 @click.pass_obj
-def disable(context: CoreContext, name: str) -> None:
+def disable(context: CommandContext, name: str) -> None:
     """Stop a plugin from being imported, in toolhost.toml."""
     file = Search.here(context.config).file_to_edit()
     entry = _find(name)
     changed = set_disabled(file, entry.name, True)
-    Output(context).line(f"Disabled {name} in {file}." if changed else f"{name} is already disabled.")
+    context._output.line(f"Disabled {name} in {file}." if changed else f"{name} is already disabled.")
     if entry.dist and any(other.group.startswith("toolhost.") for other in entry.dist.entry_points):
         note(f"warning: its formats or parts of the core stay in use; to stop those: toolhost plugins uninstall {name}")
 
@@ -135,13 +137,13 @@ def disable(context: CoreContext, name: str) -> None:
 @plugins.command()
 @click.argument("name")
 @click.pass_obj
-def new(context: CoreContext, name: str) -> None:
+def new(context: CommandContext, name: str) -> None:
     """Write a working plugin into ./NAME, to start from."""
-    out = Output(context)
+    out = context._output
     write_plugin = load_part("scaffold", plugin="devkit", needed_by="toolhost plugins new")
     plugin = write_plugin(Path(name), taken=["core", "bundle", *OWN_PLUGINS, *(entry.name for entry in installed())])
     out.line(f"Wrote ./{name}. Next:\n")
-    out.line(f"  toolhost plugins install --editable ./{name}")
+    out.line("  " + install_command("--editable", f"./{name}"))
     out.line(f"  toolhost call {plugin}_count_words text='one two two'")
     out.line(f"  toolhost lint --plugin {plugin}")
     out.line(f"  pytest {name}    # with pytest installed beside toolhost")
@@ -155,7 +157,7 @@ def _warn_of_unmet_requirements() -> None:
 def _package_of(name: str) -> str:
     """Name a plugin's package. One of ours may be a library, which has no entry point to be found by."""
     package = own_package(name)
-    if package and FOLDERS[package].startswith("plugins/") and Packages().version(package):
+    if package and FOLDERS[package].startswith("plugins/") and package in installed_packages():
         return package
     entry = _find(name)
     return entry.dist.name if entry.dist else entry.name

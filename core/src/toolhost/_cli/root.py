@@ -16,8 +16,8 @@ from toolhost._base.errors import ToolhostError
 from toolhost._base.text import safe_text, warn
 from toolhost._cli.context import context_of
 from toolhost._cli.streams import guarded_streams
-from toolhost._plugins.discovery import what_to_try
 from toolhost._plugins.loading import describe_failure
+from toolhost._plugins.problems import what_to_try
 
 # Each command's module loads only when it runs.
 _BUILT_IN = {
@@ -47,7 +47,7 @@ class _Commands(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         if not ctx.resilient_parsing and not args[0].startswith("-") and self.get_command(ctx, args[0]) is None:
-            for plugin in context_of(ctx).plugins:
+            for plugin in context_of(ctx)._load_plugins():
                 if plugin.error:
                     warn(f"plugin {plugin.name} was skipped: {plugin.error}")
             hint = what_to_try(args[0], self.list_commands(ctx), "commands")
@@ -77,7 +77,7 @@ def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
     if "toolhost.commands" not in ctx.meta:
         commands: dict[str, click.Command] = {}
         owners = dict.fromkeys(_BUILT_IN, "the core")
-        for plugin in context_of(ctx).plugins:
+        for plugin in context_of(ctx)._load_plugins():
             try:
                 with guarded_streams():
                     offered = plugin.collect("toolhost_register_commands", click.Command)
@@ -109,19 +109,14 @@ def cli(ctx: click.Context, /, **options: Any) -> None:
     context_of(ctx)
 
 
-class _Warnings(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):
-            click.echo(f"warning: {record.getMessage()}", err=True)
-
-
 def run() -> None:
     """Set up the process for the command line, and run it."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
-    logger = logging.getLogger("toolhost")
-    logger.addHandler(_Warnings())
+    logger, handler = logging.getLogger("toolhost"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    logger.addHandler(handler)
     logger.propagate = False
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A terminated call is then logged, as with Ctrl-C.
     try:

@@ -31,6 +31,12 @@ def guarded_streams() -> Iterator[None]:
             yield
 
 
+def confirm(question: str) -> bool:
+    """Ask on standard error. Anything but a yes, such as the end of the input, is a no."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def _restore(saved: int, descriptor: int) -> None:
     os.dup2(saved, descriptor)
     os.close(saved)

@@ -1,14 +1,15 @@
 """`list`, `show` and `export`: what the allowed tools are."""
 
 import shlex
+import sys
 from contextlib import suppress
 from typing import Any
 
 import click
 
 from toolhost._base.errors import EXIT_STATUS, ToolhostError
-from toolhost._cli.context import CoreContext, context_of
-from toolhost._cli.output import Output, note
+from toolhost._cli.context import CommandContext, context_of
+from toolhost._cli.output import note
 from toolhost._gate.catalog import usable_tools
 from toolhost._results.encoding import compact_json
 from toolhost._tools.tool import as_offered, validator_of
@@ -40,9 +41,9 @@ def complete_tool(ctx: click.Context, param: click.Parameter, incomplete: str) -
 @click.command("list")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with each tool's schema.")
 @click.pass_obj
-def list_tools(context: CoreContext, as_json: bool) -> None:
+def list_tools(context: CommandContext, as_json: bool) -> None:
     """List the allowed tools."""
-    out = Output(context)
+    out = context._output
     entries = [context.host.tool_info(name) for name in context.host.tools]
     if as_json:
         out.json([_as_data(entry) for entry in usable_tools(entries)])
@@ -82,14 +83,13 @@ def _as_data(entry: ToolInfo) -> dict[str, Any]:
 
 @click.command()
 @click.argument("name", shell_complete=complete_tool)
-@click.pass_context
-def show(ctx: click.Context, name: str) -> None:
+@click.pass_obj
+def show(context: CommandContext, name: str) -> None:
     """Show a tool's parameters, its limits and an example call."""
-    out, host = Output(ctx.obj), ctx.obj.host
-    if name not in host.tools:
-        error = host.check(name).error
+    out, host = context._output, context.host
+    if name not in host.tools and (error := host.check(name).error):
         note(f"error: {error.message}")
-        ctx.exit(EXIT_STATUS[error.code])
+        sys.exit(EXIT_STATUS[error.code])
     entry = host.tool_info(name)
     validator = validator_of(entry.tool)
     document = validator.document
@@ -108,8 +108,8 @@ def show(ctx: click.Context, name: str) -> None:
         f"{field}={value if isinstance(value, str) else compact_json(value)}"
         for field, value in _sample(offered.root, offered, "").items()
     ]
-    options = [word for file in ctx.obj.load for word in ("--load", file)]
-    options += ["--config", ctx.obj.config] if ctx.obj.config else []
+    options = [word for file in context.load for word in ("--load", file)]
+    options += ["--config", context.config] if context.config else []
     out.line("\nExample", bold=True)
     out.line("  " + shlex.join(["toolhost", *options, "call", name, *pairs]))
 
@@ -146,10 +146,10 @@ def _sample(node: Any, document: Document, name: str, depth: int = 0) -> Any:
 )
 @click.option("--strict", is_flag=True, help="Follow the provider's strict mode, where it has one.")
 @click.pass_obj
-def export(context: CoreContext, format: str, strict: bool) -> None:
+def export(context: CommandContext, format: str, strict: bool) -> None:
     """Print the allowed tools' definitions for a provider."""
-    out = Output(context)
+    out = context._output
     definitions = context.host.tool_definitions(format, strict)
     out.json(definitions)
-    context.reserve_stdout().flush()
+    out.flush()
     note(f"{len(context.host.offered_tools)} tools, {len(compact_json(definitions))} characters as compact JSON")

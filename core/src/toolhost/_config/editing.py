@@ -1,6 +1,5 @@
 """Editing `toolhost.toml`, with its comments and line endings kept."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from toolhost._base.errors import ConfigError
 from toolhost._base.files import replacing
 from toolhost._base.text import read_text
+from toolhost._config.loading import parse_toml
 
 
 def set_disabled(file: Path, name: str, disabled: bool) -> bool:
@@ -43,7 +43,7 @@ def save_tables(file: Path, parent: Sequence[str], tables: Mapping[str, Mapping[
                 raise ConfigError(f"{file}: {key} must be a table, to hold [{'.'.join(heading)}]")
         table.update(values)
         text = _with_table(text, heading, values)
-        if not _reads_as(text, expected):  # tomlkit can misplace a key among dotted ones.
+        if not _reads_as(text, expected, file):  # tomlkit can misplace a key among dotted ones.
             raise ConfigError(f"can't edit {file} safely; write [{'.'.join(heading)}] there yourself")
     _write(file, text)
 
@@ -70,18 +70,15 @@ def _nested(keys: list[str], values: Mapping[str, Any]) -> Mapping[str, Any]:
     return values
 
 
-def _reads_as(text: str, expected: dict[str, Any]) -> bool:
-    with suppress(tomllib.TOMLDecodeError):
-        return tomllib.loads(text) == expected
+def _reads_as(text: str, expected: dict[str, Any], file: Path) -> bool:
+    with suppress(ConfigError):
+        return parse_toml(text, file) == expected
     return False
 
 
 def _read(file: Path) -> tuple[str, dict[str, Any]]:
     text = read_text(file) if file.exists() else ""
-    try:
-        return text, tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{file} is not valid TOML: {error}") from None
+    return text, parse_toml(text, file)
 
 
 def _write(file: Path, text: str) -> None:

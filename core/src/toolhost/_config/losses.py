@@ -2,24 +2,24 @@
 
 from toolhost._base.errors import ConfigError
 from toolhost._base.text import warn
-from toolhost._config.loading import Config, plugins_relied_on
+from toolhost._config.loading import Config
 
 _WHAT_TO_DO = "put it back, or restart if that is meant"
 
 
-def refuse_losses(old: Config, new: Config) -> None:
+def refuse_losses(old: Config, new: Config, relied_on: set[str]) -> None:
     """Raise a `ConfigError` if the file in force, or a guard that it set up, has gone."""
     if old.file is None:
         return
     if new.file != old.file:
         change = f"has given way to {new.file}" if new.file else "has gone"
         raise ConfigError(f"{old.file} {change}; undo that, or restart if it is meant")
-    if old.options and not new.options:
+    if old and not new:
         raise ConfigError(f"{old.file} has lost all that it set; {_WHAT_TO_DO}")
-    for name in old.options.get("require", ()):
-        if name not in new.options.get("require", ()):
-            raise new.options.error(f"require no longer lists {name}; {_WHAT_TO_DO}")
-    for name in sorted(plugins_relied_on(new.options) | new.also_relied_on):
+    for name in old.get("require", ()):
+        if name not in new.get("require", ()):
+            raise new.error(f"require no longer lists {name}; {_WHAT_TO_DO}")
+    for name in sorted(relied_on):
         _compare_tables(old, new, name)
 
 

@@ -5,27 +5,27 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolhost._audit.file import DEFAULT_NAME, LogFile
-from toolhost._audit.rotation import DEFAULT_KEEP
 from toolhost._audit.writer import AuditLog
 from toolhost._base.errors import ConfigError
+from toolhost._base.limits import Limits
 from toolhost._base.text import warn
 from toolhost._config.loading import checked_limits
 from toolhost._execution.runner import Runner
 from toolhost._gate.catalog import PATTERN_KEYS, Catalog, as_patterns
 from toolhost._gate.gate import Approver, Gate, PluginApprover
-from toolhost._gate.setup_checks import check_setup, isolation_problems
-from toolhost._plugins.discovery import agreed_services, approver_problem, required_problems, usable, warnings_of
+from toolhost._gate.setup_checks import catalog_of, setup_problems
 from toolhost._plugins.hooks import in_order
+from toolhost._plugins.installation import Installation
 from toolhost._plugins.loading import Plugin
+from toolhost._plugins.problems import agreed_services, approver_problem, required_problems
 from toolhost._tools.services import Service, Services, as_services
-from toolhost._tools.tool import AnyTool
 
 _LISTS = {
     **dict.fromkeys(PATTERN_KEYS, "patterns must be tool names or globs"),
     "require": "require must list plugins",
     "mask": "mask must list words",
 }
-_NOT_LIMITS = [*_LISTS, "tools", "approver", "services", "plugins", "repair", "log", "log_max_bytes", "log_keep"]
+_NOT_LIMITS = [*_LISTS, "tools", "approver", "services", "plugins", "repair", "log"]
 
 
 def with_lists(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,29 +34,25 @@ def with_lists(options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if key not in _LISTS} | lists
 
 
-def build_gate(options: Mapping[str, Any], built_in: list[Service], earlier: Gate | None) -> Gate:
+def build_gate(installation: Installation, built_in: list[Service], earlier: Gate | None) -> Gate:
     """Put a gate together, and warn of whatever in it will not work as it seems to.
 
-    `options` are the arguments of `Host`, with `tools` as a registry and `plugins` loaded. A gate keeps the threads,
-    open services and log of the `earlier` one.
+    A gate keeps the threads, open services and log of the `earlier` one.
     """
-    options = with_lists(options)
+    options, plugins = installation.host_arguments(), installation.plugins
     limits = checked_limits({key: value for key, value in options.items() if key not in _NOT_LIMITS}, _NOT_LIMITS)
     if "" in options.get("mask", ()):
         raise ConfigError("mask has an empty word, which would hide every argument; remove it")
-    log = earlier.log if earlier else _log(options)
-    registry, plugins, require = options["tools"], options["plugins"], options.get("require", [])
-    loaded = usable(plugins)
-    offered: list[tuple[AnyTool, str | None]] = [(tool, None) for tool in registry.list_tools()]
-    offered += [(tool, plugin.name) for plugin in loaded for tool in plugin.tools]
-    catalog = Catalog(offered, **{key: options[key] for key in PATTERN_KEYS if key in options}, timeout=limits.timeout)
-    overrides = [*as_services(registry._given_services), *as_services(options.get("services"))]
-    missing = required_problems(require, plugins)
+    log = earlier.log if earlier else _log(options.get("log", DEFAULT_NAME), limits)
+    catalog = catalog_of(installation, timeout=limits.timeout)
+    overrides = [*as_services(options["tools"]._given_services), *as_services(options.get("services"))]
+    missing = required_problems(options.get("require", ()), plugins)
     approver = _approver(options.get("approver"), plugins)
-    doubts = [problem for plugin in loaded for problem in check_setup(plugin, catalog, require)]
-    doubts += [*catalog.problems.values(), *catalog.idle_patterns(), *isolation_problems(catalog)]
-    for problem in [*warnings_of(loaded), *doubts, *(f"no tool can run, since {problem}" for problem in missing)]:
+    for problem in setup_problems(installation, catalog):
+        if isinstance(problem, ConfigError):
+            raise problem
         warn(problem)
+    loaded = [plugin for plugin in plugins if not plugin.error and not plugin.disabled]
     hooks = [hook for plugin in loaded for hook in plugin.hooks]
     return Gate(
         catalog=catalog,
@@ -87,18 +83,16 @@ def _approver(given: Approver | str | None, plugins: list[Plugin]) -> Approver |
     if not isinstance(given, str):
         return checked_approver(given, " or a plugin's name")
     if problem := approver_problem(given, plugins):
-        warn(f"no call can be approved, since {problem}")
         return PluginApprover(given, None, problem)
     hooks = [hook for plugin in plugins if plugin.name == given for hook in plugin.hooks]
     return PluginApprover(given, in_order(hooks, "toolhost_approve")[-1], None)
 
 
-def _log(options: Mapping[str, Any]) -> AuditLog:
-    place = options.get("log", DEFAULT_NAME)
+def _log(place: object, limits: Limits) -> AuditLog:
     if not isinstance(place, str | os.PathLike | LogFile):
         raise ConfigError(f'log must be a path, or "-" for standard error, since every call is logged; got {place!r}')
-    file = place if isinstance(place, LogFile) else LogFile.at(place)
-    return AuditLog(file.limited(options.get("log_max_bytes"), options.get("log_keep", DEFAULT_KEEP)))
+    file = place if isinstance(place, LogFile) else LogFile(place)
+    return AuditLog(file.limited(limits.log_max_bytes, limits.log_keep))
 
 
 def _workers(catalog: Catalog) -> list[Service]:

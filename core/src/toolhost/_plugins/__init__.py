@@ -1,1 +1,1 @@
-"""Plugins: finding the installed ones, loading each, and files given with `--load`."""
+"""Plugins: which a host has, loading each, and what is wrong with them."""

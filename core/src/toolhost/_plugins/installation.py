@@ -1,103 +1,132 @@
-"""What `Host.from_plugins` and the command line build a host from."""
+"""What a host is built from: a program's arguments, a configuration, and the plugins that they bring."""
 
-import copy
 import importlib
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolhost._base.errors import ConfigError
+from toolhost._base.json_data import copied
 from toolhost._config.finding import Search
 from toolhost._config.loading import Config, read_config
 from toolhost._config.losses import refuse_losses
-from toolhost._plugins.discovery import discover
-from toolhost._plugins.files import module_name
+from toolhost._config.settings import Settings
+from toolhost._plugins.hooks import HookManager
 from toolhost._plugins.loading import Plugin
 
-_Path = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 
+def installed() -> list["EntryPoint"]:
+    """List the entry points of installed plugins, importing none."""
+    from importlib.metadata import entry_points
+
+    return sorted(entry_points(group="toolhost"), key=lambda entry: entry.name)
+
+
+@dataclass
 class Installation:
-    """A configuration file, and the plugins and Python files under it. Each is read when first needed."""
+    """The configuration and the plugins are each read when first needed.
 
-    def __init__(
-        self, config: _Path | None = None, files: Iterable[_Path] = (), relied_on: frozenset[str] = frozenset()
-    ) -> None:
-        self._relied_on = relied_on
-        self._search = Search.here(config)
-        self._given_files = [Path(file).absolute() for file in files]
+    Attributes:
+        given: The program's arguments to `Host`.
+        search: Where the configuration is. A host without one has no installed plugins either.
+        files: Python files to load, besides those of the `load` key.
+        approver: Whom to ask if neither the program nor the configuration says.
+        earlier: At a reload, the plugins as they were. One that has not changed keeps its state.
+    """
+
+    given: Mapping[str, Any]
+    search: Search | None = None
+    files: Iterable[Path] = ()
+    approver: object = None
+    earlier: list[Plugin] = field(default_factory=list)
 
     @cached_property
     def config(self) -> Config:
         """The checked configuration."""
-        return self._read()
+        return read_config(self.search) if self.search else Config()
 
     @cached_property
     def plugins(self) -> list[Plugin]:
-        """Every plugin, disabled and broken ones too."""
-        return discover(self.config, self._files)
+        """Every plugin, disabled and broken ones too. A fault in one that the program handed over raises."""
+        manager, earlier = HookManager(), {plugin.origin: plugin for plugin in self.earlier}
+        found = [plugin.load(manager, earlier) for plugin in self._found()]
+        given = [self._given(each).load(manager, earlier).or_raise() for each in self.given.get("plugins", ())]
+        self.earlier = []
+        return found + given
 
-    @cached_property
-    def _files(self) -> list[Path]:
-        """The files of the `load` key and of `--load`. One that both name, in any spelling, is loaded once."""
-        files = [*self.config.files_to_load(), *self._given_files]
-        return list({os.path.realpath(file): file for file in files}.values())
+    def settings(self, plugin: str) -> Settings:
+        """Give a plugin its table from the configuration."""
+        return self.config.settings(plugin, relied_on=plugin in self._relied_on)
+
+    def host_arguments(self) -> dict[str, Any]:
+        """Lay the program's arguments over the file's keys. Its `allow` is then left out, to narrow a view."""
+        if self.search is None:
+            return dict(self.given)
+        configured = {"approver": self.approver, **self.config.host_options()}
+        added = {key: [*configured.get(key, ()), *self.given.get(key, ())] for key in ("deny", "require", "mask")}
+        return {**configured, **self.given, **added, "allow": configured.get("allow")}
+
+    def narrowing(self) -> list[str] | None:
+        """Give the `allow` that `host_arguments` leaves out."""
+        return self.given.get("allow") if self.search else None
 
     def sources(self) -> list[Path]:
         """List the files that a reload would read now, and the places where a configuration may yet appear."""
-        files = [*self._search.places(), *self._given_files]
+        files = [*(self.search.places() if self.search else ()), *self.files]
         with suppress(ConfigError):  # No reload can succeed until the configuration changes again.
-            files += self._read().files_to_load()
+            files += replace(self).config.files_to_load()
         return files
 
-    def host_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
-        """Lay a program's arguments over the file's keys. The program's `allow` is left out, to narrow a view."""
-        configured = self.config.host_options()
-        added = {key: [*configured.get(key, ()), *given.get(key, ())] for key in ("deny", "require", "mask")}
-        plugins = [*self.plugins, *given.get("plugins", ())]
-        return {**configured, **given, **added, "allow": configured.get("allow"), "plugins": plugins}
-
-    def relying_on(self, plugin: str) -> "Installation":
+    def asking(self, plugin: str) -> "Installation":
         """Copy it as if `approver` named this plugin. As at a reload, no other plugin is configured again."""
-        changed = copy.copy(self)
-        changed._relied_on = self._relied_on | {plugin}
-        changed.config = replace(self.config, also_relied_on=changed._relied_on)
-        changed.plugins = discover(changed.config, self._files, self.plugins)
+        changed = replace(self, approver=plugin, earlier=self.plugins)
+        changed.config = self.config
         return changed
 
     @contextmanager
     def reread(self) -> Iterator["Installation"]:
         """Read it all again. If that or the `with` block fails, the loaded files' modules are put back."""
-        names = [module_name(path) for path in self._files]
-        modules = {name: sys.modules[name] for name in names if name in sys.modules}
         try:
             importlib.invalidate_caches()
-            fresh = copy.copy(self)
-            fresh.config = self._read()
-            refuse_losses(self.config, fresh.config)
-            del fresh._files
-            fresh._discover_after(self)
+            fresh = replace(self, earlier=self.plugins)
+            refuse_losses(self.config, fresh.config, fresh._relied_on)
             broken_before = {plugin.name for plugin in self.plugins if plugin.error}
             for plugin in fresh.plugins:
-                if plugin.error and plugin.name not in broken_before:
-                    raise ConfigError(f"plugin {plugin.name} is broken: {plugin.error}")
+                if plugin.name not in broken_before:
+                    plugin.or_raise()
             yield fresh
         except BaseException:
-            sys.modules.update(modules)
+            sys.modules.update({plugin.source.__name__: plugin.source for plugin in self.plugins if plugin.file})
             raise
 
-    def _discover_after(self, last: "Installation") -> None:
-        """`discover` pairs each file with its earlier load by position, so the files that stay go first."""
-        loaded = dict(zip(last._files, (plugin for plugin in last.plugins if not plugin.entry_point), strict=True))
-        self._files = sorted(self._files, key=lambda file: file not in loaded)
-        earlier = [plugin for plugin in last.plugins if plugin.entry_point]
-        earlier += [loaded[file] for file in self._files if file in loaded]
-        self.plugins = discover(self.config, self._files, earlier)
+    @cached_property
+    def _relied_on(self) -> set[str]:
+        """The plugins that a `require` or an `approver` names."""
+        required = [*self.config.get("require", ()), *self.given.get("require", ())]
+        approvers = [self.config.get("approver"), self.given.get("approver"), self.approver]
+        return {name for name in [*required, *approvers] if isinstance(name, str)}
 
-    def _read(self) -> Config:
-        return replace(read_config(self._search), also_relied_on=self._relied_on)
+    def _found(self) -> Iterator[Plugin]:
+        """Describe the installed plugins, and then the files."""
+        for entry in installed() if self.search else ():
+            disabled = entry.name in self.config.get("disable", ())
+            yield Plugin(entry.name, self.settings(entry.name), entry_point=entry, disabled=disabled)
+        # A file that both the `load` key and `--load` name, in any spelling, is loaded once.
+        files = {os.path.realpath(file): file for file in [*self.config.files_to_load(), *self.files]}
+        for file in files.values():
+            yield Plugin(file.stem, self.settings(file.stem), file=file)
+
+    def _given(self, source: object) -> Plugin:
+        """Describe a module or an object afresh. The test kit gives a `Plugin` instead, so that it can add settings."""
+        given = source if isinstance(source, Plugin) else Plugin.of(source)
+        name, file = given.name, given.settings.file
+        settings = Settings(copied(given.settings), name=name, file=file, relied_on=name in self._relied_on)
+        return Plugin(name, settings, entry_point=given.entry_point, source=given.source)

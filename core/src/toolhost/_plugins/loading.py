@@ -3,7 +3,7 @@
 import os
 import time
 import traceback
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,10 +12,11 @@ from toolhost._base.errors import ConfigError, ToolhostError
 from toolhost._base.json_data import copied
 from toolhost._base.text import clip
 from toolhost._config.settings import Settings
+from toolhost._plugins.files import import_file
 from toolhost._plugins.hooks import Hook, HookManager, in_order
 from toolhost._tools.callables import label_of
 from toolhost._tools.services import Service
-from toolhost._tools.tool import AnyTool, Tool
+from toolhost._tools.tool import AnyTool, Tool, binding_of, check_options
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -23,12 +24,13 @@ if TYPE_CHECKING:
 
 @dataclass
 class Plugin:
-    """A plugin, and what came of loading it. `manager` is that of the host that it is loaded for."""
+    """A plugin, and what came of loading it. It is an installed `entry_point`, a `file`, or a program's `source`."""
 
     name: str
     settings: Settings
-    manager: HookManager
     entry_point: "EntryPoint | None" = None
+    file: Path | None = None
+    source: Any = None
     disabled: bool = False
     error: str | None = None
     settings_error: ConfigError | None = None
@@ -36,28 +38,19 @@ class Plugin:
     tools: list[AnyTool] = field(default_factory=list)
     services: list[Service] = field(default_factory=list)
     hooks: list[Hook] = field(default_factory=list)
-    source: object = None
     _configured: list[object] = field(default_factory=list)  # These are what `toolhost_configure` returned.
     _table: dict[str, Any] = field(default_factory=dict)  # These are the settings before any hook changed them.
     _configure_warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(
-        cls,
-        source: object,
-        table: Mapping[str, Any] | None = None,
-        relied_on: Collection[str] = (),
-        manager: HookManager | None = None,
-    ) -> "Plugin":
-        """Load a module or object that a program handed over. A fault is the program's, so it raises."""
-        name = getattr(source, "__name__", type(source).__name__)
-        settings = Settings(table, name=name, relied_on=name in relied_on)
-        return cls(name, settings, manager or HookManager()).load(lambda: source).or_raise()
+    def of(cls, source: object, table: Mapping[str, Any] | None = None) -> "Plugin":
+        """Describe a module or an object that a program hands over."""
+        return cls(getattr(source, "__name__", type(source).__name__), Settings(table), source=source)
 
-    def reloaded(self, manager: HookManager) -> "Plugin":
-        """Ask a plugin that a program handed over for its tools and services again."""
-        settings = Settings(self._table, name=self.name, file=self.settings.file, relied_on=self.settings.relied_on)
-        return Plugin(self.name, settings, manager).load(lambda: self.source, self).or_raise()
+    @property
+    def origin(self) -> Hashable:
+        """What it is known by from one load to the next."""
+        return self.entry_point or self.file or id(self.source)
 
     def or_raise(self) -> "Plugin":
         """Raise a `ConfigError` if loading failed."""
@@ -65,22 +58,18 @@ class Plugin:
             raise self.settings_error or ConfigError(f"plugin {self.name} is broken: {self.error}")
         return self
 
-    def load(self, find: Callable[[], object], earlier: "Plugin | None" = None) -> "Plugin":
-        """Import the plugin, configure it, and collect its tools and services. A failure is recorded, not raised.
+    def load(self, manager: HookManager, earlier: Mapping[Hashable, "Plugin"]) -> "Plugin":
+        """Import the plugin, configure it, and collect its tools and services.
 
-        If its code and settings are those of an `earlier` load, it is not configured again, and so keeps its state.
+        A failure is recorded. Only a file's is raised, since its author is at the keyboard.
         """
+        if self.disabled:
+            return self
+        if self.file and not (self.file.is_file() and self.file.suffix == ".py"):
+            raise ConfigError(f"can't load {self.file}: it is not a .py file")
         started = time.perf_counter()
         try:
-            self.source, self._table = find(), copied(self.settings)
-            if earlier and earlier.hooks and self._is_like(earlier):
-                self.settings, self._configured = earlier.settings, earlier._configured
-                self.hooks = [hook for each in (self.source, *self._configured) for hook in self._hooks_of(each)]
-                # The register hooks run again, and what they warned of last time may have been mended.
-                self.settings._warnings = list(earlier._configure_warnings)
-            else:
-                self._configure()
-            self._configure_warnings = list(self.settings._warnings)
+            self._set_up(manager, earlier.get(self.origin))
             tools = self.collect("toolhost_register_tools", Tool)
             self.services = self.collect("toolhost_register_services", Service)
             self.tools = tools
@@ -89,6 +78,8 @@ class Plugin:
         except (Exception, SystemExit) as error:
             self.hooks, self.error = [], describe_failure(error)
         self.load_seconds = time.perf_counter() - started
+        if self.file and not self.settings_error:
+            self._finish_file()
         return self
 
     def implements(self, name: str) -> bool:
@@ -106,12 +97,29 @@ class Plugin:
                 raise ToolhostError(f"{name} must return a list of {kind.__name__}s, and {label_of(item)} is not one")
         return items
 
+    def _set_up(self, manager: HookManager, earlier: "Plugin | None") -> None:
+        """If its code and settings are those of the `earlier` load, it is not configured again, and keeps its state."""
+        if self.entry_point:
+            self.source = self.entry_point.load()
+        elif self.file:
+            self.source = import_file(self.file, earlier.source if earlier else None)
+        self._table = copied(self.settings)
+        if earlier and earlier.hooks and self._is_like(earlier):
+            self.settings, self._configured = earlier.settings, earlier._configured
+            for each in (self.source, *self._configured):
+                self.hooks += manager.hooks_of(each, self.name, self.settings)
+            # The register hooks run again, and what they warned of last time may have been mended.
+            self.settings._warnings = list(earlier._configure_warnings)
+        else:
+            self._configure(manager)
+        self._configure_warnings = list(self.settings._warnings)
+
     def _is_like(self, other: "Plugin") -> bool:
         same_settings = other._table == self._table and other.settings.relied_on == self.settings.relied_on
         return other.source is self.source and same_settings
 
-    def _configure(self) -> None:
-        self.hooks = self._hooks_of(self.source)
+    def _configure(self, manager: HookManager) -> None:
+        self.hooks = manager.hooks_of(self.source, self.name, self.settings)
         if self.settings and not any(map(_may_read_settings, self.hooks)):
             raise self.settings.error(
                 f"this plugin has no settings; remove {next(iter(self.settings))}, or move it above the first table"
@@ -121,29 +129,24 @@ class Plugin:
             self._configured += answer if isinstance(answer, list) else [answer]
         self._configured = [each for each in self._configured if each is not None and each is not self.source]
         for configured in self._configured:
-            its_hooks = self._hooks_of(configured)
+            its_hooks = manager.hooks_of(configured, self.name, self.settings)
             if not its_hooks:
                 raise ToolhostError(
                     f"toolhost_configure must return None or an object with hooks, not a {type(configured).__name__}"
                 )
             self.hooks += its_hooks
 
-    def _hooks_of(self, source: object) -> list[Hook]:
-        return self.manager.hooks_of(source, self.name, self.settings)
-
-
-def load_given(
-    given: Iterable[object], installed: list[Plugin], relied_on: Collection[str], *, again: bool
-) -> list[Plugin]:
-    """Load the plugins that a program hands to a host, beside the `installed` ones. A reload loads them `again`."""
-    listed = list(given)
-    if not listed:
-        return []
-    loaded = [*installed, *(each for each in listed if isinstance(each, Plugin) and not again)]
-    manager = loaded[0].manager if loaded else HookManager()
-    if again:
-        return [each.reloaded(manager) for each in listed if isinstance(each, Plugin)]
-    return [each if isinstance(each, Plugin) else Plugin.of(each, None, relied_on, manager) for each in listed]
+    def _finish_file(self) -> None:
+        """Without a hook that registers tools, a file offers each one that it defines. Any fault shows now."""
+        if self.error:
+            raise ConfigError(f"can't load {self.file}: {self.error}")
+        if not self.implements("toolhost_register_tools"):
+            self.tools = list(dict.fromkeys(item for item in vars(self.source).values() if isinstance(item, Tool)))
+        if not self.tools and not self.hooks:
+            raise ConfigError(f"{self.file} defines no tool; decorate a function with @tool, from toolhost")
+        for tool in self.tools:
+            check_options(tool)
+            binding_of(tool)
 
 
 def _may_read_settings(hook: Hook) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from toolhost import install_command
+from toolhost.plumbing import install_command
 
 
 @contextmanager

@@ -10,8 +10,8 @@ from limits.errors import StorageError
 from limits.storage import MemoryStorage, RedisStorage
 from limits.strategies import MovingWindowRateLimiter
 
-from toolhost import Settings, install_command
-from toolhost.plumbing import is_loopback
+from toolhost import Settings
+from toolhost.plumbing import install_command, is_loopback
 
 _TIMEOUT_SECONDS = 2
 _KEY_PREFIX = "toolhost-policy:1"  # The number is the version of the keys' format.

@@ -1,6 +1,7 @@
 """Where a tool meets the providers' limits. Lint reports these."""
 
-from toolhost import Parameters, ToolDefinitionError, compact_json
+from toolhost import Parameters, ToolDefinitionError
+from toolhost.plumbing import compact_json
 from toolhost_providers.anthropic import Anthropic
 from toolhost_providers.chat import DeepSeek, Ollama, OpenAI
 from toolhost_providers.gemini import Gemini

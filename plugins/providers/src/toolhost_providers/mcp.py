@@ -6,8 +6,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from toolhost import Attachment, Parameters, Result, ToolDefinitionError, compact_json
+from toolhost import Attachment, Parameters, Result, ToolDefinitionError
 from toolhost.formats import Reply, ToolCall
+from toolhost.plumbing import compact_json
 from toolhost.schema import (
     Schema,
     document_of,

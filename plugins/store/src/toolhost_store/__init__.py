@@ -8,6 +8,7 @@ from toolhost import Settings, hookimpl
 if TYPE_CHECKING:
     from toolhost_store.database import Listener, Transaction
     from toolhost_store.errors import StoreError, StoreUnavailable
+    from toolhost_store.keys import user_key
     from toolhost_store.lease import Lease
     from toolhost_store.location import check_store
     from toolhost_store.processes import has_ended, this_process
@@ -25,6 +26,7 @@ __all__ = [
     "check_store",
     "has_ended",
     "this_process",
+    "user_key",
 ]
 _MODULES = {
     "Lease": "lease",
@@ -37,6 +39,7 @@ _MODULES = {
     "check_store": "location",
     "has_ended": "processes",
     "this_process": "processes",
+    "user_key": "keys",
 }
 
 

@@ -7,7 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from toolhost import Settings, install_command
+from toolhost import Settings
+from toolhost.plumbing import install_command
 from toolhost_store.database import Database
 from toolhost_store.sqlite import SQLite
 

@@ -5,8 +5,8 @@ import sys
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from toolhost import Settings, install_command
-from toolhost.plumbing import is_loopback, is_loopback_url
+from toolhost import Settings
+from toolhost.plumbing import install_command, is_loopback, is_loopback_url
 
 _OTLP = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
 _PACKAGES = {

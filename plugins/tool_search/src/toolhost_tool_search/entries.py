@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from toolhost import Tool, ToolDefinitionError, ToolError, clip
+from toolhost import Tool, ToolDefinitionError, ToolError
+from toolhost.plumbing import clip
 from toolhost.schema import Document, branches, document_of
 
 Json = dict[str, Any]

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from toolhost import Settings, install_command
+from toolhost import Settings
+from toolhost.plumbing import install_command
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _EMBEDDING_LIBRARIES = ("huggingface_hub", "numpy", "onnxruntime", "platformdirs", "tokenizers")

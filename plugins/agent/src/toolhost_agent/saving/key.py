@@ -5,7 +5,7 @@ from base64 import urlsafe_b64encode
 
 from cryptography.fernet import Fernet
 
-from toolhost.plumbing import user_key
+from toolhost_store import user_key
 
 KEY_VARIABLE = "TOOLHOST_RUN_KEY"
 

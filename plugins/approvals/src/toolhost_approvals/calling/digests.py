@@ -6,9 +6,8 @@ import json
 from typing import Any
 
 from toolhost import Call, ConfigError, ToolInfo
-from toolhost.plumbing import user_key
 from toolhost_approvals.calling.schemas import with_plain_decimals
-from toolhost_store import StoreError
+from toolhost_store import StoreError, user_key
 
 _KEY_VARIABLE = "TOOLHOST_APPROVAL_KEY"
 

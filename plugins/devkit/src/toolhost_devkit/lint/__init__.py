@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from toolhost import ConfigError, ToolDefinitionError, ToolRegistry, suggestion
+from toolhost import ConfigError, ToolDefinitionError, ToolRegistry
+from toolhost.plumbing import suggestion
 from toolhost_devkit.lint.set_rules import SET_RULES
 from toolhost_devkit.lint.tool_rules import TOOL_RULES, AnyTool, Subject
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from toolhost import Parameters, Tool, compact_json
+from toolhost import Parameters, Tool
+from toolhost.plumbing import compact_json
 from toolhost.schema import Schema, branches, choices
 from toolhost_devkit.lint.language import stems, words
 from toolhost_providers.limits import definition_size, quoted_keywords, strict_refusal

@@ -19,7 +19,8 @@ from langgraph.graph import StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
-from toolhost import ConfigError, Result, install_command
+from toolhost import ConfigError, Result
+from toolhost.plumbing import install_command
 from toolhost_frameworks._inside.decisions import HOW_TO_ANSWER, Rejected, decision_in
 from toolhost_frameworks._inside.step import Pause, Step, images_of
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from agents import Agent, RunContextWrapper, RunState, ToolApprovalItem
 
-from toolhost import ConfigError, install_command
+from toolhost import ConfigError
+from toolhost.plumbing import install_command
 
 Run = RunContextWrapper[Any] | RunState[Any, Any]
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from toolhost import compact_json
+from toolhost.plumbing import compact_json
 from toolhost.schema import (
     map_children,
 )

@@ -1,6 +1,6 @@
 """Sentences for a description, which say the rules that a provider would drop or refuse."""
 
-from toolhost import clip, compact_json
+from toolhost.plumbing import clip, compact_json
 from toolhost.schema import (
     Document,
     Schema,

@@ -10,7 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from toolhost import ConfigError, ToolError, install_command
+from toolhost import ConfigError, ToolError
+from toolhost.plumbing import install_command
 from toolhost_shop_analytics.database import files
 from toolhost_shop_analytics.importing.sources import Server
 
