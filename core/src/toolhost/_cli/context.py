@@ -68,7 +68,7 @@ class CommandContext:
         problems, path = [], self._installation.config.log_file().path
         if path and (failure := write_problem(path)):
             problems.append(f"the log {path} can't be written ({failure.strerror}); set `log` or TOOLHOST_LOG")
-        plugins = self._load_plugins()
+        plugins = self._installation.plugins
         problems += unmet_requirements(each.entry_point for each in plugins if each.entry_point and not each.disabled)
         catalog = catalog_of(self._installation)
         problems += map(str, setup_problems(self._installation, catalog))
