@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
+import pluggy
 import pytest
 
 from toolhost import ConfigError, Host, Tool, hookimpl, nonblocking, tool
@@ -306,12 +307,19 @@ def test_configure_may_give_several_objects(make_host):
     assert host.dispatch("search").error.message == "the second refuses"
 
 
-def test_a_hosts_plugins_share_one_pluggy_manager(samples, write):
+def test_a_hosts_plugins_share_one_pluggy_manager(samples, write, monkeypatch):
+    managers, register = [], pluggy.PluginManager.register
+
+    def noted(manager, *arguments):
+        managers.append(manager)
+        return register(manager, *arguments)
+
+    monkeypatch.setattr(pluggy.PluginManager, "register", noted)
     mine = write("mine.py", "from toolhost import tool\nf = tool(lambda: 1, name='f')")
     with Host.from_plugins(load=[mine], plugins=[plugin(before_call=lambda: None)]) as host:
         for _ in range(2):
-            managers = [loaded.manager for loaded in host._current.gate.plugins]
             assert managers == [managers[0]] * 3
+            managers.clear()
             host.reload()
 
 

@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -55,9 +55,9 @@ def read_log_backwards(
     log = log_file(path)
     try:
         with open_if_there(log) or nullcontext() as current:
-            parts = [_Part(file, file.seek(0, os.SEEK_END)) for file in files_before(log, current)]
+            parts = [_Part(kept, status.st_ino, status.st_size) for kept, status in files_before(log, current)]
             if current:
-                parts.append(_Part(current, _end_of_whole_lines(current)))
+                parts.append(_Part(current, os.fstat(current.fileno()).st_ino, _end_of_whole_lines(current)))
             if before is not None:
                 place, offset = _find(before, parts)
                 parts = parts[: place + 1]
@@ -71,14 +71,22 @@ def read_log_backwards(
         raise ToolhostError(f"can't read {error.filename or log}: {error.strerror or 'it is not a file'}") from None
 
 
+@dataclass
 class _Part:
-    """What is to be read of one file. Only the log itself stays open, since it may be renamed at any moment."""
+    """What is to be read of one file. The log itself is held open, since it may be renamed at any moment."""
 
-    def __init__(self, file: BinaryIO, end: int) -> None:
-        self.file, self.start, self.end = file, 0, end
-        file.seek(0)
-        # An inode outlives a rename, and the first line tells whether it has been truncated or used again.
-        self.identity = f"{os.fstat(file.fileno()).st_ino:x}.{zlib.crc32(file.readline(200).rstrip()):x}"
+    source: Path | BinaryIO
+    inode: int
+    end: int
+    start: int = 0
+
+    def open(self) -> BinaryIO:
+        return open(self.source if isinstance(self.source, Path) else os.dup(self.source.fileno()), "rb")
+
+    def identity(self, stream: BinaryIO) -> str:
+        """An inode outlives a rename, and the first line tells whether it has been truncated or used again."""
+        stream.seek(0)
+        return f"{self.inode:x}.{zlib.crc32(stream.readline(200).rstrip()):x}"
 
 
 def _end_of_whole_lines(stream: BinaryIO) -> int:
@@ -92,21 +100,24 @@ def _end_of_whole_lines(stream: BinaryIO) -> int:
 def _find(position: str, parts: list[_Part]) -> tuple[int, int]:
     """Give the place of the part that a position is in, and its offset there."""
     identity, _, digits = position.partition("-")
+    offset = int(digits) if digits.isdecimal() and len(digits) < 20 else -1
     for place, part in enumerate(parts):
-        if part.identity == identity and digits.isdecimal() and len(digits) < 20 and int(digits) <= part.end:
-            return place, int(digits)
+        if identity.startswith(f"{part.inode:x}.") and 0 <= offset <= part.end:
+            with suppress(FileNotFoundError), part.open() as stream:
+                if part.identity(stream) == identity:
+                    return place, offset
     raise LookupError("that part of the log is no longer there")
 
 
 def _blocks(parts: list[_Part]) -> Iterator[LogBlock]:
     left = sum(part.end - part.start for part in parts)
     for part in reversed(parts):
-        file, end = open_if_there(Path(part.file.name)) if part.file.closed else part.file, part.end
-        with file or nullcontext():
-            while file and end > part.start:
-                start, data = _block_before(file, end, part.start)
+        with suppress(FileNotFoundError), part.open() as stream:
+            identity, end = part.identity(stream), part.end
+            while end > part.start:
+                start, data = _block_before(stream, end, part.start)
                 left -= end - start
-                yield LogBlock(part.identity, start, data, left)
+                yield LogBlock(identity, start, data, left)
                 end = start
 
 

@@ -73,16 +73,17 @@ class LogReader:
 
     def _read_log(self, log: Path, follow: bool) -> Generator[Event | None, None, None]:
         """Read the kept files and then the log, and again after each rotation. None says that nothing more is there."""
-        current, seen = None, set[str]()
+        current, seen = None, set[Path]()
         try:
             while True:
                 previous, current = current, open_if_there(log)
                 done, seen = seen, set()
                 with previous or nullcontext():  # While it is open, no other file can take its inode.
-                    for file in files_before(log, current):
-                        seen.add(file.name)
-                        if file.name not in done and not _is_same(file, previous):
-                            yield from self._read_file(file, growing=False)
+                    for path, status in files_before(log, current):
+                        seen.add(path)
+                        if path not in done and not _is_open_as(status, previous) and (file := open_if_there(path)):
+                            with file:
+                                yield from self._read_file(file, growing=False)
                 if current:
                     yield from self._read_file(current, growing=follow)
                 if not follow:
@@ -125,22 +126,22 @@ def open_if_there(path: Path) -> BinaryIO | None:
     return None
 
 
-def files_before(log: Path, current: BinaryIO | None) -> Iterator[BinaryIO]:
-    """Open in turn the kept files that are older than `current`. That is the log, which may be set aside meanwhile."""
-    for file in filter(None, map(open_if_there, kept_files(log))):
-        with file:
-            if _is_same(file, current):
+def files_before(log: Path, current: BinaryIO | None) -> Iterator[tuple[Path, os.stat_result]]:
+    """Yield the kept files that are older than `current`. That is the log, which may be set aside meanwhile."""
+    for path in kept_files(log):
+        with suppress(FileNotFoundError):
+            if _is_open_as(status := path.stat(), current):
                 return
-            yield file
+            yield path, status
 
 
-def _is_same(file: BinaryIO, other: BinaryIO | None) -> bool:
-    return other is not None and os.path.sameopenfile(file.fileno(), other.fileno())
+def _is_open_as(status: os.stat_result, file: BinaryIO | None) -> bool:
+    return file is not None and os.path.samestat(status, os.fstat(file.fileno()))
 
 
 def _has_successor(file: BinaryIO) -> bool:
     with suppress(FileNotFoundError):
-        return not os.path.samestat(os.stat(file.name), os.fstat(file.fileno()))
+        return not _is_open_as(os.stat(file.name), file)
     return False
 
 
