@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import httpx2
+from anyio.abc import AsyncResource
 from mcp import StdioServerParameters, types
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
@@ -43,12 +44,12 @@ def watch_statuses() -> list[int]:
 async def open_streams(
     mount: Mount,
     approach: Approach,
-    last_words: deque[str],
+    stderr_tail: deque[str],
     calls: DirectCalls,
     on_result: Callable[[Json], None],
     on_closed: Callable[[], None],
 ) -> AsyncIterator[Any]:
-    """Start or reach a server. `last_words` gets a program's stderr, and `calls` its pipes.
+    """Start or reach a server. `stderr_tail` gets a program's stderr, and `calls` its pipes.
 
     `on_result` may mend each result that the SDK is given.
     """
@@ -59,7 +60,7 @@ async def open_streams(
         transport: Any
         if not url:
             reading, writing = os.pipe()
-            threading.Thread(target=_listen, args=(reading, last_words), daemon=True).start()
+            threading.Thread(target=_keep_tail, args=(reading, stderr_tail), daemon=True).start()
             connect: Any = partial(open_pipes, calls=calls) if os.name == "posix" else stdio_client
             transport = connect(_program(mount), stack.enter_context(os.fdopen(writing, "w")))
         elif approach == "sse":
@@ -105,7 +106,7 @@ class _HttpClient(httpx2.AsyncClient):
         return response
 
 
-class _Incoming:
+class _Incoming(AsyncResource):
     """The stream from the server, whose results are seen before the SDK judges them."""
 
     def __init__(self, stream: Any, on_result: Callable[[Json], None]) -> None:
@@ -120,14 +121,11 @@ class _Incoming:
             self._on_result(item.message.result)
         return item
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *error: object) -> None:
+    async def aclose(self) -> None:
         await self._stream.aclose()
 
 
-class _Outgoing:
+class _Outgoing(AsyncResource):
     """The stream to the server, which the SDK closes when the connection ends. Nothing else tells of an idle one."""
 
     def __init__(self, stream: Any, on_closed: Callable[[], None]) -> None:
@@ -136,12 +134,6 @@ class _Outgoing:
     async def aclose(self) -> None:
         self._on_closed()
         await self._stream.aclose()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *error: object) -> None:
-        await self.aclose()
 
 
 def _program(mount: Mount) -> StdioServerParameters:
@@ -156,9 +148,9 @@ def _program(mount: Mount) -> StdioServerParameters:
     return StdioServerParameters(command=command[0], args=command[1:], env=env, cwd=folder)
 
 
-def _listen(descriptor: int, last_words: deque[str]) -> None:
+def _keep_tail(descriptor: int, stderr_tail: deque[str]) -> None:
     with open(descriptor, errors="replace") as stream:
-        last_words.extend(line.strip() for line in iter(lambda: stream.readline(300), "") if line.strip())
+        stderr_tail.extend(line.strip() for line in iter(lambda: stream.readline(300), "") if line.strip())
 
 
 def _expanded(values: dict[str, str]) -> dict[str, str]:
