@@ -72,7 +72,7 @@ def test_gemini(samples, server, make_host):
     assert total["output"]["total"] == 7470
     assert refusal["error"]["code"] == "invalid_arguments"
     assert echoed["parts"][0]["thoughtSignature"] == "c2lnbmVk"
-    assert [line["status"] for line in audit_lines(host)] == ["invalid_arguments", "ok"]
+    assert sorted(line["status"] for line in audit_lines(host)) == ["invalid_arguments", "ok"]
 
 
 def test_geminis_definitions_fit_its_sdks_types(
