@@ -77,7 +77,8 @@ def fill(path, calls):
             INSERT INTO toolhost_approvals
                 (id, status, caller_digest, call_digest, first_key,
                 requested_at, open_until, record, result, tool, search)
-            SELECT lower(hex(randomblob(8))), status, caller_digest, lower(hex(randomblob(32))), lower(hex(randomblob(32))),
+            SELECT lower(hex(randomblob(8))), status, caller_digest,
+                lower(hex(randomblob(32))), lower(hex(randomblob(32))),
                 requested_at - 86400.0 * (:calls - n) / :calls, open_until - 86400.0 * (:calls - n) / :calls,
                 record, result, tool, search
             FROM numbers, (SELECT * FROM toolhost_approvals LIMIT 1)""",

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from toolhost import ConfigError, Settings, ToolInfo, hookimpl, suggestion
-from toolhost.plumbing import tool_matches
+from toolhost import ConfigError, Settings, ToolInfo, hookimpl
+from toolhost.plumbing import suggestion, tool_matches
 from toolhost_policy.settings import Entry, PolicySettings
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from toolhost import Settings, hookimpl
 if TYPE_CHECKING:
     from toolhost_store.database import Listener, Transaction
     from toolhost_store.errors import StoreError, StoreUnavailable
+    from toolhost_store.keys import user_key
     from toolhost_store.lease import Lease
     from toolhost_store.location import check_store
     from toolhost_store.processes import has_ended, this_process
@@ -26,6 +27,7 @@ __all__ = [
     "has_ended",
     "store_problems",
     "this_process",
+    "user_key",
 ]
 _MODULES = {
     "Lease": "lease",
@@ -39,6 +41,7 @@ _MODULES = {
     "has_ended": "processes",
     "store_problems": "store",
     "this_process": "processes",
+    "user_key": "keys",
 }
 
 

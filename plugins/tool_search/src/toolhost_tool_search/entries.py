@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from toolhost import Tool, ToolDefinitionError, ToolError, clip, compact_json
+from toolhost import Tool, ToolDefinitionError, ToolError
+from toolhost.plumbing import clip, compact_json
 from toolhost.schema import Document, branches, document_of
 
 Json = dict[str, Any]

@@ -8,8 +8,9 @@ from weakref import WeakKeyDictionary
 from mcp import types
 from pydantic import ValidationError
 
-from toolhost import Result, Tool, compact_json
+from toolhost import Result, Tool
 from toolhost.formats import definitions, mcp_result
+from toolhost.plumbing import compact_json
 from toolhost_mcp_bridge.passing import META_KEY, Reply
 from toolhost_mcp_bridge.serving.definitions import Json, own_definition
 

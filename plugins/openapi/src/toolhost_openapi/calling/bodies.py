@@ -5,7 +5,8 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from toolhost import ToolError, compact_json
+from toolhost import ToolError
+from toolhost.plumbing import compact_json
 from toolhost_openapi.calling.styles import Escape, pairs, percent_encoded
 from toolhost_openapi.reading.document import Json
 from toolhost_openapi.reading.operations import FORM, MULTIPART, Body, Style, is_json_type

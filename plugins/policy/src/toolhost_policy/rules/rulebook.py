@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from toolhost import Call, ConfigError, Tool, ToolDefinitionError, ToolInfo, suggestion
+from toolhost import Call, ConfigError, Tool, ToolDefinitionError, ToolInfo
+from toolhost.plumbing import suggestion
 from toolhost_policy.rules.conditions import VARIABLES, Answer, Condition, Conditions
 from toolhost_policy.rules.references import Reference
 from toolhost_policy.rules.shapes import ANYTHING, Shape
