@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING
 
 from toolhost._audit.stats import CallStats
 from toolhost._base.addresses import is_loopback, is_loopback_url, loopback_mounts
-from toolhost._base.files import replacing, user_key
+from toolhost._base.files import replacing
 from toolhost._base.listening import listen
+from toolhost._base.optional import install_command
+from toolhost._base.text import clip, suggestion
 from toolhost._base.times import read_time
 from toolhost._base.tokens import NamedTokens
 from toolhost._base.tool_patterns import tool_matches
 from toolhost._base.variables import VARIABLE, expand_variables
+from toolhost._results.encoding import compact_json
 from toolhost._secrets.names import is_secret_setting
 from toolhost._tools.masking import mask_secrets
 
@@ -21,7 +24,10 @@ __all__ = [
     "BackgroundLoop",
     "CallStats",
     "NamedTokens",
+    "clip",
+    "compact_json",
     "expand_variables",
+    "install_command",
     "is_loopback",
     "is_loopback_url",
     "is_secret_setting",
@@ -30,8 +36,8 @@ __all__ = [
     "mask_secrets",
     "read_time",
     "replacing",
+    "suggestion",
     "tool_matches",
-    "user_key",
 ]
 
 

@@ -3,13 +3,12 @@
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from toolhost._audit.reader import MAX_LINE_BYTES, Event, log_file, parse_event
-from toolhost._audit.rotation import kept_files
+from toolhost._audit.reader import MAX_LINE_BYTES, Event, files_before, log_file, open_if_there, parse_event
 from toolhost._base.errors import ToolhostError
 
 _BLOCK_BYTES = 1 << 16
@@ -55,27 +54,31 @@ def read_log_backwards(
     """
     log = log_file(path)
     try:
-        with ExitStack() as stack:
-            current = None
-            with suppress(FileNotFoundError):
-                current = stack.enter_context(log.open("rb"))
-            files = _files(log, current)
-            for position, keep_older in ((before, True), (after, False)):
-                if position is not None:
-                    files = _cut(files, position, keep_older=keep_older)
-            yield from _blocks(files)
+        with open_if_there(log) or nullcontext() as current:
+            parts = [_Part(kept, status.st_ino, status.st_size) for kept, status in files_before(log, current)]
+            if current:
+                parts.append(_Part(current, os.fstat(current.fileno()).st_ino, _end_of_whole_lines(current)))
+            if before is not None:
+                place, offset = _find(before, parts)
+                parts = parts[: place + 1]
+                parts[-1].end = offset
+            if after is not None:
+                place, offset = _find(after, parts)
+                parts = parts[place:]
+                parts[0].start = offset
+            yield from _blocks(parts)
     except OSError as error:
         raise ToolhostError(f"can't read {error.filename or log}: {error.strerror or 'it is not a file'}") from None
 
 
 @dataclass
-class _File:
-    """The part of a file that is to be read. The log itself is held open, since it may be renamed at any moment."""
+class _Part:
+    """What is to be read of one file. The log itself is held open, since it may be renamed at any moment."""
 
     source: Path | BinaryIO
     inode: int
-    start: int
     end: int
+    start: int = 0
 
     def open(self) -> BinaryIO:
         return open(self.source if isinstance(self.source, Path) else os.dup(self.source.fileno()), "rb")
@@ -86,19 +89,6 @@ class _File:
         return f"{self.inode:x}.{zlib.crc32(stream.readline(200).rstrip()):x}"
 
 
-def _files(log: Path, current: BinaryIO | None) -> list[_File]:
-    """List the files, oldest first."""
-    inode = os.fstat(current.fileno()).st_ino if current else 0
-    files = []
-    for path in kept_files(log):
-        with suppress(FileNotFoundError):
-            status = path.stat()
-            if status.st_ino == inode:  # The log was set aside just now.
-                break
-            files.append(_File(path, status.st_ino, 0, status.st_size))
-    return [*files, _File(current, inode, 0, _end_of_whole_lines(current))] if current else files
-
-
 def _end_of_whole_lines(stream: BinaryIO) -> int:
     """A line that is still being written is left for a later reading."""
     size = stream.seek(0, os.SEEK_END)
@@ -107,27 +97,25 @@ def _end_of_whole_lines(stream: BinaryIO) -> int:
     return size if parse_event(unended) else size - len(unended)
 
 
-def _cut(files: list[_File], position: str, *, keep_older: bool) -> list[_File]:
+def _find(position: str, parts: list[_Part]) -> tuple[int, int]:
+    """Give the place of the part that a position is in, and its offset there."""
     identity, _, digits = position.partition("-")
     offset = int(digits) if digits.isdecimal() and len(digits) < 20 else -1
-    for place, file in enumerate(files):
-        if not identity.startswith(f"{file.inode:x}.") or not 0 <= offset <= file.end:
-            continue
-        with suppress(FileNotFoundError), file.open() as stream:
-            if file.identity(stream) != identity:
-                break
-            file.start, file.end = (0, offset) if keep_older else (offset, file.end)
-            return files[: place + 1] if keep_older else files[place:]
+    for place, part in enumerate(parts):
+        if identity.startswith(f"{part.inode:x}.") and 0 <= offset <= part.end:
+            with suppress(FileNotFoundError), part.open() as stream:
+                if part.identity(stream) == identity:
+                    return place, offset
     raise LookupError("that part of the log is no longer there")
 
 
-def _blocks(files: list[_File]) -> Iterator[LogBlock]:
-    left = sum(file.end - file.start for file in files)
-    for file in reversed(files):
-        with suppress(FileNotFoundError), file.open() as stream:
-            identity, end = file.identity(stream), file.end
-            while end > file.start:
-                start, data = _block_before(stream, end, file.start)
+def _blocks(parts: list[_Part]) -> Iterator[LogBlock]:
+    left = sum(part.end - part.start for part in parts)
+    for part in reversed(parts):
+        with suppress(FileNotFoundError), part.open() as stream:
+            identity, end = part.identity(stream), part.end
+            while end > part.start:
+                start, data = _block_before(stream, end, part.start)
                 left -= end - start
                 yield LogBlock(identity, start, data, left)
                 end = start

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from toolhost._base.errors import ConfigError
 from toolhost._base.optional import load_part
-from toolhost._plugins.discovery import out_of_order
 from toolhost._plugins.loading import Plugin
+from toolhost._plugins.problems import out_of_order
 
 if TYPE_CHECKING:
     from toolhost.once import Ledger

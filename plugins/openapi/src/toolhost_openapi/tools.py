@@ -4,7 +4,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from toolhost import Call, ConfigError, Inject, Settings, Tool, ToolDefinitionError, ToolRegistry, clip
+from toolhost import Call, ConfigError, Inject, Settings, Tool, ToolDefinitionError, ToolRegistry
+from toolhost.plumbing import clip
 from toolhost_openapi.api import Api, Endpoint
 from toolhost_openapi.calling.pool import Pool
 from toolhost_openapi.calling.sending import library_of, run_blocking

@@ -5,7 +5,8 @@ import shutil
 
 import click
 
-from toolhost import CommandContext, ToolError, ToolhostError, clip, safe_text
+from toolhost import CommandContext, ToolError, ToolhostError, safe_text
+from toolhost.plumbing import clip
 
 _MIN_DESCRIPTION_CHARS = 40
 

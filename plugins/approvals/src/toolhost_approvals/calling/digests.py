@@ -4,9 +4,8 @@ import hmac
 import json
 
 from toolhost import ConfigError
-from toolhost.plumbing import user_key
 from toolhost_approvals.store.columns import digest
-from toolhost_store import StoreError
+from toolhost_store import StoreError, user_key
 
 _KEY_VARIABLE = "TOOLHOST_APPROVAL_KEY"
 

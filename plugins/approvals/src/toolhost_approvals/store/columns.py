@@ -3,17 +3,26 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from toolhost_approvals.store.record import Record
 
+# Few rows are running, and none for long, so most indexes leave them out. A query must say this to use such an index.
+AT_REST = "status <> 'running'"
+_IN_ORDER = json.JSONEncoder(sort_keys=True)
+
 
 class Row(NamedTuple):
-    """A record as the table holds it. It is made before the lock is taken, wherever it can be."""
+    """A record as the table holds it. It is made before the lock is taken, wherever it can be.
+
+    Most records only ever have their `first_key`, and so need no row in the table of keys.
+    """
 
     status: str
     caller_digest: str
     call_digest: str
+    first_key: str | None
     tool: str
     requested_at: float
     open_until: float
@@ -28,6 +37,7 @@ class Row(NamedTuple):
             status=record.status,
             caller_digest=caller_digest(record.caller),
             call_digest=record.call_digest,
+            first_key=record.key_digest,
             tool=record.tool,
             requested_at=record.requested_at,
             open_until=record.open_until(),
@@ -39,9 +49,10 @@ class Row(NamedTuple):
 
 def digest(data: object) -> str:
     """Stand for some JSON data."""
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_IN_ORDER.encode(data).encode()).hexdigest()
 
 
+@lru_cache(maxsize=1024)
 def caller_digest(caller: str | None) -> str:
     """Stand for a caller, whose name may be any text."""
     return digest(caller)

@@ -1,7 +1,7 @@
 """The queries that match and change requests, for both databases."""
 
 from toolhost import ToolhostError
-from toolhost_approvals.store.columns import Row, caller_digest
+from toolhost_approvals.store.columns import AT_REST, Row, caller_digest
 from toolhost_approvals.store.events import Events
 from toolhost_approvals.store.record import Record, now
 from toolhost_store import Transaction
@@ -35,6 +35,8 @@ class Queries:
 
     def by_ids(self, ids: list[str]) -> list[Record]:
         """List those of some requests that are still kept, oldest first."""
+        if not ids:
+            return []
         records: list[Record] = []
         for start in range(0, len(ids), _IDS_AT_ONCE):
             some = ids[start : start + _IDS_AT_ONCE]
@@ -43,7 +45,9 @@ class Queries:
 
     def by_key(self, key_digest: str) -> list[Record]:
         """List the requests that have answered a call with one caller's key."""
-        return self.by_ids(self._ids("toolhost_approvals_keys WHERE key_digest = ?", key_digest))
+        later = "SELECT id FROM toolhost_approvals_keys WHERE key_digest = ?"
+        ids = self._ids(f"toolhost_approvals WHERE first_key = ? UNION ALL {later}", key_digest, key_digest)
+        return self.by_ids(list(dict.fromkeys(ids)))
 
     def ids_by_call(self, call_digest: str) -> list[str]:
         """List the requests for one call that are not yet history."""
@@ -55,12 +59,12 @@ class Queries:
 
     def overdue(self) -> list[Record]:
         """List some requests whose time is up, but which are not yet stored as expired."""
-        clauses = "WHERE status IN ('pending', 'approved') AND open_until <= ? LIMIT ?"
+        clauses = f"WHERE {AT_REST} AND status IN ('pending', 'approved') AND open_until <= ? LIMIT ?"
         return self._records(clauses, now(), _EXPIRE_AT_ONCE)
 
     def ids_of_pending(self, caller: str | None) -> list[str]:
         """List what the callers of one name have waiting."""
-        clauses = "toolhost_approvals WHERE caller_digest = ? AND open_until + 0 > ? AND status = ?"
+        clauses = f"toolhost_approvals WHERE {AT_REST} AND caller_digest = ? AND open_until + 0 > ? AND status = ?"
         return self._ids(clauses, caller_digest(caller), now(), "pending")
 
     def result(self, id: str) -> str | None:
@@ -108,7 +112,7 @@ class Queries:
 
     def prune(self, ended_before: float) -> bool:
         """Delete some old requests, few enough to hold up no call, and say whether more are left."""
-        ended = "status IN ('denied', 'expired', 'done', 'not_run')"
+        ended = f"{AT_REST} AND status IN ('denied', 'expired', 'done', 'not_run')"
         old = f"SELECT id FROM toolhost_approvals WHERE {ended} AND open_until < ? LIMIT ?"
         parameters = [ended_before, _PRUNE_AT_ONCE]
         self._execute(f"DELETE FROM toolhost_approvals WHERE id IN ({old})", parameters)

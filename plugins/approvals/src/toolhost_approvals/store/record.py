@@ -12,7 +12,7 @@ pending or approved becomes `expired` when its time is up, or when a new request
 
 import json
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from time import time
 from typing import Any
 
@@ -87,9 +87,15 @@ class Record:
         """Read what `to_text` wrote. A later release may add fields within this format."""
         return cls(**{name: value for name, value in json.loads(text).items() if name in _FIELDS})
 
+    def copy(self) -> "Record":
+        """Copy it, sharing its lists and dicts. This is several times as quick as `copy.copy`."""
+        copy = object.__new__(Record)
+        vars(copy).update(vars(self))
+        return copy
+
     def to_text(self) -> str:
-        """Write it as JSON."""
-        return json.dumps(vars(self))
+        """Write it as JSON, without the fields that are None by default and still are."""
+        return json.dumps({name: value for name, value in vars(self).items() if value is not None or name in _NEEDED})
 
     def current_status(self) -> str:
         """Give the status, with what the passing of time or a process's death has made of it."""
@@ -182,3 +188,4 @@ class Record:
 
 
 _FIELDS = frozenset(declared.name for declared in fields(Record))
+_NEEDED = frozenset(declared.name for declared in fields(Record) if declared.default is MISSING)

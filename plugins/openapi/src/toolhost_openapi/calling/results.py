@@ -8,7 +8,8 @@ from contextlib import suppress
 from email.message import Message
 from typing import Any
 
-from toolhost import Attachment, ToolError, clip
+from toolhost import Attachment, ToolError
+from toolhost.plumbing import clip
 from toolhost_openapi.calling.sending import MAX_RESPONSE_BYTES, Response
 from toolhost_openapi.reading.operations import essence, is_json_type
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote
 
-from toolhost import ToolError, compact_json
+from toolhost import ToolError
+from toolhost.plumbing import compact_json
 from toolhost_openapi.reading.operations import Style
 
 Escape = Callable[[str], str]

@@ -6,7 +6,7 @@ import textwrap
 from contextlib import suppress
 from dataclasses import dataclass
 
-from toolhost import clip, compact_json
+from toolhost.plumbing import clip, compact_json
 from toolhost_openapi.reading.document import Json
 from toolhost_openapi.schemas.converter import Converter
 from toolhost_openapi.schemas.keywords import with_hint
