@@ -14,6 +14,7 @@ MODULES = [
     "toolhost.formats",
     "toolhost.schema",
     "toolhost.plumbing",
+    "toolhost.once",
     "toolhost.remote",
     "toolhost.testing",
     "toolhost_agent",

@@ -5,7 +5,6 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -89,12 +88,12 @@ def test_any_text_is_kept_as_it_is(shop):
         shop.queue.show(odd)
 
 
-def test_what_ended_long_ago_is_pruned_and_an_unknown_outcome_never_is(make_shop, store, clock):
-    hang = tool(lambda: time.sleep(0.3), name="hang", timeout=0.05)
+def test_what_ended_long_ago_is_pruned_and_an_unknown_outcome_never_is(make_shop, store, clock, release):
+    hang = tool(lambda: release.wait(60), name="hang", timeout=0.05)
     shop = make_shop(hang, settings={"store": store})
-    shop.ask(BIG)
+    shop.ask(BIG, idempotency_key="waited")
     shop.alice.dispatch("credit", BIG, idempotency_key="old")
-    shop.queue.run(shop.approved({}, "hang"))
+    shop.queue.run(shop.approved({}, "hang", idempotency_key="hung"))
     clock.ahead += 29 * DAY
     shop.alice.dispatch("credit", BIG, idempotency_key="recent")
     clock.ahead += 3 * DAY
