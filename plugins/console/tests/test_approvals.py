@@ -169,9 +169,10 @@ def test_a_request_that_expired_meanwhile_is_not_approved(site, bob, monkeypatch
     assert "It expired" in bob.submit(page, "/approve").text
 
 
-def test_a_request_that_changed_meanwhile_must_be_looked_at_again(site, bob):
+def test_a_request_that_changed_meanwhile_must_be_looked_at_again(site, bob, monkeypatch):
     ticket = site.ask()
     stale = bob.get("/approvals")
+    monkeypatch.setattr("toolhost_approvals.deciding.approvals.try_edits", lambda *_: None)  # It was frozen later.
     site.queue.approve(ticket, by="ann", edits={"order": "frozen"})
     site.queue.run(ticket)
     answer = bob.submit(stale, "/approve")
