@@ -35,8 +35,8 @@ class Entry(Protocol):
     def recall(self) -> Repeat | Ask | None:
         """Before any rule, give an earlier call's answer, or the question that is still open about this one."""
 
-    def claim(self) -> Repeat | None:
-        """Take the sole right to run, unless another call was quicker."""
+    def claim(self) -> Repeat | str:
+        """Take the sole right to run and give its ticket, unless another call was quicker."""
 
     async def confirm(self) -> None:
         """Make sure that the claim still holds, since wrappers may have taken their time."""

@@ -30,7 +30,8 @@ def ends(monkeypatch):
         def recall(self):
             return Repeat(Result.success(results[self.key])) if self.key in results else None
 
-        def claim(self): ...
+        def claim(self):
+            return "ticket-1"
 
         async def confirm(self): ...
 

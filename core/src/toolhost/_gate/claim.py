@@ -14,7 +14,7 @@ from toolhost._gate.record import Record
 from toolhost._gate.settle import edits_of
 from toolhost._results.result import Result, copy_of_result
 from toolhost._tools.call import Call
-from toolhost.once import Effect, Entry
+from toolhost.once import Effect, Entry, Repeat
 
 _CUT_SHORT = ("timeout", "cancelled")
 _SIGNS_OF_A_WAIT = ("approval_pending", "waiting for a person's approval")
@@ -22,8 +22,10 @@ _SIGNS_OF_A_WAIT = ("approval_pending", "waiting for a person's approval")
 
 async def claim(record: Record, entry: Entry) -> None:
     """Take the sole right to run, or raise `Repeated` if another call was quicker."""
-    if repeat := await in_ledger(record, lambda call: entry.claim()):
-        raise await repeated(record, repeat)
+    answer = await in_ledger(record, lambda call: entry.claim())
+    if isinstance(answer, Repeat):
+        raise await repeated(record, answer)
+    record.facts["ticket"] = answer
 
 
 def catch_result(record: Record, job: Job) -> None:

@@ -24,7 +24,7 @@ def result_of(record: Record, error: BaseException) -> Result:
     # Validation has masked the values that it quotes, and must stay readable.
     is_masked = isinstance(error, Refusal) and error.code == "invalid_arguments"
     result = record.failed(Failure.of(name, error), scrub=not is_masked)
-    if ticket := record.facts.get("ticket"):
+    if isinstance(error, Refusal) and error.code == "approval_pending" and (ticket := record.facts.get("ticket")):
         result.meta["approval"] = ticket
     return result
 

@@ -65,7 +65,7 @@ class Entry:
             raise self._belongs_to(request)
         return Ask(request.reason or "", request.details, request.approvers)
 
-    def claim(self) -> Repeat | None:
+    def claim(self) -> Repeat | str:
         """Take the approval or the key, unless another call was quicker."""
         with refusing_without_store(self._call):
             self._backend.prune_now_and_then(self.store)
@@ -73,7 +73,8 @@ class Entry:
             while run := self._try_to_claim():
                 if not self._ends_by(run, until):
                     return self.repeat(run)
-        return None
+        assert self._ending.claimed is not None
+        return self._ending.claimed.id
 
     async def confirm(self) -> None:
         """Renew a claim that is no longer young. It may have looked abandoned, and been settled as not run."""
@@ -168,7 +169,6 @@ class Entry:
             else:
                 queries.add(row)
             self._ending.begin(claimed, row)  # A commit that seems to fail may yet have taken effect.
-        self._call.add_log_fields(ticket=claimed.id)
         return None
 
     def _started(self, record: Record) -> Record:
