@@ -1,10 +1,11 @@
 """Waiting for decisions, in a plain loop or on asyncio."""
 
 import asyncio
+import inspect
 import logging
 import math
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing
 
@@ -53,29 +54,42 @@ class Decisions:
             with closing(self.__iter__()) as requests:
                 for request in requests:
                     try:
-                        handler(request)
+                        returned = handler(request)
                     except Exception as error:
                         _warn_of_handler(request, error)
                         break
+                    _refuse_unstarted(returned)
                 else:
                     return
 
-    async def ahandle(self, handler: Callable[[Request], Awaitable[object]]) -> None:
-        """Do what `handle` does, on asyncio."""
+    async def ahandle(self, handler: Callable[[Request], object]) -> None:
+        """Do what `handle` does, on asyncio. A handler that is not async runs on the event loop."""
         while True:
             async with aclosing(self.__aiter__()) as requests:
                 async for request in requests:
                     try:
-                        await handler(request)
+                        returned = handler(request)
+                        if inspect.isawaitable(returned):
+                            returned = await returned
                     except Exception as error:
                         _warn_of_handler(request, error)
                         break
+                    _refuse_unstarted(returned)
                 else:
                     return
 
     def consumer(self) -> "Consumer":
         """Begin a loop's steps."""
         return Consumer(self._requests, self._name, self._wait)
+
+
+def _refuse_unstarted(returned: object) -> None:
+    """A handler whose work has yet to begin has handled nothing, so its decision must not be used up."""
+    if inspect.iscoroutine(returned):
+        returned.close()
+        raise ConfigError("the handler's coroutine was not awaited; use ahandle, and await all of the handler's work")
+    if inspect.isgenerator(returned) or inspect.isasyncgen(returned):
+        raise ConfigError("the handler gave a generator, which nothing runs; loop over it inside the handler")
 
 
 def _warn_of_handler(request: Request, error: Exception) -> None:
