@@ -98,3 +98,9 @@ def test_from_the_shell(make_shop, cli):
     assert listed("--limit", "1", "--after", tickets[0]) == [tickets[1]]
     assert listed("--all", "--limit", "1", "--before", tickets[2]) == [tickets[1]]
     assert "No request fits" in cli("approvals", "list", "--status", "denied").stderr
+
+
+def test_a_page_lies_next_to_its_ticket(shop):
+    tickets = [shop.ask({"amount": amount}) for amount in range(1, 7)]
+    assert [request.id for request in shop.queue.history(2, after=tickets[0])] == tickets[1:3]
+    assert [request.id for request in shop.queue.list(limit=2, before=tickets[5])] == tickets[3:5]

@@ -26,7 +26,9 @@ def approvals() -> None:
 @click.option("--tool", metavar="NAME", help="Only this tool's.")
 @click.option("--status", "statuses", multiple=True, metavar="STATUS", help="Only those with this status.")
 @click.option("--text", metavar="TEXT", help="Only those with this in an argument, a detail, a reason or a name.")
-@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N; with --all, the last N.")
+@click.option(
+    "--limit", type=click.IntRange(1), metavar="N", help="The first N, the last with --all, or N next to an ID."
+)
 @click.option("--after", metavar="ID", help="Only those that came after this one.")
 @click.option("--before", metavar="ID", help="Only those that came before this one.")
 @_json_option

@@ -60,16 +60,14 @@ class Approvals:
                 four; `text`, to be found in any letter case; and the tickets `after` and `before`.
         """
         limit = sys.maxsize if limit is None else _whole("limit", limit)
-        records = self._store.find(self._filter(filters, _UNFINISHED), limit, newest_first=False)
-        return [self._shown(record) for record in records]
+        return self._page(self._filter(filters, _UNFINISHED), limit, from_end=False)
 
     def history(self, last: int = 1000, **filters: Unpack[Filters]) -> builtins.list[Request]:
         """List the last requests of any status, oldest first, with the filters of `list`.
 
         For the page before, pass the first one's id as `before`.
         """
-        records = self._store.find(self._filter(filters, STATUSES), _whole("last", last), newest_first=True)
-        return [self._shown(record) for record in reversed(records)]
+        return self._page(self._filter(filters, STATUSES), _whole("last", last), from_end=True)
 
     def decisions(self, name: str, *, wait: float | None = None) -> Decisions:
         """Give each approval, denial and expiry at least once, for `for` or `async for`.
@@ -183,6 +181,13 @@ class Approvals:
         record, view, arguments = await asyncio.to_thread(self._to_run, id)
         with running_ticket(record):
             return await view.adispatch(record.tool, arguments, idempotency_key=record.idempotency_key)
+
+    def _page(self, wanted: Filter, size: int, *, from_end: bool) -> builtins.list[Request]:
+        """A page after or before one ticket lies next to it, so that paging skips nothing in either direction."""
+        if (wanted.after is None) != (wanted.before is None):
+            from_end = wanted.before is not None
+        records = self._store.find(wanted, size, newest_first=from_end)
+        return [self._shown(record) for record in (reversed(records) if from_end else records)]
 
     def _filter(self, given: Filters, statuses: Collection[str]) -> Filter:
         for name, value in given.items():
