@@ -47,3 +47,13 @@ def test_a_file_that_was_always_empty_reloads(samples, write):
     host = Host.from_plugins()
     host.reload()
     assert "calculate" in host.tools
+
+
+def test_a_lost_approver_is_refused(samples, install, write):
+    install("desk", "@hookimpl\ndef toolhost_approve(call): ...")
+    write("toolhost.toml", 'require = ["desk"]\napprover = "desk"\n')
+    with Host.from_plugins() as host:
+        write("toolhost.toml", 'require = ["desk"]\n')
+        with pytest.raises(ConfigError, match="approver has gone"):
+            host.reload()
+        assert host.approver_plugin == "desk"

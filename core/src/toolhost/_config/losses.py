@@ -19,6 +19,9 @@ def refuse_losses(old: Config, new: Config, relied_on: set[str]) -> None:
     for name in old.get("require", ()):
         if name not in new.get("require", ()):
             raise new.error(f"require no longer lists {name}; {_WHAT_TO_DO}")
+    if old.get("approver") and not new.get("approver"):
+        # Otherwise the terminal or an MCP client would be asked, and a caller could approve their own call.
+        raise new.error(f"approver has gone; {_WHAT_TO_DO}")
     for name in sorted(relied_on):
         _compare_tables(old, new, name)
 
