@@ -58,3 +58,31 @@ def test_the_installer_is_asked_the_right_things(write, cli, install):
         "install --dry-run fails",
         "uninstall --yes fake-mine",
     ]
+
+
+FORMAT_INSTALLER = """
+import pathlib, shutil, sys
+info = pathlib.Path("site/acme_format-1.0.dist-info")
+if "uninstall" in sys.argv:
+    shutil.rmtree(info)
+elif "--dry-run" not in sys.argv:
+    info.mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\\nName: acme-format\\nVersion: 1.0\\n")
+    (info / "entry_points.txt").write_text("[toolhost.formats]\\nacme = acme_format:Acme\\n")
+"""
+
+
+@pytest.fixture
+def format_installed(write, cli):
+    write("site/pip/__init__.py", "")
+    write("site/pip/__main__.py", FORMAT_INSTALLER)
+    write("acme/pyproject.toml", "")
+    return cli("plugins", "install", "./acme")
+
+
+def test_a_package_with_only_a_format_is_reported_as_installed(format_installed):
+    assert "Installed acme-format." in format_installed.stdout
+
+
+def test_a_package_with_only_a_format_can_be_uninstalled(format_installed, cli):
+    assert "Uninstalled acme-format." in cli("plugins", "uninstall", "--yes", "Acme_Format").stdout

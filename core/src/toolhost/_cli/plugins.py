@@ -80,10 +80,10 @@ def install(context: CommandContext, targets: tuple[str, ...], editable: bool) -
     One of toolhost's own, such as providers, comes from where the core did. Any other name is a package on the index.
     """
     out = context._output
-    before = {entry.name for entry in installed()}
+    before = _installed_names()
     installer.install(targets, editable=editable)
     importlib.invalidate_caches()
-    added = sorted({entry.name for entry in installed()} - before)
+    added = sorted(_installed_names() - before)
     out.line(f"Installed {', '.join(added)}." if added else "Done, with no new plugin: it was there, or it is not one.")
     _warn_of_unmet_requirements()
     if _UV_PROJECT_LOCK.exists():
@@ -154,11 +154,27 @@ def _warn_of_unmet_requirements() -> None:
         note(f"warning: {problem}")
 
 
+def _installed_names() -> set[str]:
+    return {entry.name for entry in installed()} | _packages_without_hooks()
+
+
+def _packages_without_hooks() -> set[str]:
+    """Name the packages that bring only formats or parts of the core, which no host lists among its plugins."""
+    names = set()
+    for name, package in installed_packages().items():
+        groups = package.entry_points.groups
+        if "toolhost" not in groups and any(group.startswith("toolhost.") for group in groups):
+            names.add(name)
+    return names
+
+
 def _package_of(name: str) -> str:
     """Name a plugin's package. One of ours may be a library, which has no entry point to be found by."""
     package = own_package(name)
     if package and FOLDERS[package].startswith("plugins/") and package in installed_packages():
         return package
+    if canonicalize_name(name) in _packages_without_hooks():
+        return canonicalize_name(name)
     entry = _find(name)
     return entry.dist.name if entry.dist else entry.name
 
