@@ -57,9 +57,7 @@ def test_an_authors_slips_are_explained(write, cli):
     assert "\n    ZeroDivisionError: division by zero" in cli(*hint.split()).stdout
 
 
-@pytest.mark.parametrize(
-    ("source", "words"), [("1/0", "line 1"), ("x = 1", "defines no tool"), (None, "not a .py file")]
-)
+@pytest.mark.parametrize(("source", "words"), [("1/0", "line 1"), ("x = 1", "defines no tool"), (None, "no such file")])
 def test_a_bad_file_to_load_is_explained(cli, write, source, words):
     if source:
         write("bad.py", source)

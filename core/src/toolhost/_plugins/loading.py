@@ -65,6 +65,8 @@ class Plugin:
         """
         if self.disabled:
             return self
+        if self.file and not self.file.exists():
+            raise ConfigError(f"can't load {self.file}: there is no such file")
         if self.file and not (self.file.is_file() and self.file.suffix == ".py"):
             raise ConfigError(f"can't load {self.file}: it is not a .py file")
         started = time.perf_counter()
