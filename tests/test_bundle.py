@@ -42,6 +42,10 @@ def test_disabling_a_plugin_says_that_its_formats_stay(cli):
     assert "toolhost plugins uninstall providers" in cli("plugins", "disable", "providers").stderr
 
 
+def test_isolation_is_listed_among_the_plugins(cli):
+    assert "isolation\ttoolhost-isolation\t" in cli("plugins", "list").stdout
+
+
 def test_listing_imports_nothing_heavy():
     code = "import sys, atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); import toolhost.__main__"
     loaded = subprocess.run([sys.executable, "-c", code, "list"], capture_output=True, text=True).stderr.split()
