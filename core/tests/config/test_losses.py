@@ -57,3 +57,14 @@ def test_a_lost_approver_is_refused(samples, install, write):
         with pytest.raises(ConfigError, match="approver has gone"):
             host.reload()
         assert host.approver_plugin == "desk"
+
+
+@pytest.mark.parametrize(
+    "line", ["allow = []", 'allow = ["calc*"]', 'deny = ["calc*"]', 'mask = ["iban"]', "isolate = []"]
+)
+def test_a_file_that_is_cut_before_a_guarding_list_is_refused(samples, write, line):
+    write("toolhost.toml", f"timeout = 5\n{line}\n")
+    with Host.from_plugins() as host:
+        write("toolhost.toml", "timeout = 5\n")
+        with pytest.raises(ConfigError, match=f"{line.split()[0]} has gone"):
+            host.reload()

@@ -5,6 +5,8 @@ from toolhost._base.text import warn
 from toolhost._config.loading import Config
 
 _WHAT_TO_DO = "put it back, or restart if that is meant"
+# Without one of these keys the host allows or shows more. Each has the value that says so on purpose.
+_GUARDING_LISTS = {"allow": '["*"]', "deny": "[]", "mask": "[]", "isolate": "[]"}
 
 
 def refuse_losses(old: Config, new: Config, relied_on: set[str]) -> None:
@@ -24,6 +26,9 @@ def refuse_losses(old: Config, new: Config, relied_on: set[str]) -> None:
         raise new.error(f"approver has gone; {_WHAT_TO_DO}")
     for name in sorted(relied_on):
         _compare_tables(old, new, name)
+    for key, no_guard in _GUARDING_LISTS.items():
+        if old.get(key) is not None and new.get(key) is None:
+            raise new.error(f"{key} has gone; put it back, or write {key} = {no_guard} if that is meant")
 
 
 def _compare_tables(old: Config, new: Config, plugin: str) -> None:
