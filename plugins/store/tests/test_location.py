@@ -25,6 +25,13 @@ def test_a_host_with_no_configuration_has_the_working_folders(notes):
     assert notes().all() == ["a"]
 
 
+def test_a_repository_with_no_configuration_has_one_store(notes, write, monkeypatch):
+    write(".git/HEAD", "")
+    notes(Host([])).add("a")
+    monkeypatch.chdir(write("sub/file", "").parent)
+    assert notes(Host([])).all() == notes(Host.from_plugins()).all() == ["a"]
+
+
 def test_looking_makes_no_file(notes):
     assert notes().all() == []
     assert os.listdir() == []

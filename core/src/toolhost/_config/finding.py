@@ -28,12 +28,7 @@ class Search:
         """List where the file may be, nearest first. The search ends at a repository's root or the home folder."""
         if self.named:
             return [self.named]
-        home, places = Path(os.path.realpath(os.path.expanduser("~"))), []
-        for folder in (self.folder, *self.folder.parents):
-            places.append(folder / FILE_NAME)
-            if folder == home or any(os.path.lexists(folder / mark) for mark in _REPOSITORY_MARKS):
-                break
-        return places
+        return [folder / FILE_NAME for folder in _folders_upwards(self.folder)]
 
     def file(self) -> Path | None:
         """Give the file that applies, if any. One that the user named need not exist."""
@@ -50,6 +45,29 @@ class Search:
     def file_to_edit(self) -> Path:
         """Give the file that applies or, if there is none, the place for a new one."""
         return self.file() or self.folder / FILE_NAME
+
+
+def repository_of(folder: Path) -> Path | None:
+    """Give the root of the repository that a folder is in. A home folder that is one holds many projects."""
+    last = _folders_upwards(folder)[-1]
+    return last if last != _home() and _is_repository(last) else None
+
+
+def _folders_upwards(start: Path) -> list[Path]:
+    home, folders = _home(), []
+    for folder in (start, *start.parents):
+        folders.append(folder)
+        if folder == home or _is_repository(folder):
+            break
+    return folders
+
+
+def _home() -> Path:
+    return Path(os.path.realpath(os.path.expanduser("~")))
+
+
+def _is_repository(folder: Path) -> bool:
+    return any(os.path.lexists(folder / mark) for mark in _REPOSITORY_MARKS)
 
 
 def _is_another_users(file: Path) -> bool:

@@ -43,6 +43,14 @@ class Settings(dict[str, Any]):
         self._folder = file.parent if file else folder or working_folder()
         self._warnings: list[str] = []
 
+    @property
+    def project(self) -> Path:
+        """The configuration's folder. Without one: the root of the repository, or else where the host was built."""
+        from toolhost._config.finding import repository_of
+
+        folder = self.path(".")
+        return folder if self.file else repository_of(folder) or folder
+
     def path(self, value: str | os.PathLike[str]) -> Path:
         """Make a path absolute. A relative one starts at the configuration's folder, or where the host was built."""
         if "\0" in os.fspath(value):

@@ -30,7 +30,7 @@ class Store:
         common = host.settings("store")
         if own.file and not common.file:  # Its table is then out of sight, and replicas would each use a file.
             raise ConfigError(f"{tables.plugin} needs the store plugin; run: toolhost plugins enable store")
-        home = home_of(common.path("."))
+        home = home_of(common.project)
         self._database = named_database(own, "store") or named_database(common, "url") or default_database(home)
         self._note = _note_of(self._database, home)
         self._tables = tables
@@ -107,7 +107,7 @@ class Store:
 
 def store_problems(settings: Settings, key: str = "store") -> list[str]:
     """For `toolhost_diagnose`: say if the store that a key names, or else the default one, was used and is gone."""
-    home = home_of(settings.path("."))
+    home = home_of(settings.project)
     database = named_database(settings, key) or default_database(home)
     note = _note_of(database, home)
     try:
