@@ -7,7 +7,7 @@ from toolhost_approvals import Approvals
 
 
 class Bank:
-    def __init__(self, make_host, idempotent=True):
+    def __init__(self, make_host, idempotent=True, run_with="k"):
         @tool(idempotent=idempotent)
         def pay(amount: int) -> int:
             """Pay."""
@@ -20,7 +20,7 @@ class Bank:
         self.host = make_host([pay], plugin="approvals", approver="approvals", plugins=[self])
         self.queue, self.ticket = Approvals(self.host), self.pay().meta["approval"]
         self.queue.approve(self.ticket, by="bob", edits={"amount": 4})
-        self.pay()
+        self.pay(run_with)
 
     @hookimpl
     def toolhost_before_call(self, call):
@@ -54,3 +54,9 @@ def test_a_refused_repeat_leaves_it_unknown(make_host):
     bank.verdict = lambda call: "not now" if call.arguments["amount"] == 4 else None
     assert bank.pay().error.code == "denied"
     assert bank.queue.show(bank.ticket).status == "unknown"
+
+
+def test_a_run_that_was_not_given_the_key_is_held(make_host):
+    bank = Bank(make_host, run_with=None)
+    assert bank.pay().error.code == "outcome_unknown"
+    assert bank.tries == [4]

@@ -175,6 +175,7 @@ class Entry:
     def _started(self, record: Record) -> Record:
         started, new = record.copy(), self.matcher.new
         started.start(self._call.id, self._timeout)
+        started.was_given_key = new.key_digest is not None
         if new.key_digest:
             started.key_digest, started.idempotency_key = new.key_digest, new.idempotency_key
         if self._call.read_only:  # Whatever becomes of this run, nobody will need to settle it.

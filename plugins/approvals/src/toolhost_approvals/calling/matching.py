@@ -53,7 +53,7 @@ class Matcher:
 
     def may_run_again(self, run: Record) -> bool:
         """Say whether an unknown outcome is safe to repeat: the tool says so, and has the very key that it had."""
-        has_same_key = run.key_digest is not None and run.key_digest == self.new.key_digest
+        has_same_key = bool(run.was_given_key) and run.key_digest == self.new.key_digest
         return self.idempotent and has_same_key and run.current_status() == "unknown"
 
     def is_own(self, record: Record) -> bool:

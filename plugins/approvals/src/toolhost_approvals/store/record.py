@@ -41,8 +41,9 @@ class Record:
 
     `definition` and `schema` are None for a call that needed no approval. `masked` names the arguments that held a
     secret, and `complete` says that nothing which the call needs was left out for that reason. A request may be bound
-    to many keys; `key_digest` and `idempotency_key` are of the one that it runs with. `arguments` are what the approver
-    sees, and `sent` is what repeats the call. Until `untold_until`, its caller is taken not to know that it has run.
+    to many keys; `key_digest` and `idempotency_key` are of the one that it runs with, and `was_given_key` says that the
+    tool got that key. `arguments` are what the approver sees, and `sent` is what repeats the call. Until
+    `untold_until`, its caller is taken not to know that it has run.
     """
 
     id: str = field(default_factory=new_ticket)
@@ -73,6 +74,7 @@ class Record:
     edits: dict[str, Any] = field(default_factory=dict)
     note: str | None = None
     call_id: str | None = None
+    was_given_key: bool | None = None
     machine: str | None = None
     pid: int | None = None
     started_at: float | None = None
