@@ -21,8 +21,8 @@ class LedgerPart:
 
     Attributes:
         is_named: The configuration names the plugin, so it also guards what has no key of the caller's.
-        in_doubt: The caller and fingerprint of this host's writes whose outcome is unknown. While there is none, a call
-            with no key has nothing to look up.
+        in_doubt: The caller and fingerprint of this host's writes whose outcome has been unknown. Only these are looked
+            up without a key. None is dropped, since the ledger may tell apart callers who share a name.
     """
 
     def __init__(self, plugins: list[Plugin], earlier: "LedgerPart | None") -> None:

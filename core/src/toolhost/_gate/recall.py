@@ -35,9 +35,7 @@ async def recall(record: Record) -> None:
     entry, answer = await in_ledger(record, partial(_look_up, record))
     if isinstance(answer, Repeat):
         raise await repeated(record, answer)
-    if call.idempotency_key is None:
-        in_doubt.discard(record.identity)
-    else:
+    if call.idempotency_key is not None:
         record.open_question = answer
         record.enter(entry)
 

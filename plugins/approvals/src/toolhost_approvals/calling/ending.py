@@ -67,6 +67,7 @@ class Ending:
         with self._store.changing(record.caller) as queries:
             if not queries.by_ids([record.id]):
                 queries.add(row)
+        self._store.unstored_calls.discard(record.call_digest)
 
     def of_late_run(self, text: str | None) -> None:
         """Note that the tool succeeded, though its caller was told that nobody knew."""

@@ -51,6 +51,9 @@ class Entry:
 
     def recall(self) -> Repeat | Ask | None:
         """Give an earlier call's answer, or the question that is open about this key."""
+        if self.matcher.new.call_digest in self.store.unstored_calls:
+            problem = "an equal call may have taken effect, and that is still being stored"
+            raise Failure("busy", f"this attempt at {self._call.tool} did not run, since {problem}; try again later")
         with refusing_without_store(self._call):
             until = time.monotonic() + WAIT_FOR_RUN_SECONDS
             run, with_key = self._look()
@@ -97,6 +100,7 @@ class Entry:
         elif self.approval and result.error:
             self._backend.backlog.do(partial(self._ending.of_refused_approval, self.approval, result.error))
         elif effect == "unknown":  # It had no key, so nothing was stored before it ran.
+            self.store.unstored_calls.add(self.matcher.new.call_digest)
             self._backend.backlog.do(partial(self._ending.of_unclaimed_run, self._started(self.matcher.new), result))
 
     def end_late(self, call: Call, result: Result | None) -> None:

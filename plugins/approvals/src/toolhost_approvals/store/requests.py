@@ -21,6 +21,7 @@ class Requests:
     Attributes:
         running_here: The requests whose tools this process is running.
         unknown_here: Those whose outcome it knows to be unknown, and has yet to store so.
+        unstored_calls: The digests of calls whose outcome is unknown, but by which the store can't find them yet.
     """
 
     def __init__(self, host: Host, settings: Settings) -> None:
@@ -29,6 +30,7 @@ class Requests:
         self._old_file = None if settings.get("store") else old_place(host, settings)
         self.running_here: set[str] = set()
         self.unknown_here: set[str] = set()
+        self.unstored_calls: set[str] = set()
 
     @property
     def store(self) -> Store:
