@@ -47,3 +47,19 @@ def test_a_retry_is_held_before_the_store_has_the_outcome(bank, monkeypatch, key
     assert [pay(bank.alice, 5), pay(bank.alice, 5, key)] == ["tool_error", "busy"]
     waiting[0]()
     assert pay(bank.alice, 5, key) == "outcome_unknown"
+
+
+@pytest.mark.parametrize("key", [None, "new"])
+@pytest.mark.parametrize(("ran", "then"), [(True, "already_ran"), (False, "ok")])
+def test_a_retry_with_the_approvers_edits_is_held_until_the_run_is_settled(bank, key, ran, then):
+    ticket = bank.approved({"amount": 150}, "pay", {"amount": 80})
+    bank.queue.run(ticket)
+    assert [pay(bank.alice, 80, key) for _ in range(2)] == ["outcome_unknown"] * 2
+    bank.queue.settle(ticket, ran=ran, by="bob")
+    assert pay(bank.alice, 80, key) == then
+
+
+def test_an_edited_call_is_held_though_the_rule_has_stopped_asking(bank):
+    bank.queue.run(bank.approved({"amount": 150}, "pay", {"amount": 80}))
+    bank.rule.limit = 1000
+    assert pay(bank.alice, 150) == "outcome_unknown"

@@ -39,7 +39,7 @@ async def record_end(record: Record, result: Result) -> None:
     if record.entry is None and (call.idempotent or not gate.ledger.is_named or effect != "unknown"):
         return
     if effect == "unknown" and not call.idempotent:
-        gate.ledger.in_doubt.add(record.identity)
+        gate.ledger.in_doubt.update([record.identity, record.entered_as or record.identity])
     was_cut_short = effect == "unknown" and _was_cut_short(record, result)
     call = record.call_for(max(gate.limits.hook_timeout, LEDGER_SECONDS))
     work = partial(_end, record, call, copy_of_result(result), effect, was_cut_short=was_cut_short)

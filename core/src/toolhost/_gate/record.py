@@ -52,6 +52,7 @@ class Record:
         trace: A traceback for the log.
         result: The call's end, once its line is written.
         entry: The call's place in the ledger, if it must run once. `is_recorded` says that the ledger may want its end.
+        entered_as: Its `identity` as it got that place, which is before any edit.
         open_question: What a hook once asked about a call with this key, if that still awaits or has its decision.
         runs_of_reply: The runs that have answered the earlier calls of its reply.
         is_in_doubt: A run failed, but may have taken effect.
@@ -65,6 +66,7 @@ class Record:
     quota: Quota
     # Few calls need these, so no call pays for setting them.
     entry: Entry | None = None
+    entered_as: tuple[str | None, str | None] | None = None
     open_question: Ask | None = None
     runs_of_reply: Collection[str] = ()
     is_recorded = is_in_doubt = has_nested_effect = False
@@ -133,6 +135,7 @@ class Record:
     def enter(self, entry: Entry | None) -> None:
         """Give the call its place in the ledger, or none."""
         self.entry, self.is_recorded = entry, entry is not None
+        self.entered_as = self.identity
 
     def outer_calls(self) -> Iterator["Record"]:
         """Give the running calls that this one is nested in."""

@@ -60,6 +60,13 @@ class Ending:
         self._store.change(self.claimed.id, conclude, result=text, last_seen=self._as_stored, synced=False)
         self._store.unknown_here.discard(self.claimed.id)
 
+    def of_edited_run(self, call_digest: str) -> None:
+        """Hold the edited call too, since its caller is told of the edits, and may well try again with them."""
+        assert self.claimed is not None
+        with self._store.changing(self.claimed.caller) as queries:
+            queries.bind_edited(call_digest, self.claimed.id)
+        self._store.unstored_calls.discard(call_digest)
+
     def of_unclaimed_run(self, record: Record, result: Result) -> None:
         """Store an unknown outcome, so that equal calls are held until a person has looked."""
         record.status, record.outcome = "unknown", result.error.code if result.error else None

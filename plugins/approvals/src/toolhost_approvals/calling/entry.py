@@ -10,6 +10,7 @@ from toolhost.once import Effect, Failure, Repeat, has_secrets
 from toolhost_approvals.backend import Backend, is_approver_of
 from toolhost_approvals.calling.converting import convert_old_records
 from toolhost_approvals.calling.describing import describe_call
+from toolhost_approvals.calling.digests import call_digest
 from toolhost_approvals.calling.ending import Ending
 from toolhost_approvals.calling.matching import Matcher
 from toolhost_approvals.calling.refusing import refusing_without_store
@@ -96,6 +97,10 @@ class Entry:
             self._has_ended = True
         if self._ending.claimed:
             self._ending.stop(effect)
+            if effect == "unknown" and "edits" in result.meta:
+                edited = call_digest(call.caller, call.fingerprint, has_secrets=has_secrets(call))
+                self.store.unstored_calls.add(edited)
+                self._backend.backlog.do(partial(self._ending.of_edited_run, edited))
             self._backend.backlog.do(partial(self._ending.of_claim, result, effect, text))
         elif self.approval and result.error:
             self._backend.backlog.do(partial(self._ending.of_refused_approval, self.approval, result.error))
@@ -121,7 +126,7 @@ class Entry:
             if has_key is None:
                 has_key = key is not None and any(record.id == run.id for record in queries.by_key(key))
             text = queries.result(run.id) if has_key and run.status == "done" else None
-        if key and not has_key:
+        if key and not has_key and self.matcher.was_asked_as_this(run):
             with self.store.changing(run.caller) as queries:
                 queries.bind(key, run.id)
         if run.is_untold():

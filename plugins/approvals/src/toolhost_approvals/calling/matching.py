@@ -34,7 +34,7 @@ class Matcher:
         """List the records that have answered the call's key, and still do. A key belongs to one call."""
         bound = queries.by_key(self.new.key_digest) if self.new.key_digest else []
         bound = [record for record in bound if self.is_own(record) and (record.status in STARTED or record.is_open())]
-        if any(record.call_digest != self.new.call_digest and record.id not in self.lookalikes for record in bound):
+        if not all(map(self.was_asked_as_this, bound)):
             problem = f"this idempotency key was used for another tool or other arguments, so {self.new.tool} did not"
             raise Failure("denied", f"{problem} run; a new call needs a new key")
         return bound
@@ -55,6 +55,10 @@ class Matcher:
         """Say whether an unknown outcome is safe to repeat: the tool says so, and has the very key that it had."""
         has_same_key = bool(run.was_given_key) and run.key_digest == self.new.key_digest
         return self.idempotent and has_same_key and run.current_status() == "unknown"
+
+    def was_asked_as_this(self, record: Record) -> bool:
+        """Say whether a record has the call's tool and arguments, before any edit."""
+        return record.call_digest == self.new.call_digest or record.id in self.lookalikes
 
     def is_own(self, record: Record) -> bool:
         """Say whether a record with the caller's name is that caller's."""

@@ -9,6 +9,7 @@ from toolhost_store import Transaction
 _EXPIRE_AT_ONCE = 200
 _PRUNE_AT_ONCE = 1000
 _IDS_AT_ONCE = 500
+_EDITED = "edited "  # In the table of keys, this marks the digest of the call that an approver's edit made.
 _INSERT = f"INSERT INTO toolhost_approvals ({', '.join(Row._fields)}) VALUES ({', '.join('?' * len(Row._fields))})"
 _CHANGING = "status = ?, call_digest = ?, open_until = ?, record = ?, search = ?"
 
@@ -50,8 +51,13 @@ class Queries:
         return self.by_ids(list(dict.fromkeys(ids)))
 
     def ids_by_call(self, call_digest: str) -> list[str]:
-        """List the requests for one call that are not yet history."""
-        return self._ids("toolhost_approvals WHERE call_digest = ? AND open_until > ?", call_digest, now())
+        """List the requests for one call that are not yet history, and the runs that an edit made into that call."""
+        asked = "toolhost_approvals WHERE call_digest = ? AND open_until > ?"
+        edited = (
+            "SELECT id FROM toolhost_approvals_keys JOIN toolhost_approvals USING (id) "
+            "WHERE key_digest = ? AND open_until + 0 > ? AND status || '' IN ('running', 'unknown', 'done')"
+        )
+        return self._ids(f"{asked} UNION ALL {edited}", call_digest, now(), _EDITED + call_digest, now())
 
     def texts_by_call(self, call_digest: str) -> list[str]:
         """Give all the requests with this digest, as they are stored."""
@@ -94,6 +100,10 @@ class Queries:
         if key_digest:
             query = "INSERT INTO toolhost_approvals_keys (key_digest, id) VALUES (?, ?) ON CONFLICT DO NOTHING"
             self._execute(query, [key_digest, id])
+
+    def bind_edited(self, call_digest: str, id: str) -> None:
+        """Note that the request ran as another call, which its approver's edit made of it."""
+        self.bind(_EDITED + call_digest, id)
 
     def hand_keys_over(self, old_id: str, new_id: str) -> None:
         """Have a request answer for the keys of the one that it replaces."""
