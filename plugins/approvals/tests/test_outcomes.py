@@ -280,6 +280,18 @@ def test_a_call_that_may_have_acted_before_a_nested_wait_is_left_to_a_person(mak
     assert shop.runs == ([1] if first else [])
 
 
+def test_no_effect_does_not_free_the_key_of_a_call_that_made_a_write(make_shop):
+    @tool
+    def settle_claim(host: Inject[Host]):
+        host.dispatch("credit", {"amount": 1})
+        raise ToolError("the mail server refused the connection", no_effect=True)
+
+    shop = make_shop(settle_claim, auto_approve=["credit", "settle_claim"])
+    for _ in range(2):
+        shop.alice.dispatch("settle_claim", idempotency_key="k")
+    assert shop.runs == [1]
+
+
 def test_a_locked_store_is_busy_before_anything_runs(make_shop, monkeypatch):
     shop = make_shop()
     shop.alice.dispatch("credit", BIG, idempotency_key="old")

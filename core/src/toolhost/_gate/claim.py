@@ -60,7 +60,8 @@ def _effect(record: Record, result: Result) -> Effect:
         return "none" if result.error and (not record.runs or result.meta.get("no_effect")) else "done"
     if record.is_in_doubt or result.meta.get("outcome_unknown"):
         return "unknown"
-    if result.error and (not record.runs or record.tool_status == "busy" or result.meta.get("no_effect")):
+    had_no_effect = result.meta.get("no_effect") and not record.has_nested_effect
+    if result.error and (not record.runs or record.tool_status == "busy" or had_no_effect):
         return "none"
     if record.waits_for:
         # A tool that passes a nested call's wait on has told its caller that nothing ran, and to repeat the call.
