@@ -9,7 +9,7 @@ from typing import Annotated
 import pytest
 from pydantic import Field, SecretStr
 
-from toolhost import Ask, ConfigError, Tool, ToolhostError, ToolValidationError, hookimpl, tool
+from toolhost import Ask, Attachment, ConfigError, Tool, ToolhostError, ToolValidationError, hookimpl, tool
 from toolhost.testing import audit_lines
 
 SECRET = "hunter2-4711"
@@ -104,3 +104,19 @@ def test_a_keyed_call_that_nobody_looks_at_stores_no_more_than_the_log(make_shop
     stored = b"".join(file.read_bytes() for file in Path().glob("toolhost.db*"))
     assert b"abc123xyz" not in stored
     assert b"the end" not in stored
+
+
+@pytest.mark.parametrize(
+    ("data", "name", "is_kept"),
+    [(b"\xff" + SECRET.encode(), "a.bin", False), (b"", f"{SECRET}.bin", False), (b"\xff plain", "a.bin", True)],
+)
+def test_an_attachment_is_kept_only_if_it_holds_no_secret(make_shop, data, name, is_kept):
+    @tool
+    def credit(user: str, pin: SecretStr):
+        return Attachment(data, "application/octet-stream", name)
+
+    shop = make_shop(credit)
+    first, repeat = (shop.alice.dispatch("credit", LOGIN, idempotency_key="k") for _ in range(2))
+    assert first.ok
+    assert [file.data for file in repeat.attachments] == ([data] if is_kept else [])
+    assert is_kept or repeat.error.code == "already_ran"

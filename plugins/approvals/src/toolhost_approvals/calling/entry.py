@@ -134,7 +134,7 @@ class Entry:
         self._call.add_log_fields(ticket=run.id, repeat_of=run.call_id)
         return Repeat(answer_to_repeat(run, text))
 
-    def _to_text(self, result: Result, call: Call) -> str:
+    def _to_text(self, result: Result, call: Call) -> str | None:
         """An approver's edit may have brought a secret."""
         is_secret = self._has_secrets or ("edits" in result.meta and has_secrets(call))
         return to_text(result, call, has_secrets=is_secret)

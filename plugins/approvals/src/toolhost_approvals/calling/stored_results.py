@@ -7,15 +7,25 @@ from toolhost import Attachment, Call, Result
 from toolhost_approvals.store.record import Record
 
 
-def to_text(result: Result, call: Call, *, has_secrets: bool) -> str:
-    """Write a result down. If the tool gave a secret argument back, that is masked; the gate has done so for errors."""
+def to_text(result: Result, call: Call, *, has_secrets: bool) -> str | None:
+    """Write a result down. If the tool gave a secret argument back, that is masked; the gate has done so for errors.
+
+    A mask would spoil a file, so a result is not kept at all if one of its files holds a secret.
+    """
     if result.error:
         return json.dumps({"error": [result.error.code, result.error.message], "meta": result.meta})
-    files = [[b64encode(file.data).decode(), file.media_type, file.name] for file in result.attachments]
     kept = {"value": result.value, "meta": result.meta}
     if has_secrets:
+        if any(_holds_secret(file, call) for file in result.attachments):
+            return None
         kept = {part: call.scrub(data) for part, data in kept.items()}
+    files = [[b64encode(file.data).decode(), file.media_type, file.name] for file in result.attachments]
     return json.dumps({**kept, "attachments": files})
+
+
+def _holds_secret(file: Attachment, call: Call) -> bool:
+    texts = [file.name or "", file.data.decode(errors="replace")]
+    return any(call.scrub(text) != text for text in texts)
 
 
 def answer_to_repeat(record: Record, text: str | None) -> Result:
