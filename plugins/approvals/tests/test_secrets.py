@@ -120,3 +120,9 @@ def test_an_attachment_is_kept_only_if_it_holds_no_secret(make_shop, data, name,
     assert first.ok
     assert [file.data for file in repeat.attachments] == ([data] if is_kept else [])
     assert is_kept or repeat.error.code == "already_ran"
+
+
+def test_a_key_that_is_made_of_a_secret_is_masked_in_the_log(make_shop):
+    shop = make_shop(sign_in)
+    shop.ask(LOGIN, "sign_in", idempotency_key=f"a:{SECRET}")
+    assert audit_lines(shop.host)[0]["idempotency_key"] == "a:***"

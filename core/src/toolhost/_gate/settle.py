@@ -79,6 +79,8 @@ def _call_fields(record: Record) -> dict[str, Any]:
         data, valid = received.data, call._arguments
         if secrets.found:
             fields["arguments"] = secrets.masked(data)
+            if key := record.facts.get("idempotency_key"):  # It may be made of the arguments.
+                fields["idempotency_key"] = clip(secrets.scrub(key), _MAX_NAME_CHARS)
         else:
             fields["arguments"] = data if valid and len(valid.text) <= _MAX_UNCUT_CHARS else cut_down(data)
         if received.repairs:
