@@ -191,3 +191,20 @@ def test_another_tenants_namesake_has_its_own_keys(tenants):
 def test_a_secret_cannot_tell_callers_apart(make_shop):
     view = make_shop(settings={"caller_attributes": ["token"]}).alice.scoped(attributes={"token": "hunter2"})
     assert "name another in caller_attributes" in view.dispatch("refund", BIG).text
+
+
+def test_an_edit_is_not_blamed_for_a_limit_that_is_full(make_shop):
+    class Limit:
+        is_full = False
+
+        @hookimpl
+        def toolhost_before_call(self):
+            return "the limit is full" if self.is_full else None
+
+    limit = Limit()
+    shop = make_shop(plugins=[limit])
+    ticket, limit.is_full = shop.ask({"amount": 150}), True
+    shop.queue.approve(ticket, by="bob", edits={"amount": 80})
+    assert shop.queue.run(ticket).error.code == "denied"
+    limit.is_full = False
+    assert shop.queue.run(ticket).value["refunded"] == 80

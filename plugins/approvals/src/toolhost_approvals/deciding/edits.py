@@ -56,9 +56,15 @@ def checked_edits(record: Record, edits: Mapping[str, Any], host: Host) -> dict[
 
 
 def try_edits(record: Record, edits: dict[str, Any], view: Host) -> None:
-    """Raise if the tool's own validation, or a rule, refuses the edited call in its caller's `view`."""
+    """Raise if the tool's own validation, or a rule, refuses the edited call in its caller's `view`.
+
+    What refuses the unedited call in the same words, as a full rate limit does, is no fault of the edit's.
+    """
     checked = view.check(record.tool, {**_as_sent(record), **edits}, hooks=True)
     if checked.error:
+        unedited = view.check(record.tool, _as_sent(record), hooks=True)
+        if checked.error.code == "denied" and checked.error == unedited.error:
+            return
         problems = checked.meta.get("problems") or [f"{name} is refused: {checked.error.message}" for name in edits]
         raise RefusedEditError(record.tool, problems)
 
