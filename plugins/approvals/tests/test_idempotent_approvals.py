@@ -60,3 +60,10 @@ def test_a_run_that_was_not_given_the_key_is_held(make_host):
     bank = Bank(make_host, run_with=None)
     assert bank.pay().error.code == "outcome_unknown"
     assert bank.tries == [4]
+
+
+def test_it_is_held_once_its_approval_has_expired(make_host, clock):
+    bank = Bank(make_host)
+    clock.ahead = 2 * 86400
+    assert bank.pay().error.code == "outcome_unknown"
+    assert bank.tries == [4]

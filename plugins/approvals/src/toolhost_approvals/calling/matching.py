@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from toolhost.once import Failure
 from toolhost_approvals.calling.converting import is_reply_key
 from toolhost_approvals.store.queries import Queries
-from toolhost_approvals.store.record import STARTED, Record
+from toolhost_approvals.store.record import STARTED, Record, now
 
 
 @dataclass
@@ -53,6 +53,8 @@ class Matcher:
 
     def may_run_again(self, run: Record) -> bool:
         """Say whether an unknown outcome is safe to repeat: the tool says so, and has the very key that it had."""
+        if run.expires_at is not None and run.expires_at <= now():  # Its approval no longer holds.
+            return False
         has_same_key = bool(run.was_given_key) and run.key_digest == self.new.key_digest
         return self.idempotent and has_same_key and run.current_status() == "unknown"
 
