@@ -39,7 +39,7 @@ async def record_end(record: Record, result: Result) -> None:
     if record.entry is None and (call.idempotent or not gate.ledger.is_named or effect != "unknown"):
         return
     if effect == "unknown" and not call.idempotent:
-        gate.ledger.in_doubt.add(record.identity)
+        gate.ledger.in_doubt.update([record.identity, record.entered_as or record.identity])
     was_cut_short = effect == "unknown" and _was_cut_short(record, result)
     call = record.call_for(max(gate.limits.hook_timeout, LEDGER_SECONDS))
     work = partial(_end, record, call, copy_of_result(result), effect, was_cut_short=was_cut_short)
@@ -60,7 +60,8 @@ def _effect(record: Record, result: Result) -> Effect:
         return "none" if result.error and (not record.runs or result.meta.get("no_effect")) else "done"
     if record.is_in_doubt or result.meta.get("outcome_unknown"):
         return "unknown"
-    if result.error and (not record.runs or record.tool_status == "busy" or result.meta.get("no_effect")):
+    had_no_effect = result.meta.get("no_effect") and not record.has_nested_effect
+    if result.error and (not record.runs or record.tool_status == "busy" or had_no_effect):
         return "none"
     if record.waits_for:
         # A tool that passes a nested call's wait on has told its caller that nothing ran, and to repeat the call.

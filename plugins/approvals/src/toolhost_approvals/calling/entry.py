@@ -10,6 +10,7 @@ from toolhost.once import Effect, Failure, Repeat, has_secrets
 from toolhost_approvals.backend import Backend, is_approver_of
 from toolhost_approvals.calling.converting import convert_old_records
 from toolhost_approvals.calling.describing import describe_call
+from toolhost_approvals.calling.digests import call_digest
 from toolhost_approvals.calling.ending import Ending
 from toolhost_approvals.calling.matching import Matcher
 from toolhost_approvals.calling.refusing import refusing_without_store
@@ -51,6 +52,9 @@ class Entry:
 
     def recall(self) -> Repeat | Ask | None:
         """Give an earlier call's answer, or the question that is open about this key."""
+        if self.matcher.new.call_digest in self.store.unstored_calls:
+            problem = "an equal call may have taken effect, and that is still being stored"
+            raise Failure("busy", f"this attempt at {self._call.tool} did not run, since {problem}; try again later")
         with refusing_without_store(self._call):
             until = time.monotonic() + WAIT_FOR_RUN_SECONDS
             run, with_key = self._look()
@@ -93,10 +97,15 @@ class Entry:
             self._has_ended = True
         if self._ending.claimed:
             self._ending.stop(effect)
+            if effect == "unknown" and "edits" in result.meta:
+                edited = call_digest(call.caller, call.fingerprint, has_secrets=has_secrets(call))
+                self.store.unstored_calls.add(edited)
+                self._backend.backlog.do(partial(self._ending.of_edited_run, edited))
             self._backend.backlog.do(partial(self._ending.of_claim, result, effect, text))
         elif self.approval and result.error:
             self._backend.backlog.do(partial(self._ending.of_refused_approval, self.approval, result.error))
         elif effect == "unknown":  # It had no key, so nothing was stored before it ran.
+            self.store.unstored_calls.add(self.matcher.new.call_digest)
             self._backend.backlog.do(partial(self._ending.of_unclaimed_run, self._started(self.matcher.new), result))
 
     def end_late(self, call: Call, result: Result | None) -> None:
@@ -117,7 +126,7 @@ class Entry:
             if has_key is None:
                 has_key = key is not None and any(record.id == run.id for record in queries.by_key(key))
             text = queries.result(run.id) if has_key and run.status == "done" else None
-        if key and not has_key:
+        if key and not has_key and self.matcher.was_asked_as_this(run):
             with self.store.changing(run.caller) as queries:
                 queries.bind(key, run.id)
         if run.is_untold():
@@ -125,7 +134,7 @@ class Entry:
         self._call.add_log_fields(ticket=run.id, repeat_of=run.call_id)
         return Repeat(answer_to_repeat(run, text))
 
-    def _to_text(self, result: Result, call: Call) -> str:
+    def _to_text(self, result: Result, call: Call) -> str | None:
         """An approver's edit may have brought a secret."""
         is_secret = self._has_secrets or ("edits" in result.meta and has_secrets(call))
         return to_text(result, call, has_secrets=is_secret)
@@ -175,6 +184,7 @@ class Entry:
     def _started(self, record: Record) -> Record:
         started, new = record.copy(), self.matcher.new
         started.start(self._call.id, self._timeout)
+        started.was_given_key = new.key_digest is not None
         if new.key_digest:
             started.key_digest, started.idempotency_key = new.key_digest, new.idempotency_key
         if self._call.read_only:  # Whatever becomes of this run, nobody will need to settle it.
