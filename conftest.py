@@ -38,12 +38,12 @@ def pytest_xdist_auto_num_workers(config):
 
 @pytest.fixture(autouse=True)
 def workspace(tmp_path, monkeypatch):
-    """Each test starts in an empty folder, with no setting of the user's."""
+    """Each test starts in an empty project, with no setting of the user's."""
     for name in ("TOOLHOST_CONFIG", "TOOLHOST_LOG", "SHOP_DB_PATH", "ANALYTICS_DB_PATH", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
     for kind in ("STATE", "CACHE", "DATA"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / ".xdg" / kind))
-    (tmp_path.parent / ".git").mkdir(exist_ok=True)  # The search for toolhost.toml ends here.
+    (tmp_path / ".jj").mkdir()  # It marks a repository, so the search for toolhost.toml and for the store ends here.
     monkeypatch.chdir(tmp_path)
 
 

@@ -168,7 +168,7 @@ def test_a_failed_add_writes_nothing(server, tmp_path, reply, cause):
     server.replies.append(reply)
     with pytest.raises(ToolhostError, match=cause):
         add("shop", server.url)
-    assert list(tmp_path.iterdir()) == []
+    assert [path.name for path in tmp_path.iterdir()] == [".jj"]
 
 
 def test_add_overwrites_no_other_file(document):

@@ -34,7 +34,7 @@ def test_a_repository_with_no_configuration_has_one_store(notes, write, monkeypa
 
 def test_looking_makes_no_file(notes):
     assert notes().all() == []
-    assert os.listdir() == []
+    assert os.listdir() == [".jj"]
 
 
 def test_unused_it_imports_nothing():
@@ -71,7 +71,7 @@ def test_the_hosts_of_one_test_have_a_store_of_their_own(notes, make_host, again
     host = make_host()
     host.reload()
     assert notes(host).all() == ["a"]
-    assert os.listdir() == []
+    assert os.listdir() == [".jj"]
 
 
 def lose(url, how):
