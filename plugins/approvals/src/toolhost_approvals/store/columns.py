@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -62,7 +62,7 @@ def search_text(record: Record) -> str:
     """Give what a search looks through: the values that a person sees, each on a line."""
     about = [record.id, record.tool, record.caller, record.session, record.reason, record.details, record.arguments]
     decision = [record.decided_by, record.edits, record.note]
-    return searchable("\n".join(_values([about, decision])))
+    return searchable("\n".join(_values(about + decision)))
 
 
 def searchable(text: str) -> str:
@@ -70,9 +70,11 @@ def searchable(text: str) -> str:
     return text.casefold().encode(errors="replace").decode().replace("\0", "?")
 
 
-def _values(data: object) -> Iterator[str]:
-    if isinstance(data, dict | list):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from _values(item)
-    elif data is not None:
-        yield str(data)
+def _values(items: Iterable[object]) -> list[str]:
+    values: list[str] = []
+    for item in items:
+        if isinstance(item, (dict, list)):
+            values += _values(item.values() if isinstance(item, dict) else item)
+        elif item is not None:
+            values.append(str(item))
+    return values
