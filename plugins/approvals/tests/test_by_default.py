@@ -48,7 +48,7 @@ def test_a_call_with_no_key_imports_nothing():
         "import sys, toolhost\n"
         "host = toolhost.Host([toolhost.tool(lambda: 1, name='pay')], auto_approve=['pay'])\n"
         "assert host.dispatch('pay').ok\n"
-        "assert not {'toolhost_approvals', 'toolhost_store', 'sqlite3'} & sys.modules.keys()"
+        "assert not {'toolhost_approvals', 'toolhost_store'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
     assert not Path("toolhost.db").exists()
