@@ -19,6 +19,7 @@ _READERS = 4
 _RETRY_SECONDS = 0.002
 _POLL_SECONDS = 0.1
 _CHECKPOINTS = "wal_autocheckpoint = 4000"  # Most commits change the same few pages, which are then copied less often.
+_CACHE = "cache_size = -16000"  # The inner pages of a million calls' indexes fit in these 16 MB.
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
@@ -228,7 +229,7 @@ def _connect(path: Path, deadline: float) -> sqlite3.Connection:
         raise StoreError(f"can't use the store {path}: {error.strerror}") from None
     connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
     try:
-        for setting in ("journal_mode = WAL", "foreign_keys = ON", _CHECKPOINTS):
+        for setting in ("journal_mode = WAL", "foreign_keys = ON", _CHECKPOINTS, _CACHE):
             _when_free(connection, f"PRAGMA {setting}", (), deadline)
     except BaseException:
         connection.close()
