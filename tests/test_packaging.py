@@ -19,7 +19,7 @@ ORDER_TOOLS = {"lookup_order", "calculate_order_total"}
 PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/pyproject.toml"))
 AUTHOR = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
 EXTRAS = {
-    "frameworks": {"agents", "langchain_core", "mcp", "pydantic_ai"},
+    "frameworks": {"agents", "langchain_core", "pydantic_ai", "toolhost_mcp_bridge"},
     "store": {"psycopg", "psycopg_pool"},
     "tool_search": {"numpy"},
 }
