@@ -43,8 +43,7 @@ class Feed:
 
     def take(self) -> Delivery | None:
         """Give an event that is due, if there is one. While there is none, this only reads."""
-        while self._requests.note_expiries():
-            pass
+        self._requests.note_all_expiries()
         while True:
             with self._requests.store.reading() as transaction:
                 events = Events(transaction)
