@@ -11,6 +11,7 @@ from toolhost import ConfigError, Host, hookimpl
 
 RELEASE = Path(__file__).with_name("aa76094")
 NEEDS = {
+    "toolhost_frameworks": "langchain",  # Reading `from_langchain` imports it.
     "toolhost_frameworks.langchain": "langchain",
     "toolhost_frameworks.openai_agents": "agents",
     "toolhost_frameworks.pydantic_ai": "pydantic_ai",
