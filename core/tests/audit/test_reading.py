@@ -161,3 +161,10 @@ def test_wrong_options_are_explained(cli, options, words):
 def test_a_duration_that_no_float_holds_marks_a_torn_line(write):
     log = write("calls.log", f"{line('a', duration_ms=10**400)}\n{line('b')}\n")
     assert [event["call_id"] for event in read_log(log)] == ["b"]
+
+
+@pytest.mark.parametrize(("pattern", "expected"), [("orders", [1, 2]), ("my_*", [2]), ("shop:orders", [2])])
+def test_a_tool_is_matched_as_allow_matches_it(write, cli, pattern, expected):
+    renamed = line(2, tool="my_orders", original_name="orders", plugin="shop")
+    write("tool_calls.log", "\n".join([line(1, tool="orders"), renamed, line(3)]))
+    assert call_ids(map(json.loads, cli("log", "--json", "--tool", pattern).stdout.splitlines())) == expected

@@ -6,7 +6,6 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from toolhost._audit.stats import CallStats
 from toolhost._base.errors import EXIT_STATUS, ConfigError, ToolhostError
 from toolhost._base.text import safe_text
 from toolhost._base.times import read_time
+from toolhost._base.tool_patterns import tool_matches
 from toolhost._cli.context import CommandContext
 from toolhost._cli.output import Output, note
 from toolhost._results.encoding import compact_json
@@ -46,7 +46,7 @@ def _conditions(ctx: click.Context, param: click.Parameter, texts: tuple[str, ..
 
 
 @click.command()
-@click.option("--tool", metavar="PATTERN", help="Only tools that match.")
+@click.option("--tool", metavar="PATTERN", help="Only tools that match, as in allow. A renamed tool has both names.")
 @click.option(
     "--status",
     type=click.Choice(["ok", "error", "unfinished", *EXIT_STATUS]),
@@ -99,7 +99,7 @@ def log(
     def wanted(event: Event) -> bool:
         never_seen.difference_update([field for field in never_seen if _field(event, field) is not None])
         return (
-            (tool is None or fnmatchcase(event["tool"], tool))
+            (tool is None or tool_matches(tool, _names(event), event.get("plugin")))
             and (status in (None, event["status"]) or (status == "error" and event["status"] != "ok"))
             and (since is None or moment(event) >= since)
             and (until is None or moment(event) < until)
@@ -152,6 +152,10 @@ def _calls(events: Iterable[Event], *, unfinished: bool) -> Iterator[Event]:
         yield from ({**event, "status": "unfinished", "duration_ms": 0} for event in started.values())
     elif started:
         note(f"warning: {len(started)} call(s) started and have not ended; see them with --status unfinished")
+
+
+def _names(event: Event) -> tuple[str, str]:
+    return event["tool"], str(event.get("original_name") or event["tool"])
 
 
 def _field(data: Any, name: str) -> Any:
