@@ -3,11 +3,16 @@
 import gzip
 import json
 import shutil
+from contextlib import chdir, closing
+from itertools import islice
 from pathlib import Path
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from toolhost import read_log, read_log_backwards
+from toolhost._audit.reader import LogReader
 
 LOG = Path("calls.log")
 
@@ -83,3 +88,54 @@ def test_damaged_files_give_what_they_can():
     Path("calls.log.2.gz").write_bytes(gzip.compress(lines(1)) + gzip.compress(lines(2, 3)))
     Path("calls.log.1.gz").write_bytes(gzip.compress(lines(4))[:-4])
     assert backwards() == [4, 3, 2, 1]
+
+
+def append(*numbers):
+    with LOG.open("ab") as file:
+        file.write(lines(*numbers))
+
+
+def rotate(way):
+    name = f"{LOG}.{len(list(Path().glob('calls.log.*'))) + 1}"
+    if way == "rename":
+        LOG.rename(name)
+    elif way == "copy":
+        shutil.copy(LOG, name)
+    else:
+        Path(f"{name}.gz").write_bytes(gzip.compress(LOG.read_bytes()))
+    LOG.write_bytes(b"")
+
+
+@given(st.lists(st.sampled_from(["write", "write", "read one", "read all", "rename", "copy", "compress"]), max_size=20))
+@example(["write", "read all", "write", "copy", "write", "write", "write"])
+@example(["read all", "write", "copy"])
+def test_a_follower_gets_each_line_once_however_logrotate_strikes(tmp_path_factory, steps):
+    with chdir(tmp_path_factory.mktemp("log")), closing(LogReader([LOG], follow=True, rotated=True)) as reader:
+        append()
+        written, read = 0, []
+        for step in [*steps, "read all"]:
+            if step == "write":
+                append(written)
+                written += 1
+            elif step.startswith("read"):
+                read += islice(reader.read(), 1 if step == "read one" else None)
+            else:
+                rotate(step)
+    assert ([line["n"] for line in read], reader.torn) == (list(range(written)), 0)
+
+
+@pytest.mark.parametrize("options", [{"rotated": True}, {"follow": True}])
+def test_a_slow_reader_goes_on_in_the_copy(options):
+    append(*range(2000))
+    with closing(read_log(LOG, **options)) as events:
+        next(events)
+        rotate("copy")
+        append(*range(2000, 4000))
+        assert [line["n"] for line in islice(events, 3999)] == list(range(1, 4000))
+
+
+def test_a_follower_begins_with_older_files_only_if_it_asks():
+    Path("calls.log.1").write_bytes(lines(1))
+    append(2)
+    with closing(read_log(LOG, follow=True)) as events:
+        assert next(events)["n"] == 2

@@ -1,6 +1,7 @@
 """Reading the log and its kept files as a stream, so that their size does not matter."""
 
 import heapq
+import io
 import os
 import sys
 import time
@@ -13,7 +14,7 @@ from typing import Any, BinaryIO
 
 from pydantic_core import from_json
 
-from toolhost._audit.rotated import head_of, rotated_files, rotated_names
+from toolhost._audit.rotated import HEAD_BYTES, LiveFile, Rotated, TruncatedError, head_of, rotated_files, rotated_names
 from toolhost._audit.rotation import kept_files
 from toolhost._base.errors import ConfigError, ToolhostError
 from toolhost._base.times import read_time
@@ -21,6 +22,8 @@ from toolhost._base.times import read_time
 Event = dict[str, Any]
 MAX_LINE_BYTES = 1 << 20
 _POLL_SECONDS = 0.1
+_BUFFER_BYTES = 1 << 16
+_Progress = dict[bytes, tuple[int, int]]  # For each file, known by its head: how many lines and bytes have been read.
 
 
 def read_log(
@@ -77,23 +80,28 @@ class LogReader:
             log.close()
 
     def _read_log(self, log: Path, follow: bool) -> Generator[Event | None, None, None]:
-        """Read the kept files and then the log, and again after each rotation. None says that nothing more is there."""
-        current, seen, rotated = None, set[Path](), self._rotated
+        """Read the older files and then the log, and again after each rotation. None says that no more is there."""
+        current, seen = None, set[Path]()
+        progress: _Progress = {}
         try:
+            if follow and not self._rotated:
+                progress = {file.head: (0, sys.maxsize) for file in rotated_files(log)}
             while True:
-                previous, current = current, open_if_there(log)
-                done, seen = seen, set()
-                if rotated:
-                    yield from self._read_rotated(log, current)
-                    rotated = False
+                previous, current = current, _open_live(log)
                 with previous or nullcontext():  # While it is open, no other file can take its inode.
+                    if follow or self._rotated:
+                        yield from self._read_rotated(log, current, progress)
+                    done, seen = seen, set()
                     for path, status in files_before(log, current):
                         seen.add(path)
                         if path not in done and not _is_open_as(status, previous) and (file := open_if_there(path)):
                             with file:
-                                yield from self._read_file(file, growing=False)
-                if current:
-                    yield from self._read_file(current, growing=follow)
+                                yield from self._read_file(file, {})
+                try:
+                    if current:
+                        yield from self._read_file(current, progress, growing=follow)
+                except TruncatedError:
+                    continue
                 if not follow:
                     return
                 if not current:
@@ -104,36 +112,51 @@ class LogReader:
             if current:
                 current.close()
 
-    def _read_rotated(self, log: Path, current: BinaryIO | None) -> Iterator[Event | None]:
+    def _read_rotated(self, log: Path, current: BinaryIO | None, progress: _Progress) -> Iterator[Event | None]:
+        """Read what is new in logrotate's files, such as the last lines before a truncation."""
         head = b""
         if current and current.seekable():
-            head = head_of(current)
+            with suppress(TruncatedError):
+                head = head_of(current)
             current.seek(0)
         for rotated in rotated_files(log, but=head):
-            with suppress(FileNotFoundError), rotated.open() as file:
-                yield from self._read_file(file, growing=False, name=rotated.path.name)
+            _, position = progress.get(rotated.head, (0, 0))
+            if not position or position < rotated.size:
+                with suppress(FileNotFoundError), rotated.open() as file:
+                    file.seek(position)
+                    yield from self._read_file(file, progress, copy=rotated)
 
-    def _read_file(self, file: BinaryIO, *, growing: bool, name: str = "") -> Iterator[Event | None]:
+    def _read_file(
+        self, file: BinaryIO, progress: _Progress, *, growing: bool = False, copy: Rotated | None = None
+    ) -> Iterator[Event | None]:
         """A `growing` file is read until it has a successor, and a last line with no end yet is held back."""
-        number, line = 0, b""
+        head, name = (copy.head, copy.path.name) if copy else (b"", Path(file.name).name)
+        number, position = progress.get(head, (0, 0)) if copy else (0, 0)
+        line = b""
         while True:
             growing = growing and not _has_successor(file)
-            if file.seekable() and os.fstat(file.fileno()).st_size < file.tell():
-                file.seek(0)  # It was rotated by truncation.
-                number, line = 0, b""
             while line := line + file.readline(MAX_LINE_BYTES):
                 if growing and not line.endswith(b"\n") and len(line) < MAX_LINE_BYTES:
                     break
-                number += 1
+                head = head or line[:HEAD_BYTES].rstrip()
+                number, position = progress[head] = number + 1, position + len(line)
                 if event := parse_event(line):
                     yield event
                 elif line.strip():
                     self.torn += 1
-                    self.first_torn = self.first_torn or f"line {number} of {name or Path(file.name).name}"
+                    self.first_torn = self.first_torn or f"line {number} of {name}"
                 line = b""
             if not growing:
                 return
             yield None
+            if not number and file.seekable():  # An empty file shows no sign of having been filled and emptied again.
+                return
+
+
+def _open_live(log: Path) -> BinaryIO | None:
+    with suppress(FileNotFoundError):
+        return io.BufferedReader(LiveFile(log), _BUFFER_BYTES)
+    return None
 
 
 def open_if_there(path: Path) -> BinaryIO | None:

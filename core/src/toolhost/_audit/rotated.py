@@ -3,6 +3,7 @@
 They are renamed, copied and compressed while they are read, so each is known by its first line.
 """
 
+import io
 import os
 import re
 import zlib
@@ -10,9 +11,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 
-_HEAD_BYTES = 200
+HEAD_BYTES = 200
 _CHUNK_BYTES = 1 << 16
 _GZIP = 31  # This is zlib's name for that format.
 _TIME = re.compile(rb'"timestamp": ?"([^"]*)')
@@ -21,7 +22,35 @@ _TIME = re.compile(rb'"timestamp": ?"([^"]*)')
 def head_of(stream: BinaryIO) -> bytes:
     """Give the start of a file's first line, which has a time to the microsecond."""
     stream.seek(0)
-    return stream.readline(_HEAD_BYTES).rstrip()
+    return stream.readline(HEAD_BYTES).rstrip()
+
+
+class TruncatedError(Exception):
+    """The log was emptied, as by logrotate's `copytruncate`, so the rest of what it held is in the copy."""
+
+
+class LiveFile(io.FileIO):
+    """The log itself. Each read looks at its start, since an emptied file may have grown past the reader again."""
+
+    _start = b""
+
+    def readinto(self, buffer: Any) -> int:
+        """Read on, or raise `TruncatedError`."""
+        if not self.seekable():
+            return super().readinto(buffer) or 0
+        before = self._start or self._read_start()
+        count = super().readinto(buffer) or 0
+        self._start = self._read_start()
+        if not self._start.startswith(before) or os.fstat(self.fileno()).st_size < self.tell():
+            raise TruncatedError
+        return count
+
+    def _read_start(self) -> bytes:
+        position = self.tell()
+        self.seek(0)
+        start = self.read(HEAD_BYTES)
+        self.seek(position)
+        return start
 
 
 @dataclass(frozen=True)
@@ -81,7 +110,7 @@ def _examined(log: Path, path: Path, size: int, version: tuple[int, int]) -> Rot
     with path.open("rb") as stream:
         if path.suffix != ".gz":
             return Rotated(log, path, head_of(stream), size, size)
-        start = zlib.decompressobj(_GZIP).decompress(stream.read(_CHUNK_BYTES), _HEAD_BYTES)
+        start = zlib.decompressobj(_GZIP).decompress(stream.read(_CHUNK_BYTES), HEAD_BYTES)
         stream.seek(max(0, size - 4))
         return Rotated(log, path, start.partition(b"\n")[0].rstrip(), int.from_bytes(stream.read(4), "little"), size)
 

@@ -34,7 +34,7 @@ class AuditLog:
 
 
 def _render(logger: Any, method: str, entry: Any) -> str:
-    """This is the one processor. structlog's own would not escape invisible text."""
+    """This is the one processor. structlog's own are slower, and escape no invisible text or else all but ASCII."""
     text = compact_json(entry["line"])
     # JSON has escaped every control character of ASCII but one.
     return text if text.isascii() and "\x7f" not in text else safe_text(text)
