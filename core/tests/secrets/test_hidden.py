@@ -1,12 +1,16 @@
 """Secrets that a call comes by as it runs."""
 
 import os
+from base64 import b64encode, urlsafe_b64encode
 from typing import NewType
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from toolhost import Call, Host, Inject, Pending, Service, hookimpl, tool
+from toolhost._secrets.secrets import Secrets
 from toolhost.plumbing import mask_known
 
 SECRET = "zq7/Kp+w9Xv2mB4n"
@@ -66,3 +70,21 @@ def test_a_plugin_hears_only_of_the_calls_that_wait(make_host):
 
 def test_a_short_secret_is_masked_only_as_a_whole_word():
     assert mask_known(["abc", "abcd abc.", 123, None], ["abc", "123"]) == ["***", "abcd ***.", "***", None]
+
+
+@given(st.binary(max_size=5), st.binary(max_size=5), st.sampled_from([b64encode, urlsafe_b64encode]), st.booleans())
+def test_a_secret_is_masked_wherever_it_stands_in_base64(before, after, encode, is_in_url):
+    secret = "zq7?>~Kp???w9Xv"
+    text = encode(before + secret.encode() + after).decode()
+    text = quote(text, safe="") if is_in_url else text
+    for masked in (mask_known(text, [secret]), Secrets({"password": secret}).scrub(text)):
+        assert len(unquote(masked).replace("***", "").rstrip("=")) <= (len(before) + len(after)) * 4 / 3 + 2
+
+
+def test_a_hidden_secret_in_base64_does_not_reach_the_caller(make_host):
+    @tool(read_only=True)
+    def echo(call: Inject[Call]) -> list:
+        call.hide(SECRET)
+        return [b64encode(f"me:{SECRET}:)".encode()).decode(), SECRET.encode()]
+
+    assert make_host([echo]).dispatch("echo").value == ["bWU6***jop", "***g=="]

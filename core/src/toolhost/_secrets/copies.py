@@ -1,13 +1,15 @@
-"""Finding a known secret again in a text, however Python, JSON or a URL quoted it."""
+"""Finding a known secret again in a text, however Python, JSON or a URL quoted it, and in base64."""
 
 import json
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
 from toolhost._secrets.spans import Span
 
 MIN_VALUE_CHARS, _END_CHARS = 4, 8
+_MIN_ENCODED_BYTES = 6  # The base64 of a shorter secret could turn up by chance.
 
 
 def copies(text: str, values: Iterable[str]) -> Iterator[Span]:
@@ -16,8 +18,24 @@ def copies(text: str, values: Iterable[str]) -> Iterator[Span]:
         if len(value) < MIN_VALUE_CHARS:  # Masking every "a" would leave nothing to read.
             yield from (Span(*match.span()) for match in re.finditer(rf"(?<!\w){re.escape(value)}(?!\w)", text))
         elif len(value) <= len(text):
-            for form in _quoted_forms(value):
+            for form in _quoted_forms(value).union(*map(_quoted_forms, base64_forms(value))):
                 yield from (Span(start, start + len(form)) for start in _places(text, form))
+
+
+def base64_forms(secret: str) -> set[str]:
+    """Spell a secret as it stands in base64 of either alphabet, alone or as a part, such as that of `user:secret`.
+
+    Base64 takes three bytes at a time, so there are three spellings. Each lacks the letters that a neighbour affects.
+    """
+    raw = secret.encode(errors="replace")
+    if len(raw) < _MIN_ENCODED_BYTES:
+        return set()
+    forms = set()
+    for bytes_before, shared_letters in enumerate((0, 2, 3)):
+        data = bytes(bytes_before) + raw
+        form = b64encode(data).decode()[shared_letters : len(data) * 4 // 3]
+        forms |= {form, form.replace("+", "-").replace("/", "_")}
+    return forms
 
 
 def quoted_ends(text: str, values: Iterable[str]) -> Iterator[Span]:

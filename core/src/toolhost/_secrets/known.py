@@ -8,13 +8,14 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote_plus
 
+from toolhost._secrets.copies import base64_forms
 from toolhost._secrets.secrets import MASK
 
 _MAX_SHORT_CHARS = 5  # A secret this short is masked only as a whole word, since it may be part of any other.
 
 
 def mask_known(data: Any, secrets: Collection[str]) -> Any:
-    """Copy a text or JSON data with these secrets masked, be they plain, or escaped for a URL, JSON or HTML."""
+    """Copy a text or JSON data with these secrets masked: plain, in base64, or escaped for a URL, JSON or HTML."""
     if not secrets:
         return data
     if isinstance(data, dict):
@@ -28,14 +29,14 @@ def mask_known(data: Any, secrets: Collection[str]) -> Any:
 
 
 def suspects_in(text: str, secrets: Collection[str]) -> list[str]:
-    """List the secrets that a text may hold. This is far quicker than making a pattern for each caller's token."""
-    return [secret for secret in tuple(secrets) if _plain_part(secret) in text]
+    """List the forms of secrets that a text may hold. This is far quicker than a pattern for each caller's token."""
+    return [form for secret in tuple(secrets) for form, plain_part in _forms(secret) if plain_part in text]
 
 
 @lru_cache(maxsize=4096)
-def _plain_part(secret: str) -> str:
-    """Give the longest part that no escaping changes."""
-    return max(re.split("[^A-Za-z0-9]", secret), key=len)
+def _forms(secret: str) -> list[tuple[str, str]]:
+    """List a secret and its base64, each with its longest part that no escaping changes."""
+    return [(form, max(re.split("[^A-Za-z0-9]", form), key=len)) for form in (secret, *base64_forms(secret))]
 
 
 @lru_cache(maxsize=256)

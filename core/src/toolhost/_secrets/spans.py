@@ -92,6 +92,13 @@ _DATUM = r"""\s*(?:[\[\]{},:]|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|\\+"[^"]*"|[
 _SCHEME = r"(?i:bearer|basic|token|digest|negotiate|ntlm|oauth|api-?key|bot|aws4-hmac-sha256) +(?![-;&|])"
 _OTHER_SCHEME = r"[A-Za-z-]{2,20} (?=(?!-)[\w.~+/=-]{8,}+(?!:))"
 _PAIR = r"""[\w.%-]{1,100}=(?:"([^"\s]*)"(?=[;,\s"']|$)|(?!=)([^\s"'`;,&|<>\\$]+))(?:[;,] ?)?"""
+# YAML may have a value on the lines below a name that begins its own. Lines of several words may be commands, and stay.
+_LINE_START = r"(?m)^[ \t-]*+[\w.-]*+\Z"
+_WORD_LINE = r"""[^\s"'`;&|<>\\():]++(?=["']?[ \t]*+(?:\r?\n|\Z))"""
+_BELOW = rf"""(?:[|>][+-]?[ \t]*+)?\r?\n([ \t]++)["']?({_WORD_LINE}(?:\r?\n\1{_WORD_LINE})*+)"""
+# SQL's INSERT names its columns first, and gives their values later.
+_INSERT = r"""(?i)\binto\s++[^\s(]{1,200}+\s*+\(([\w\s,"`\[\]]++)\)\s*+values"""
+_SQL_TOKEN = r"""\s*+(?:'(?P<text>(?:''|[^'])*+)'|(?P<mark>[(),])|[^\s'(),;]++)"""
 
 # Compiling all of these takes longer than a call does, so each waits for its first use.
 _compiled = cache(re.compile)
@@ -114,6 +121,8 @@ def secret_spans(text: str, mask: frozenset[str], fields: frozenset[str]) -> lis
     lowered = text.replace("İ", "i").lower()  # That letter alone would change the length.
     spans = list(_NamedValues(text, None if has_own_word else lowered, mask, fields))
     spans += _shaped(text, lowered, _SHAPES)
+    if "values" in lowered:
+        spans += _inserted(text, secret_words(mask, fields))
     return sorted(span for span in spans if span.end > span.start)
 
 
@@ -126,6 +135,24 @@ def _shaped(text: str, lowered: str, shapes: dict[str, list[str]]) -> Iterator[S
     for shape, hints in shapes.items():
         if any(hint in lowered for hint in hints):
             yield from (Span(*match.span(1)) for match in _compiled(shape).finditer(text))
+
+
+def _inserted(text: str, words: re.Pattern[str]) -> Iterator[Span]:
+    """Find the strings that an INSERT gives to secret-sounding columns. Those of a subquery are what was done."""
+    position = 0
+    while insert := _compiled(_INSERT).search(text, position):
+        secret_columns = {number for number, name in enumerate(insert[1].split(",")) if words.search(name)}
+        position, depth, column, in_subquery = insert.end(), 0, 0, False
+        while (token := _compiled(_SQL_TOKEN).match(text, position)) and (depth or token["mark"] in ("(", ",")):
+            position = token.end()
+            if token["mark"] == "," and depth <= 1:
+                column, in_subquery = column + 1 if depth else 0, False
+            elif token["mark"] in ("(", ")"):
+                depth += 1 if token["mark"] == "(" else -1
+            elif token[0].strip().lower() == "select":
+                in_subquery = True
+            elif token["text"] and column in secret_columns and not in_subquery:
+                yield Span(*token.span("text"))
 
 
 def has_hint(text: str) -> bool:
@@ -200,6 +227,8 @@ class _NamedValues:
         doubtful = link.lastgroup in ("colon", "space")
         if link.lastgroup == "element":
             return [Span(start, text.index("<", start))]
+        if link.lastgroup == "colon" and (below := self._value_below(link)):
+            return [below]
         if quote := _compiled(_OPENING_QUOTE).match(text, start):
             if self._closes_a_string(quote.end() - 1):
                 return []
@@ -222,6 +251,12 @@ class _NamedValues:
             return []
         is_count = bare[0].isdigit() and name not in self._fields and not sounds_secret(name, 0, self._mask)
         return [] if is_count else [Span(start, bare.end(), doubtful)]
+
+    def _value_below(self, link: re.Match[str]) -> Span | None:
+        below = _compiled(_BELOW).match(self._text, link.end())
+        if below and _compiled(_LINE_START).search(self._text, max(0, link.start() - 100), link.start()):
+            return Span(*below.span(2), doubtful=True)
+        return None
 
     def _closes_a_string(self, position: int) -> bool:
         """Say whether the quote at `position` ends a string, as the second one in `grep "token=" file` does."""
