@@ -14,6 +14,7 @@ from toolhost import Ask, Call, ConfigError, Host, Inject, ToolhostError, hookim
 from toolhost.testing import check_plugin
 from toolhost_approvals import Approvals
 from toolhost_approvals.calling.asking import Question
+from toolhost_store import telling_attributes
 
 BIG = {"amount": 150}
 DAY = 24 * 3600
@@ -196,6 +197,11 @@ def test_the_module_works_as_a_hosts_own_plugin():
         assert queue.run(queue.approve(host.dispatch("one").meta["approval"], by="bob").id).value == 1
 
 
+def test_the_modules_caller_attributes_hold_for_every_plugin(make_host):
+    host = make_host(plugin=toolhost_approvals, settings={"caller_attributes": ["org"]})
+    assert "org" in telling_attributes(host)
+
+
 def test_the_log_tells_each_story_whole(make_shop):
     def story(ticket, *names):
         lines = [line for line in read_log("tool_calls.log", None) if line.get("ticket") == ticket]
@@ -260,6 +266,14 @@ def test_run_takes_no_caller_or_attributes_from_a_view(make_shop, view, cause):
     ticket = shop.queue.approve(shop.host.dispatch("refund", BIG).meta["approval"], by="bob").id
     assert cause in Approvals(shop.host.scoped(**view)).run(ticket).error.message
     assert shop.queue.run(ticket).value["run"] == 1
+
+
+def test_a_call_does_not_run_with_the_services_of_its_approvers_view(make_shop):
+    shop = make_shop()
+    ticket = shop.approved(BIG)
+    with pytest.raises(ToolhostError, match="the services of bob"):
+        Approvals(shop.host.scoped(caller="bob")).run(ticket)
+    assert Approvals(shop.alice).run(ticket).value["run"] == 1
 
 
 def test_the_approver_sees_the_attributes_masked(make_shop):

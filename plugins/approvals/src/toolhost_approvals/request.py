@@ -29,6 +29,9 @@ class Request:
     is pending or approved, but can never run, since its tool's parameters have changed. `rules` name what asked,
     `asked_in` names the call that asked in the log, and `comment` is the reason for an approval. `presets` names the
     arguments that the configuration set, which can't be edited.
+
+    `status` is `pending`, `approved`, `denied`, `expired`, `running`, `done` or `unknown`. A call that needed no
+    approval and proved not to have run is `not_run`, which frees its key. `approvers` are matched letter for letter.
     """
 
     id: str

@@ -39,7 +39,7 @@ class Entry:
         self.store = backend.requests(host)
         self._has_secrets = has_secrets(call)
         new = describe_call(call, host, is_secret=self._has_secrets)
-        telling = [*telling_attributes(host), *backend.table.caller_attributes]  # Its table may have another name.
+        telling = telling_attributes(host)
         if hidden := [name for name in telling if new.attributes.get(name) != call.attributes.get(name)]:
             problem = f"the attribute {hidden[0]} tells callers apart, but is a secret, which is never stored"
             raise Failure("denied", f"{call.tool} did not run, since {problem}; name another in caller_attributes")

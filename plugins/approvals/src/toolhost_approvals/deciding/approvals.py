@@ -155,7 +155,10 @@ class Approvals:
         return self._logged(record, "outcome_settled", settled_by=approver.name, ran=ran, run_call_id=record.call_id)
 
     def run(self, id: str) -> Result:
-        """Repeat an approved call as its caller, through the whole gate."""
+        """Repeat an approved call as its caller, through the whole gate.
+
+        Services are not stored, so the tool gets those of this host or view. Another caller's view is refused.
+        """
         record, view, arguments = self._to_run(id)
         with running_ticket(record):
             return view.dispatch(record.tool, arguments, idempotency_key=record.idempotency_key)
@@ -276,6 +279,11 @@ class Approvals:
             raise ToolhostError(f"request {record.id} needed no approval, so only its caller can repeat it")
         if not record.complete:
             raise ToolhostError(f"request {record.id} has a secret, which was not stored; its caller must repeat it")
+        if record.caller and self._host.caller not in (None, record.caller):
+            problem = f"it would get the services of {self._host.caller}"
+            raise ToolhostError(
+                f"request {record.id} was not run, since {problem}; give Approvals the host, not a view"
+            )
         view = self._as_caller(record).scoped(log_fields={"run_from": "approvals"}, before_run=refuse_untaken_ticket)
         return record, view, without_defaults(record, view) if record.sent is None else record.sent
 
