@@ -49,6 +49,25 @@ def test_nobody_approves_their_own_call_under_a_configured_queue(make_site, toke
 
 
 @pytest.mark.parametrize(
+    ("setting", "told", "status"),
+    [
+        ("", "set tokens.bob.other_names", "pending"),
+        ('tokens.bob.other_names = ["ID-7"]', "made this call", "pending"),
+        ('tokens.bob.other_names = ["id-8"]', "Approved by bob", "approved"),
+        ("tokens.bob.other_names = []", "Approved by bob", "approved"),
+    ],
+)
+def test_a_token_approves_a_providers_caller_only_if_that_is_known_to_be_another(make_site, setting, told, status):
+    site = make_site(f'approver = "approvals"\n[plugins.console]\n{setting}', tokens=["bob"])
+    caller = site.host.scoped(caller="id-7", attributes={"iss": "https://id.example.com"})
+    ticket, bob = caller.dispatch("refund", {"order": "A1", "amount": 5}).meta["approval"], site.browser("bob")
+    page, url = bob.get("/approvals"), f"/approvals/{ticket}"
+    assert (f"{url}/approve" in page.forms) == (status == "approved")
+    assert told in bob.post(f"{url}/approve", page.forms[f"{url}/deny"]).text
+    assert site.queue.show(ticket).status == status
+
+
+@pytest.mark.parametrize(
     ("config", "notice"),
     [('approver = "desk"', "The configuration has desk approve calls"), ('disable = ["approvals"]', "is disabled")],
 )

@@ -253,6 +253,18 @@ def test_a_caller_in_no_group_sees_to_their_own_connections_and_nothing_else(lin
     assert events == ["connection_added", "connection_removed"]
 
 
+def test_a_caller_with_no_issuer_connects_by_a_token_that_opens_nothing_else(console, world, monkeypatch):
+    monkeypatch.setenv("TOOLHOST_CONSOLE_TOKEN_CI", "c" * 16)
+    site = console('[plugins.console.tokens.ci]\ncan = "connect"\n' + world.table("login") + world.api_table())
+    ci, browser = site.host.scoped(caller="ci"), Browser(site, world)
+    link = re.search(r"/connections/\S+", ci.dispatch("api_me").error.message)[0]
+    assert "ask for a token of this console" in Browser(site, world).sign_in("mia", "support", next=link)
+    assert "A call of yours needs this account" in browser.press("/sign-in", "/sign-in", token="c" * 16, next=link)
+    browser.read(browser.leave_for_provider("/connections/notes/connect"))
+    assert ci.dispatch("api_me").ok
+    assert browser.read("/approvals").startswith("403")
+
+
 def test_a_link_works_for_nobody_else(linked, world):
     site, ann, link = linked
     assert "in no group" in Browser(site, world).sign_in("eve", next=link)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from toolhost_approvals import Request, names_of
+from toolhost_approvals import Request
 from toolhost_console.access.people import Person
 from toolhost_console.rendering import as_json
 
@@ -87,7 +87,18 @@ class Card:
     @cached_property
     def is_own(self) -> bool:
         """Whether this person made it, under any name that their provider has for them. Another must approve it."""
-        return any(map(self.request.is_made_by, names_of(self.person.name, self.person.attributes)))
+        return any(map(self.request.is_made_by, self.person.names))
+
+    @property
+    def doubt(self) -> str | None:
+        """Why it may be their own all the same. A provider's name for somebody may be any id, unlike their token's."""
+        name = self.person.name
+        if self.person.other_names is not None or "iss" not in self.request.attributes:
+            return None
+        return (
+            f"its caller signed in at a provider, and might be {name}; in [plugins.console], set "
+            f"tokens.{name}.other_names to the names that {name} has there, or to [] for none"
+        )
 
     @property
     def can_run(self) -> bool:

@@ -9,9 +9,10 @@ Ability = Literal["connect", "look", "approve", "run"]
 
 
 class TokenSettings(BaseModel):
-    """What one token may do."""
+    """What one token may do, and the `other_names` that its holder has at the provider at which callers sign in."""
 
-    can: Literal["look", "approve", "run"] = "run"
+    can: Ability = "run"
+    other_names: list[str] | None = None
 
 
 class AuthSettings(BaseModel):

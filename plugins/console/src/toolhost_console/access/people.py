@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from toolhost import ConfigError
 from toolhost.plumbing import NamedTokens
+from toolhost_approvals import names_of
 from toolhost_console.access.company import Company
 from toolhost_console.settings import Ability, ConsoleSettings, TokenSettings
 
@@ -20,12 +21,21 @@ _MCP_TOKEN_PREFIX = "TOOLHOST_TOKEN_"
 
 @dataclass(frozen=True)
 class Person:
-    """`name` is the approver in the log. Their own calls are made as `caller`, with the `attributes`."""
+    """`name` is the approver in the log. Their own calls are made as `caller`, with the `attributes`.
+
+    `other_names` are those that the settings give a token's holder. None says that nobody knows them.
+    """
 
     name: str
     caller: str | None
     can: Ability = "run"
     attributes: dict[str, Any] = field(default_factory=dict, hash=False)
+    other_names: list[str] | None = field(default_factory=list, hash=False)
+
+    @property
+    def names(self) -> list[str]:
+        """All that they are known to call under."""
+        return [*names_of(self.name, self.attributes), *(self.other_names or ())]
 
     @property
     def groups(self) -> list[str]:
@@ -49,8 +59,9 @@ class People:
         self.company = company
         self.link_key: str | None = None
         self._tokens = NamedTokens(TOKEN_PREFIX, settings.tokens, apart_from=_MCP_TOKEN_PREFIX)
+        tables = {name: settings.tokens.get(name, TokenSettings()) for name in self._tokens.names}
         self.with_tokens = {
-            name: Person(name, name, settings.tokens.get(name, TokenSettings()).can) for name in self._tokens.names
+            name: Person(name, name, table.can, other_names=table.other_names) for name, table in tables.items()
         }
         if self.with_tokens or company:
             return

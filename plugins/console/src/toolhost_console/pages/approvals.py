@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from toolhost import ConfigError
-from toolhost_approvals import Request, Selection, names_of
+from toolhost_approvals import Request, Selection
 from toolhost_console.cards import Card
 from toolhost_console.forms.edits import edit_fields
 from toolhost_console.forms.fields import Field
@@ -57,7 +57,7 @@ def show(visit: Visit, status: int = 200, **values: Any) -> Response:
 def edit(visit: Visit) -> Response:
     """Offer a request's arguments for editing."""
     card = find_card(visit)
-    if not card.is_undecided or card.is_own or visit.console.cannot_decide(visit.person, card.request):
+    if not card.is_undecided or card.is_own or card.doubt or visit.console.cannot_decide(visit.person, card.request):
         return show(visit)
     return visit.render("edit", card=card, fields=fields_of(visit, card.request), typed={}, errors={})
 
@@ -104,5 +104,5 @@ def _selection(visit: Visit) -> Selection:
         text=given["q"],
         approver=person.name if given["mine"] else None,
         groups=person.groups,
-        other_names=names_of(person.name, person.attributes),
+        other_names=person.names,
     )

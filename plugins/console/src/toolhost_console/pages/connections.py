@@ -22,7 +22,8 @@ def follow_link(visit: Visit) -> Response:
         raise HTTPException(
             403,
             f"This link was made for somebody else, and you are signed in as {visit.person.name}. If it is yours, "
-            "sign in here with the same account as you make calls with.",
+            "sign in here with the same account as you make calls with. If you call with a named token or --caller, "
+            "ask for a token of this console with the same name.",
         )
     return index(visit, asked_for=name)
 

@@ -140,6 +140,8 @@ def _refuse_own_call(visit: Visit, card: Card) -> None:
     """The queue is given one name for the person, and their provider may have more."""
     if card.is_own:
         raise ToolhostError(f"{visit.person.name} made this call, so somebody else must let it run")
+    if card.doubt:
+        raise ToolhostError(card.doubt)
 
 
 def _approve(visit: Visit, card: Card, edits: dict[str, Any] | None = None) -> None:
