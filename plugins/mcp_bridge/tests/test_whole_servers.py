@@ -239,6 +239,22 @@ def test_a_blob_is_searched_however_it_is_spelt(mount, far):
         assert base64.b64decode(read(host).blob).startswith(f"{lead}*** .".encode())
 
 
+def test_a_blob_is_searched_in_any_encoding(mount, far):
+    host = mount(REDACT)
+    marked = [("\ufeffКому", encoding) for encoding in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")]
+    unmarked = [("Send it to", encoding) for _, encoding in marked]
+    for lead, encoding in [*marked, *unmarked, ("Köln", "cp1252"), ("Кому", "cp1251"), ("宛先", "shift_jis")]:
+        far.behave(whole=True, contents={"blob": base64.b64encode(f"{lead}: {ADDRESS}".encode(encoding)).decode()})
+        assert base64.b64decode(read(host).blob).decode(encoding) == f"{lead}: ***"
+
+
+def test_a_blob_with_nothing_to_mask_keeps_its_bytes(mount, far):
+    host, image = mount(REDACT), b"\x89PNG\r\n\x1a\n\0\0\0\r\xe9a@b.c\xff"
+    for data in (b"", image, bytes(range(1, 256)), bytes(32), b"\xff\xfeodd", "\ufeff\U0001f600\r\n".encode("utf-16-be")):
+        far.behave(whole=True, contents={"blob": base64.b64encode(data).decode()})
+        assert base64.b64decode(read(host).blob) == data
+
+
 def test_a_blob_that_is_not_base64_is_refused(mount, far):
     host, encoded = mount(), base64.b64encode(ADDRESS.encode()).decode()
     for blob in (f"!{encoded}", f"YQ=={encoded}", f"é{encoded}"):
