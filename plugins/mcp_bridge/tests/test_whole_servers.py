@@ -442,6 +442,18 @@ def test_a_log_message_is_masked(mount, era):
     assert [(each.logger, each.data) for each in ann.heard] == [("far", {"to": "***"})]
 
 
+def test_a_log_message_is_masked_as_an_earlier_calls_result_was(mount):
+    host, ann = mount(REDACT.replace("far_*", "far_resources/read"), {"notices": [LOG]}), Person()
+
+    async def steps(client):
+        await client.read_resource(TODAY)
+        await client.call_tool("far_misbehave")
+        await until(lambda: ann.heard)
+
+    as_client(host, steps, **ann.options)
+    assert [each.data for each in ann.heard] == [{"to": "***"}]
+
+
 @pytest.mark.parametrize(("tenant", "is_told"), [("one", True), ("another", False)])
 def test_a_log_message_between_calls_is_only_for_a_connections_sole_caller(mount, far, tenant, is_told):
     host, ann = mount(), Person()

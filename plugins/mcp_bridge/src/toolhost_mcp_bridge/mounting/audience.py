@@ -12,7 +12,7 @@ from typing import Any, get_args
 from mcp import types
 from pydantic import TypeAdapter
 
-from toolhost import ToolError, safe_text
+from toolhost import Call, ToolError, safe_text
 from toolhost.plumbing import compact_json, warn
 from toolhost_mcp_bridge.mounting.flight import Flight
 from toolhost_mcp_bridge.mounting.offer import Json
@@ -47,6 +47,7 @@ class Audience:
         self._name, self._tokens = mount.name, tokens
         self._permitted = [kind for kind, _, _ in _QUESTIONS.values() if may_ask and getattr(mount.server, kind)]
         self._last: Flight | None = None
+        self._calls_by_tool: dict[str, Call] = {}
         self._is_shared = self._has_warned = False
         self._roots: object = None
         self._open_links: deque[tuple[str, Peer]] = deque(maxlen=_MAX_OPEN_LINKS)
@@ -55,7 +56,7 @@ class Audience:
         """Note that a call uses the session. Any but a listing may start work that outlasts it."""
         if flight.method != "resources/list":
             self._is_shared |= (self._last or flight).who != flight.who
-            self._last = flight
+            self._last, self._calls_by_tool[flight.call.tool] = flight, flight.call
         self.flights.append(flight)
 
     def leave(self, flight: Flight) -> None:
@@ -170,11 +171,12 @@ class Audience:
         flight.peer.notify("notifications/message", {"level": params["level"], "logger": logger, "data": shown})
 
     def _masked(self, flight: Flight, text: str) -> Any:
-        """The text may be about any of that client's calls, and each may have a redaction of its own."""
+        """The text may be about any call that its caller has made, and each tool may have a redaction of its own."""
         for token in self._tokens:
             flight.call.hide(token)
-        for each in {flight, *(other for other in self.flights if other.call.caller == flight.call.caller)}:
-            text = each.call.masked_text(text)
+        calls = [flight.call, *(each.call for each in self.flights), *self._calls_by_tool.values()]
+        for call in {call.id: call for call in calls if call.caller == flight.call.caller}.values():
+            text = call.masked_text(text)
         return text
 
 
