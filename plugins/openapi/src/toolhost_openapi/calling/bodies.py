@@ -10,17 +10,16 @@ from toolhost import ToolError
 from toolhost.plumbing import compact_json
 from toolhost_openapi.calling.styles import Escape, escape_for, pairs, text_of
 from toolhost_openapi.reading.document import Json
-from toolhost_openapi.reading.operations import (
+from toolhost_openapi.reading.media_types import (
     FORM,
     MULTIPART,
-    Body,
-    Style,
     concrete_type,
     essence,
     is_form_type,
     is_json_type,
     is_multipart_type,
 )
+from toolhost_openapi.reading.operations import Body, Style
 from toolhost_openapi.schemas.arguments import Arguments
 
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+)?((?:;[\w-]+=[^;,]*)*)(;base64)?,", re.ASCII)

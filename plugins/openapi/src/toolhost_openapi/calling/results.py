@@ -12,7 +12,7 @@ from typing import Any
 from toolhost import Attachment, ToolError
 from toolhost.plumbing import clip
 from toolhost_openapi.calling.sending import MAX_RESPONSE_BYTES, Response
-from toolhost_openapi.reading.operations import essence, is_json_type
+from toolhost_openapi.reading.media_types import essence, is_json_type
 
 Scrub = Callable[[Any], Any]
 _PAGING = re.compile(

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from toolhost_openapi.reading.document import BadOperation, Document, Json, as_dict, as_list, as_text, is_true
+from toolhost_openapi.reading.media_types import FORM, MULTIPART, concrete_type, essence, is_json_type, preferred_type
 
-FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 PATH_VARIABLE = re.compile(r"\{([^{}]+)\}")
 _METHODS = {"get", "head", "post", "put", "patch", "delete", "options", "trace", "query"}
 # These are the styles that each place allows, the default first. Its order decides which parameter keeps a shared name.
@@ -98,32 +98,6 @@ class Operation:
     security: list[list[str]] | None
     accept: str
     servers: list[str]
-
-
-def is_json_type(media_type: str) -> bool:
-    """Say whether a media type is JSON or a kind of it."""
-    return essence(media_type).endswith(("/json", "+json"))
-
-
-def is_multipart_type(media_type: str) -> bool:
-    """Say whether a media type is made of parts."""
-    return essence(media_type).startswith("multipart/")
-
-
-def is_form_type(media_type: str) -> bool:
-    """Say whether a media type is written field by field."""
-    return essence(media_type) == FORM or is_multipart_type(media_type)
-
-
-def is_binary_type(media_type: str) -> bool:
-    """Say whether a media type is given, and is no kind of text."""
-    kind = essence(media_type)
-    return bool(kind) and not kind.startswith("text/") and not kind.endswith(("json", "xml", "yaml"))
-
-
-def essence(media_type: str) -> str:
-    """Give a media type without its parameters."""
-    return media_type.partition(";")[0].strip().lower()
 
 
 def entries_of(document: Document) -> Iterator[Entry]:
@@ -242,7 +216,7 @@ def _body(written: Json, document: Document) -> Body | None:
     content = as_dict(written.get("content"))
     if not content:
         return None
-    chosen = min(content, key=_preference)
+    chosen = preferred_type(content)
     media = document.resolved(content[chosen])
     encodings = {name: as_dict(encoding) for name, encoding in as_dict(media.get("encoding")).items()}
     return Body(
@@ -260,7 +234,7 @@ def _body(written: Json, document: Document) -> Body | None:
 def _swagger_body(declared: dict[tuple[str, str], Json], written: Json, document: Document) -> Body | None:
     consumes = [as_text(each) for each in as_list(written.get("consumes") or document.data.get("consumes"))]
     if whole := declared.get(("body", "")):
-        media_type = concrete_type(min(consumes, key=_preference, default="*/*"))
+        media_type = concrete_type(preferred_type(consumes))
         # Generators of Swagger commonly leave `required` out of a body that the server can't do without.
         required = is_true(whole.get("required", True))
         description, file_types = as_text(whole.get("description")), ", ".join(consumes)
@@ -277,28 +251,6 @@ def _swagger_body(declared: dict[tuple[str, str], Json], written: Json, document
         bool(needed),
         styles={name: _swagger_style(each, "query") for name, each in fields.items()},
     )
-
-
-def _preference(media_type: str) -> int:
-    kind = essence(media_type)
-    if is_json_type(kind):  # Only a merge patch can remove any field.
-        return {"application/merge-patch+json": 0, "application/json": 1}.get(kind, 2)
-    return {FORM: 3, MULTIPART: 4, "*/*": 5}.get(kind, 6)
-
-
-def concrete_type(media_type: str) -> str:
-    """Choose a media type that a request can name, where the document gives a range."""
-    kind = essence(media_type)
-    if kind == FORM or re.fullmatch("multipart/[a-z-]+", kind):
-        return kind
-    if kind.startswith("multipart/"):
-        return MULTIPART
-    if kind in ("*/*", "application/*", "application/*+json") or "/" not in kind:
-        return "application/json"
-    if "*" in kind or not (media_type.isascii() and media_type.isprintable()):
-        return "text/plain" if kind.startswith("text/") else "application/octet-stream"
-    # Text is always sent as UTF-8, so the request must not name another charset.
-    return re.sub(r"""(?i)(charset=)(?!["']?utf-8)[^;]*""", r"\1utf-8", media_type.strip())
 
 
 def _description(written: Json) -> str:

@@ -4,15 +4,8 @@ import json
 from collections.abc import Callable, Collection
 
 from toolhost_openapi.reading.document import Document, Json
-from toolhost_openapi.reading.operations import (
-    Body,
-    Operation,
-    Parameter,
-    is_binary_type,
-    is_form_type,
-    is_json_type,
-    is_multipart_type,
-)
+from toolhost_openapi.reading.media_types import is_binary_type, is_form_type, is_json_type, is_multipart_type
+from toolhost_openapi.reading.operations import Body, Operation, Parameter
 from toolhost_openapi.schemas.converter import Converter
 from toolhost_openapi.schemas.inlining import cut_down, in_full
 from toolhost_openapi.schemas.keywords import types_of, with_hint

@@ -11,7 +11,8 @@ from typing import Any
 
 from toolhost import ToolDefinitionError
 from toolhost_openapi.reading.document import Document, Json, as_dict, as_list, as_text, is_true
-from toolhost_openapi.reading.operations import Body, Parameter, essence
+from toolhost_openapi.reading.media_types import essence
+from toolhost_openapi.reading.operations import Body, Parameter
 from toolhost_openapi.schemas.examples import Examples
 from toolhost_openapi.schemas.keywords import (
     VALUE_KEYWORDS,
@@ -46,8 +47,8 @@ class _Value:
     One that `is_patch` is merged into what the server has, so a null in it removes a field.
     """
 
-    parts: tuple[Json, ...]
-    closed: bool
+    parts: tuple[Json, ...] = ()
+    closed: bool = True
     is_patch: bool = False
     is_body: bool = False
     chosen: frozenset[tuple[int, str]] = frozenset()
@@ -67,18 +68,14 @@ class Converter:
         """Convert a parameter's schema."""
         for example in parameter.examples:
             self._examples.read(example, [parameter.schema])
-        return self.convert(parameter.schema, {"description": parameter.description})
+        return self._convert([parameter.schema, {"description": parameter.description}], _Value())
 
     def body(self, body: Body) -> Json:
         """Convert a body's schema."""
         for example in body.examples:
             self._examples.read(example, [body.schema])
         is_patch = essence(body.media_type).endswith("merge-patch+json")
-        return self._convert([body.schema], _Value((), closed=True, is_patch=is_patch, is_body=True))
-
-    def convert(self, *nodes: Any, closed: bool = True) -> Json:
-        """Convert the schemas that one value must fit."""
-        return self._convert(nodes, _Value((), closed))
+        return self._convert([body.schema], _Value(is_patch=is_patch, is_body=True))
 
     def resolved(self, schema: Json) -> Json:
         """Put its target in the place of a converted schema's reference."""
@@ -97,10 +94,11 @@ class Converter:
         return {reference.rpartition("/")[2]: self._converted[reference] for reference in self._values}
 
     def _convert(self, nodes: Any, around: _Value) -> Json:
+        """Convert the schemas that one value must fit."""
         parts = self._parts(nodes)
         if self._examples.read_own(parts):
             self._converted.clear()  # An example may show more of a schema that is converted already.
-        with_rules = {id(part): part for part in (*around.parts, *parts) if not _RULES.isdisjoint(part)}
+        with_rules = _with_rules([*around.parts, *parts])
         value = replace(around, parts=tuple(with_rules.values()))
         followed = [part["$ref"] for part in parts if isinstance(part.get("$ref"), str)]
         if not followed:
@@ -143,16 +141,15 @@ class Converter:
     def _rules(self, value: _Value) -> Json:
         unions = [union for union in _unions(value) if not self._is_met(union, value)]
         of_names = [union for union in unions if _asks_only_for_names(union)][:1]
-        unions = [union for union in unions if _key(union) not in map(_key, of_names)]
-        if unions:
-            return self._alternatives(value, unions)
+        if others := [union for union in unions if _key(union) not in map(_key, of_names)]:
+            return self._alternatives(value, others)
         schema = value_rules(list(value.parts))
         spellings = [self._examples.spellings[key] for key in map(id, value.parts) if key in self._examples.spellings]
         if spellings:
             schema = spelt_like(schema, spellings[0])
         for keyword in _TESTS:
             if given := _each(value.parts, keyword):
-                schema[keyword] = self.convert(given[-1], closed=False)
+                schema[keyword] = self._convert(given[-1:], _Value(closed=False))
         for kind, rules_for in (("object", self._object_rules), ("array", self._array_rules)):
             if kind in (types_of(schema) or [kind]) and (rules := rules_for(value, schema)):
                 schema |= rules
@@ -173,16 +170,16 @@ class Converter:
         return any(of_holder < self._rule_ids(branch) <= own for branch in holder[keyword])
 
     def _rule_ids(self, node: Any) -> set[int]:
-        return {id(part) for part in self._parts([node]) if not _RULES.isdisjoint(part)}
+        return set(_with_rules(self._parts([node])))
 
     def _alternatives(self, value: _Value, unions: list[Union]) -> Json:
         """Make `anyOf` of the first union. A document's `oneOf` often overlaps, and then would refuse good values."""
         holder, keyword = unions[0]
         around = replace(value, chosen=value.chosen | {_key(unions[0])})
-        if keyword == "oneOf" and not _asks_only_for_names(unions[0]):
-            around = replace(around, parts=(*around.parts, *self._exclusive_names(holder[keyword], value)))
         if len(unions) > 1 and math.prod(len(part[key]) for part, key in unions) > _MAX_COMBINATIONS:
             around = replace(value, parts=(*value.parts, _OPEN), chosen=value.chosen | set(map(_key, unions)))
+        elif keyword == "oneOf" and not _asks_only_for_names(unions[0]):
+            around = replace(around, parts=(*around.parts, *self._exclusive_names(holder[keyword], value)))
         branches = [branch for branch in holder[keyword] if branch is not False]
         if keyword == "anyOf" and value.closed:
             branches += self._mixture(branches)
@@ -237,7 +234,7 @@ class Converter:
             identifies = not value.is_body and (name in required or name in shown or _IDENTIFIER.fullmatch(name))
             if name not in read_only:
                 properties[name] = self._field(nodes, value, is_required=name in required)
-            elif any(part is _NOTHING for part in self._parts(nodes)):
+            elif _takes_nothing(self._parts(nodes)):
                 continue
             elif identifies or len(read_only) == len(fields):
                 properties[name] = with_hint(self._field(nodes, value), "Only to refer to one that exists.")
@@ -251,7 +248,7 @@ class Converter:
             if named := _fields(value.parts, keyword):
                 closed = value.closed and keyword == "patternProperties"
                 rules[keyword] = {
-                    name: self._field(nodes, value) if closed else self.convert(*nodes, closed=False)
+                    name: self._field(nodes, value) if closed else self._convert(nodes, _Value(closed=False))
                     for name, nodes in named.items()
                 }
         if needs := _fields(value.parts, "dependentRequired"):
@@ -267,7 +264,7 @@ class Converter:
         return rules
 
     def _field(self, nodes: list[Any], holder: _Value, *, is_required: bool = False) -> Json:
-        around = _Value((), holder.closed, holder.is_patch)
+        around = _Value(closed=holder.closed, is_patch=holder.is_patch)
         if (is_required or not holder.is_patch) and self._examples.nulls.isdisjoint(map(id, nodes)):
             return self._convert(nodes, around)
         # With a default, strict mode would have a model send null for a field that it means to leave alone.
@@ -276,7 +273,7 @@ class Converter:
     def _is_not_for_requests(self, nodes: list[Any]) -> bool:
         parts = self._parts(nodes)
         flags = _each(parts, "readOnly")
-        return is_true(flags[-1]) if flags else any(part is _NOTHING for part in parts)
+        return is_true(flags[-1]) if flags else _takes_nothing(parts)
 
     def _declare_mentioned(self, schema: Json) -> None:
         """Keep an object's closing from refusing a field that only one of its rules names."""
@@ -296,18 +293,26 @@ class Converter:
         if places and len(places[-1]) == 1 and not _each(value.parts, "prefixItems"):
             items += places.pop()  # A list of one is a common way to miswrite the schema of every item.
         if places:
-            rules["prefixItems"] = [self.convert(place, closed=value.closed) for place in places[-1]]
+            rules["prefixItems"] = [self._convert([place], _Value(closed=value.closed)) for place in places[-1]]
         choices = [choice for choice in schema.get("enum", ()) if choice is not None]
         if choices and "array" in types_of(schema) and not any(isinstance(choice, list) for choice in choices):
             del schema["enum"]  # These choices can only have been meant for the items.
             items.append({"enum": choices})
         if items:
-            rules["items"] = self.convert(*items, closed=value.closed)
+            rules["items"] = self._convert(items, _Value(closed=value.closed))
         return rules
+
+
+def _with_rules(parts: list[Json]) -> dict[int, Json]:
+    return {id(part): part for part in parts if not _RULES.isdisjoint(part)}
 
 
 def _each(parts: Any, keyword: str) -> list[Any]:
     return [part[keyword] for part in parts if part.get(keyword) is not None]
+
+
+def _takes_nothing(parts: list[Json]) -> bool:
+    return any(part is _NOTHING for part in parts)
 
 
 def _fields(parts: Any, keyword: str = "properties") -> dict[str, list[Any]]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from toolhost import Parameters, ToolDefinitionError, ToolValidationError
 from toolhost_openapi.reading.document import Json, as_dict, as_list, as_text, is_true
-from toolhost_openapi.reading.operations import is_binary_type
+from toolhost_openapi.reading.media_types import is_binary_type
 
 _TYPES = {
     **{name: name for name in ("string", "integer", "number", "boolean", "array", "object", "null")},
