@@ -167,9 +167,10 @@ def test_adding_again_replaces_the_document_and_keeps_the_address(configure, ser
 )
 def test_a_failed_add_writes_nothing(server, tmp_path, reply, cause):
     server.replies.append(reply)
+    before = set(tmp_path.iterdir())
     with pytest.raises(ToolhostError, match=cause):
         add("shop", server.url)
-    assert [path.name for path in tmp_path.iterdir()] == [".jj"]
+    assert set(tmp_path.iterdir()) == before
 
 
 def test_add_overwrites_no_other_file(document):
