@@ -10,11 +10,12 @@ from mcp.client.streamable_http import streamable_http_client
 from starlette.testclient import TestClient
 
 from toolhost import Settings
-from toolhost_mcp_bridge.serving import sessions, subscriptions
+from toolhost_mcp_bridge.serving import subscriptions
 from toolhost_mcp_bridge.serving.access import Access
 from toolhost_mcp_bridge.serving.endpoint import McpEndpoint
 from toolhost_mcp_bridge.serving.http import build_app
 from toolhost_mcp_bridge.serving.server import build_server
+from toolhost_mcp_bridge.serving.transport import sessions
 
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 
@@ -61,7 +62,7 @@ def test_a_caller_who_has_left_is_forgotten_and_can_come_back(endpoint, monkeypa
     with TestClient(build_app(endpoint)) as client:
         for _ in range(2):
             assert send(client, "ann", "initialize", HELLO).status_code == 200
-            eventually(lambda: not endpoint._sessions._kept)
+            eventually(lambda: not (endpoint.sessions._open or endpoint.sessions._counts))
 
 
 def test_a_caller_with_too_many_subscriptions_keeps_nobody_else_from_listening(endpoint, listen, monkeypatch):

@@ -1,6 +1,5 @@
 """The ASGI app: its routes, and CORS."""
 
-from sse_starlette.sse import AppStatus
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
@@ -15,8 +14,6 @@ from toolhost_mcp_bridge.serving.oauth import METADATA_PATH
 
 def build_app(endpoint: McpEndpoint, *, standing_streams: bool = False) -> Starlette:
     """Serve /mcp, /health and the OAuth metadata. GET is for `standing_streams`, which carry news outside a call."""
-    # Otherwise SIGTERM would cut the streams of calls in flight.
-    AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
 
     async def health(request: Request) -> Response:
         return JSONResponse({"status": "ok"})

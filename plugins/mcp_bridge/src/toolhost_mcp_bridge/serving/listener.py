@@ -50,7 +50,8 @@ def serve_http(
         endpoint.access = access
 
     def end_idle_streams() -> None:
-        endpoint.end_standing_streams()
+        if endpoint.sessions:
+            endpoint.sessions.end_streams()
         news.end_streams()
 
     async def main() -> None:

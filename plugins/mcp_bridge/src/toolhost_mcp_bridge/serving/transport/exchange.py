@@ -1,0 +1,120 @@
+"""One message on its way through the SDK's handlers, with the channel on which they reach its client."""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import anyio
+from mcp import MCPError, types
+from mcp.server.runner import ServerRunner, modern_error_data
+from mcp.shared.dispatcher import CallOptions, coerce_request_id
+from mcp.shared.exceptions import NoBackChannelError
+from mcp.shared.jsonrpc_dispatcher import progress_token_from_params
+from mcp.shared.message import ServerMessageMetadata
+from mcp.shared.transport_context import TransportContext
+from starlette.requests import Request
+
+from toolhost_mcp_bridge.passing import Json
+from toolhost_mcp_bridge.serving.transport.messages import error_message
+
+Post = Callable[[Json], Awaitable[None]]
+Params = Mapping[str, Any] | None
+_WITHDRAWING_SECONDS = 5
+
+
+class Questions:
+    """Our requests to one client, which wait for its answers."""
+
+    def __init__(self) -> None:
+        self._ids = itertools.count(1)
+        self._open: dict[types.RequestId, asyncio.Future[types.JSONRPCResponse | types.JSONRPCError]] = {}
+
+    async def ask(self, post: Post, method: str, params: Params) -> Json:
+        """Give the client's result, or raise its error. If the wait is cancelled, the question is withdrawn."""
+        number = next(self._ids)
+        self._open[number] = asyncio.get_running_loop().create_future()
+        try:
+            await post({**notification(method, params), "id": number})
+            answer = await self._open[number]
+        except asyncio.CancelledError:
+            with anyio.move_on_after(_WITHDRAWING_SECONDS, shield=True):
+                await post(notification("notifications/cancelled", {"requestId": number}))
+            raise
+        finally:
+            del self._open[number]
+        if isinstance(answer, types.JSONRPCError):
+            raise MCPError.from_error_data(answer.error)
+        return answer.result
+
+    def take(self, answer: types.JSONRPCResponse | types.JSONRPCError) -> None:
+        """Hand an answer to the request that waits for it, if one still does."""
+        waiting = None if answer.id is None else self._open.get(coerce_request_id(answer.id))
+        if waiting and not waiting.done():
+            waiting.set_result(answer)
+
+
+class Exchange:
+    """The SDK's `DispatchContext`. Without `questions`, the client can be told things, but not asked."""
+
+    def __init__(
+        self,
+        message: types.JSONRPCRequest | types.JSONRPCNotification,
+        post: Post,
+        request: Request | None = None,
+        questions: Questions | None = None,
+    ) -> None:
+        self.request_id = message.id if isinstance(message, types.JSONRPCRequest) else None
+        self.message_metadata = ServerMessageMetadata(request_context=request)
+        self.can_send_request = questions is not None
+        self._message, self._post, self._questions = message, post, questions
+        self._scope = anyio.CancelScope()
+
+    async def answer(self, runner: ServerRunner[Any]) -> Json | None:
+        """Run a request's handler. Give the message that answers it, or None if it was cancelled."""
+        try:
+            with self._scope:
+                result = await runner.on_request(self, self._message.method, self._message.params)
+                return {"jsonrpc": "2.0", "id": self.request_id, "result": result}
+            return None
+        except Exception as error:
+            return error_message(self.request_id, modern_error_data(error))
+        finally:
+            self.can_send_request = False
+
+    def cancel(self) -> None:
+        """Cancel the handler."""
+        self.cancel_requested.set()
+        self._scope.cancel()
+
+    @cached_property
+    def cancel_requested(self) -> anyio.Event:
+        """What is set when the request is cancelled."""
+        return anyio.Event()
+
+    @property
+    def transport(self) -> TransportContext:
+        """What the channel can do."""
+        return TransportContext(kind="toolhost", can_send_request=self.can_send_request)
+
+    async def notify(self, method: str, params: Params, opts: CallOptions | None = None) -> None:
+        """Send a notification with the request."""
+        await self._post(notification(method, params))
+
+    async def progress(self, progress: float, total: float | None = None, message: str | None = None) -> None:
+        """Report progress, if the request asked for that."""
+        if (token := progress_token_from_params(self._message.params)) is not None:
+            report = {"progressToken": token, "progress": progress, "total": total, "message": message}
+            await self.notify("notifications/progress", {key: it for key, it in report.items() if it is not None})
+
+    async def send_raw_request(self, method: str, params: Params, opts: CallOptions | None = None) -> Json:
+        """Ask the client something with the request."""
+        if not (self._questions and self.can_send_request):
+            raise NoBackChannelError(method)
+        return await self._questions.ask(self._post, method, params)
+
+
+def notification(method: str, params: Params) -> Json:
+    """Make a notification. JSON-RPC has no null for its params."""
+    return {"jsonrpc": "2.0", "method": method, **({"params": params} if params else {})}
