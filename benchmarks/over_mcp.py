@@ -67,8 +67,8 @@ def rows():
                     name: stack.enter_context(started(name, revision, http=transport == "HTTP")) for name in NAMES
                 }
                 times = interleaved({name: partial(calls, *server) for name, server in servers.items()}, ROUNDS)
-            for peer, target in [("mcp", 1.1), ("fastmcp", 1)]:
+            for peer, target in [("mcp", 0.8), ("fastmcp", 0.5)]:
                 yield Row(f"MCP call, {transport}, {revision}", times["toolhost"], peer, times[peer], target)
     times = interleaved({name: partial(first_list, name) for name in NAMES}, 3)
-    for peer, target in [("mcp", 0.8), ("fastmcp", None)]:
+    for peer, target in [("mcp", 0.8), ("fastmcp", 0.5)]:
         yield Row("First MCP list of 1,000 tools", times["toolhost"], peer, times[peer], target)

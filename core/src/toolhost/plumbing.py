@@ -18,6 +18,7 @@ from toolhost._results.encoding import compact_json
 from toolhost._secrets.known import mask_known
 from toolhost._secrets.names import is_secret_setting
 from toolhost._tools.masking import mask_secrets
+from toolhost._validation.fitting import schema_check
 
 if TYPE_CHECKING:
     from toolhost._execution.background import BackgroundLoop
@@ -42,6 +43,7 @@ __all__ = [
     "read_json_text",
     "read_time",
     "replacing",
+    "schema_check",
     "suggestion",
     "tool_matches",
     "warn",

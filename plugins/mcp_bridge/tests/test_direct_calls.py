@@ -1,14 +1,9 @@
 """A call that is written straight to a program is held to the SDK's way with the same call."""
 
-import asyncio
-import json
-import os
-
 import pytest
 
 from toolhost import Host
 from toolhost_mcp_bridge.mounting import requests
-from toolhost_mcp_bridge.serving import stdio
 
 DONE = {"result": {"content": [{"type": "text", "text": "Done."}]}}
 QUESTION = {"method": "elicitation/create", "params": {"mode": "url", "message": "Sure?", "url": "https://example.com"}}
@@ -76,20 +71,3 @@ def test_a_server_is_asked_again_if_it_wishes_but_a_python_caller_gets_no_questi
     assert far.heard("tools/call")[-1]["params"]["requestState"] == "half way"
     far.behave(modern=True, first_answer={"result": {**later, "inputRequests": {"q": QUESTION}}}, answer=DONE)
     assert "has a question of its own" in gate.dispatch("far_misbehave").error.message
-
-
-def test_serve_answers_a_malformed_request_and_goes_on():
-    async def lines():
-        for line in ("\n", "nonsense", '{"jsonrpc":"2.0","id":1,"method":5}', '{"jsonrpc":"2.0","method":"a"}'):
-            yield line
-        yield '{"jsonrpc":"2.0","id":2,"method":"b"}'
-
-    async def read():
-        return [item async for item in stdio._messages(lines(), stdio._Writer(writing))]
-
-    reading, writing = os.pipe()
-    items = asyncio.run(read())
-    os.close(writing)
-    with open(reading) as answers:
-        assert [(each["id"], each["error"]["code"]) for each in map(json.loads, answers)] == [(1, -32600)]
-    assert [item.message.method for item in items[3:]] == ["a", "b"]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
+from mcp import types
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -14,6 +15,7 @@ from toolhost.plumbing import NamedTokens, is_loopback
 from toolhost_identity import InvalidToken, ProviderError
 from toolhost_mcp_bridge.serving.caller import Caller
 from toolhost_mcp_bridge.serving.oauth import ProtectedResource
+from toolhost_mcp_bridge.serving.transport.messages import error_message
 from toolhost_mcp_bridge.settings import BridgeSettings, TokenSettings
 
 Authenticate = Callable[[Request], Awaitable[Caller | str | None]]
@@ -31,6 +33,20 @@ class Refused(Exception):
     def because(cls, status: int, problem: str, headers: dict[str, str] | None = None) -> "Refused":
         """Refuse with a sentence."""
         return cls(JSONResponse({"error": problem}, status, headers))
+
+    @classmethod
+    def with_error(
+        cls,
+        status: int,
+        problem: str,
+        request_id: types.RequestId | None = None,
+        *,
+        code: int = types.INVALID_REQUEST,
+        data: object = None,
+        headers: dict[str, str] | None = None,
+    ) -> "Refused":
+        """Refuse with a JSON-RPC error."""
+        return cls(JSONResponse(error_message(request_id, code, problem, data), status, headers))
 
 
 class Access:
@@ -105,7 +121,7 @@ class Access:
         """Say who sent a request, or None if nobody has to say. Raise `Refused` if it may not come in."""
         # Another ASGI server may have chosen the address, so it is checked for each request. A Unix socket has no port.
         address, port = request.scope.get("server") or ("", None)
-        if not (self._guarded or port is None or is_loopback(address)):
+        if not (self._guarded or self._address or port is None or is_loopback(address)):
             raise Refused.because(403, f"beyond loopback, the server needs {TOKEN_PREFIX}NAME")
         if response := await self._security.validate_request(request):
             raise Refused(response)

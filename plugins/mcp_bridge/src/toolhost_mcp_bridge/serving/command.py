@@ -49,7 +49,7 @@ def serve(
         advice = "allow opens these only by a pattern with a slash, such as */*"
         click.echo(safe_text(f"withheld by allow or deny: {', '.join(sorted(withheld))} ({advice})"), err=True)
     if not http:
-        from toolhost_mcp_bridge.serving.stdio import serve_stdio
+        from toolhost_mcp_bridge.serving.transport.stdio import serve_stdio
 
         return serve_stdio(host, out, reloader)
     from toolhost_mcp_bridge.serving.listener import serve_http

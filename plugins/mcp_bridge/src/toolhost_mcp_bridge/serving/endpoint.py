@@ -1,5 +1,6 @@
 """A request's way to the transport: who sent it, its body, and its scopes."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -8,17 +9,19 @@ from typing import Any
 import anyio
 from mcp import MCPError, types
 from mcp.server import Server
+from mcp.server.streamable_http import check_accept_headers
 from mcp.server.transport_security import DEFAULT_MAX_REQUEST_BODY_SIZE
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from toolhost import Host
+from toolhost.plumbing import compact_json
 from toolhost_mcp_bridge.serving.access import Access, Refused
 from toolhost_mcp_bridge.serving.beyond_tools import prompt_named, resource_at
 from toolhost_mcp_bridge.serving.caller import Caller
 from toolhost_mcp_bridge.serving.requester import CALLER_KEY, view_for
-from toolhost_mcp_bridge.serving.transport.messages import read_message, refusal
+from toolhost_mcp_bridge.serving.transport.messages import Malformed, read_message
 from toolhost_mcp_bridge.serving.transport.responder import Responder
 from toolhost_mcp_bridge.serving.transport.sessions import Sessions
 from toolhost_mcp_bridge.serving.transport.stateless import is_handshake, serve_alone
@@ -57,7 +60,7 @@ class McpEndpoint:
         access = self.access
         caller = request.scope[CALLER_KEY] = await access.admit(request)
         body = await _read_body(request)
-        message = read_message(request, body) if request.method == "POST" else None
+        message = _message_in(request, body) if request.method == "POST" else None
         if caller and isinstance(message, types.JSONRPCRequest):
             await self._check_scopes(access, caller, request, message)
         responder = Responder(request, send)
@@ -93,7 +96,7 @@ class McpEndpoint:
             await view.scoped(allow=[], source="mcp").adispatch(name, arguments)  # This logs the refusal.
             challenge = access.challenge(request, error="insufficient_scope", scope=" ".join(scopes))
             problem = f"{name} is not allowed without the scope {scopes[-1]}"
-            raise refusal(403, problem, message.id, code=types.INVALID_PARAMS, headers=challenge)
+            raise Refused.with_error(403, problem, message.id, code=types.INVALID_PARAMS, headers=challenge)
 
 
 def _call_in(request: types.JSONRPCRequest, host: Host, view: Host) -> tuple[str, Any] | None:
@@ -110,18 +113,35 @@ def _call_in(request: types.JSONRPCRequest, host: Host, view: Host) -> tuple[str
     return None
 
 
+def _message_in(request: Request, body: bytes) -> types.JSONRPCMessage:
+    # A page can post other types to any site without asking it first.
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise Refused.with_error(400, "the Content-Type must be application/json")
+    if not all(check_accept_headers(request)):
+        raise Refused.with_error(406, "the client must accept both application/json and text/event-stream")
+    try:
+        return read_message(body)
+    except Malformed as malformed:
+        raise Refused(Response(compact_json(malformed.answer), 400, media_type="application/json")) from None
+
+
 async def _read_body(request: Request) -> bytes:
     """Read a body that keeps coming, and is not too large."""
-    body, ends = bytearray(), anyio.current_time() + _BODY_SECONDS
     declared = request.headers.get("content-length", "")
-    _check_size(int(declared) if declared.isdecimal() else 0)
-    with anyio.move_on_after(SILENCE_SECONDS) as waiting:
-        async for chunk in request.stream():
-            body += chunk
-            _check_size(len(body))
-            waiting.deadline = min(ends, anyio.current_time() + SILENCE_SECONDS)
-        return bytes(body)
-    raise Refused.because(408, "the request's body did not arrive in time", {"Connection": "close"})
+    size = int(declared) if declared.isdecimal() else None
+    _check_size(size or 0)
+    body, loop = bytearray(), asyncio.get_running_loop()
+    ends = loop.time() + _BODY_SECONDS
+    try:
+        async with asyncio.timeout(SILENCE_SECONDS) as waiting:
+            async for chunk in request.stream():
+                body += chunk
+                _check_size(len(body))
+                if len(body) != size:
+                    waiting.reschedule(min(ends, loop.time() + SILENCE_SECONDS))
+    except TimeoutError:
+        raise Refused.because(408, "the request's body did not arrive in time", {"Connection": "close"}) from None
+    return bytes(body)
 
 
 def _check_size(size: int) -> None:

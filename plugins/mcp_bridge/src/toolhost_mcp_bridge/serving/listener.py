@@ -11,7 +11,7 @@ from typing import Any
 import click
 import uvicorn
 from starlette.applications import Starlette
-from uvicorn.protocols.http.auto import AutoHTTPProtocol
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from toolhost import Host, Settings
 from toolhost.plumbing import listen
@@ -83,13 +83,17 @@ def _is_no_cancellation(record: logging.LogRecord) -> bool:
     return not cancelled and "CancelledError" not in str(record.msg)
 
 
-class _ImpatientProtocol(AutoHTTPProtocol):  # type: ignore[misc, valid-type]
-    """uvicorn would wait for ever for a request's headers, the body of a refused one, or a client to read."""
+class _ImpatientProtocol(H11Protocol):
+    """uvicorn would wait for ever for a request's headers, the body of a refused one, or a client to read.
+
+    httptools is quicker than h11, but it sets no limit to the headers, and loses the body of a request that offers an
+    upgrade to HTTP/2, as Java's client does.
+    """
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self._patience = self.loop.call_later(SILENCE_SECONDS, self._close_if_idle)
-        self._unread = 0
+        self._idle_since, self._unread = self.loop.time(), 0
+        self._idle_check = self.loop.call_later(SILENCE_SECONDS, self._close_if_idle)
         self._reading_check = self.loop.call_later(_UNREAD_SECONDS, self._drop_if_not_reading)
 
     def resume_writing(self) -> None:
@@ -97,14 +101,13 @@ class _ImpatientProtocol(AutoHTTPProtocol):  # type: ignore[misc, valid-type]
         super().resume_writing()
 
     def on_response_complete(self) -> None:
-        self._patience.cancel()
-        self._patience = self.loop.call_later(SILENCE_SECONDS, self._close_if_idle)
+        self._idle_since = self.loop.time()
         super().on_response_complete()
 
-    def connection_lost(self, error: Exception | None) -> None:
-        self._patience.cancel()
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._idle_check.cancel()
         self._reading_check.cancel()
-        super().connection_lost(error)
+        super().connection_lost(exc)
 
     def _drop_if_not_reading(self) -> None:
         before, self._unread = self._unread, self.transport.get_write_buffer_size()
@@ -113,7 +116,11 @@ class _ImpatientProtocol(AutoHTTPProtocol):  # type: ignore[misc, valid-type]
             self.transport.abort()  # Closing would wait for the rest to be read.
 
     def _close_if_idle(self) -> None:
-        if self.cycle is None or self.cycle.response_complete:
+        is_idle = self.cycle is None or self.cycle.response_complete
+        patience = self._idle_since + SILENCE_SECONDS - self.loop.time() if is_idle else SILENCE_SECONDS
+        if patience > 0:
+            self._idle_check = self.loop.call_later(patience, self._close_if_idle)
+        else:
             self.transport.close()
 
 

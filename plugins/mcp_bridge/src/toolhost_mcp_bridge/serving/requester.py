@@ -26,7 +26,7 @@ from toolhost_mcp_bridge.serving.open_questions import OpenQuestions
 from toolhost_mcp_bridge.serving.outbox import Outbox
 
 Context = ServerRequestContext[Any]
-CALLER_KEY = "toolhost.caller"  # This is its place in a request's ASGI scope.
+CALLER_KEY = "toolhost.caller"  # Its place in a request's ASGI scope, and in the state of a session with a stream.
 _IDEMPOTENCY_KEY, _SESSION = "toolhost/idempotency_key", "toolhost/session"
 
 

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from toolhost import Result, Tool, ToolInfo
 from toolhost.formats import definitions, mcp_result
-from toolhost.plumbing import compact_json, warn
+from toolhost.plumbing import compact_json, schema_check, warn
 from toolhost_mcp_bridge.passing import META_KEY, QUESTION_KINDS, Json, Reply
 from toolhost_mcp_bridge.serving.requester import Requester
 
@@ -46,18 +46,13 @@ def raise_if_a_capability_lacks(requester: Requester, result: Result) -> None:
 def _fits(tool: Tool[..., Any], structured: Any) -> bool:
     try:
         return _output_check(tool)(structured)
-    except Exception:  # A mounted server's schema may be one that jsonschema can't apply. Its client must judge.
+    except Exception:  # A mounted server's schema may be one that can't be applied. Its client must judge.
         return True
 
 
 def _output_check(tool: Tool[..., Any]) -> Callable[[Any], bool]:
     if tool not in _OUTPUT_CHECKS:
-        import jsonschema
-        import referencing
-
-        schema = definitions([tool], "mcp")[0].get("outputSchema", {})
-        validator = jsonschema.validators.validator_for(schema)(schema, registry=referencing.Registry())
-        _OUTPUT_CHECKS[tool] = validator.is_valid
+        _OUTPUT_CHECKS[tool] = schema_check(definitions([tool], "mcp")[0].get("outputSchema", {}))
     return _OUTPUT_CHECKS[tool]
 
 

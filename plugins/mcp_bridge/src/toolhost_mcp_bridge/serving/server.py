@@ -7,13 +7,15 @@ from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.context import CallNext, HandlerResult, ServerMiddleware
+from mcp.shared.inbound import x_mcp_header_map
 from pydantic_core import to_json
 
-from toolhost import Host, ToolhostError
+from toolhost import Host, Tool, ToolhostError
 from toolhost_mcp_bridge.passing import SERVING_LOOPS, Json
 from toolhost_mcp_bridge.serving import beyond_tools
 from toolhost_mcp_bridge.serving.definitions import capabilities, instructions
@@ -26,6 +28,7 @@ from toolhost_mcp_bridge.tracing import is_traced
 
 _LARGE_RESULT_BYTES = 10_000
 _LAST_SECONDS = 1
+_HAS_HEADERS: WeakKeyDictionary[Tool[..., Any], bool] = WeakKeyDictionary()
 
 
 def build_server(host: Host, caller: str | None = None, subscriptions: Subscriptions | None = None) -> Server[Any]:
@@ -54,7 +57,7 @@ def build_server(host: Host, caller: str | None = None, subscriptions: Subscript
 
     def input_schema(name: str) -> Json | None:
         with suppress(KeyError, ToolhostError):
-            return host.tool_info(name).tool.schema
+            return _schema_with_headers(host.tool_info(name).tool)
         return None
 
     async def introduce(ctx: Context, call_next: CallNext) -> HandlerResult:
@@ -112,6 +115,13 @@ async def _call_tool(
     if len(to_json(result.value)) > _LARGE_RESULT_BYTES:  # Checking it would hold up the other requests.
         return await asyncio.to_thread(call_result, result, info, reply)
     return call_result(result, info, reply)
+
+
+def _schema_with_headers(tool: Tool[..., Any]) -> Json | None:
+    """Give a tool's schema if it has arguments that go in headers too. Few do, and each call would search it again."""
+    if tool not in _HAS_HEADERS:
+        _HAS_HEADERS[tool] = bool(x_mcp_header_map(tool.schema))
+    return tool.schema if _HAS_HEADERS[tool] else None
 
 
 def _if_traced(make_span: ServerMiddleware[Any], context: Context, call_next: CallNext) -> Awaitable[HandlerResult]:

@@ -22,7 +22,7 @@ from mcp.server.subscriptions import (
 from toolhost_mcp_bridge.passing import Json, Watch
 from toolhost_mcp_bridge.serving.beyond_tools import answer_with, beside, offered, resource_at
 from toolhost_mcp_bridge.serving.outbox import Outbox
-from toolhost_mcp_bridge.serving.requester import Context, Requester, connection_of
+from toolhost_mcp_bridge.serving.requester import CALLER_KEY, Context, Requester, connection_of, view_for
 
 _MAX_STREAMS_OF_ONE = _MAX_ADDRESSES = 1000
 
@@ -129,12 +129,13 @@ class Subscriptions:
 
 
 async def _subscribe(requester: Requester, uri: str, watch: Watch) -> None:
-    """Take a subscription through the gate. It falls silent if a reload takes it from the caller."""
+    """Take a subscription through the gate. It falls silent if a reload or a new token takes it from the caller."""
     reading, address = resource_at(requester.served.host, requester.host, uri)
     name = beside(reading, "resources/subscribe")
 
     def tell() -> None:
-        if name in requester.host.unlisted_tools:
+        listener = connection_of(requester.context).state.get(CALLER_KEY)
+        if name in (view_for(listener, requester.served.host) if listener else requester.host).unlisted_tools:
             watch.tell()
 
     requester.watch = Watch(tell, watch.ended)

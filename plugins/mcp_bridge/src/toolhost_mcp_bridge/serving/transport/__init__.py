@@ -1,5 +1,4 @@
-"""MCP's Streamable HTTP, in front of the SDK's handlers.
+"""MCP's two transports, stdio and Streamable HTTP, in front of the SDK's handlers.
 
-The SDK's own transport spends several tasks and streams on each request, which cost more than the whole gate. Here a
-request is answered in the task that it came in.
+The SDK's own pass each request through several tasks and streams, which cost more than the whole gate. Here it has one.
 """

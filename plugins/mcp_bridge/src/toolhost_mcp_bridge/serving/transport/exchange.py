@@ -2,12 +2,14 @@
 
 import asyncio
 import itertools
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Any
 
 import anyio
 from mcp import MCPError, types
+from mcp.server import Server
+from mcp.server.connection import Connection
 from mcp.server.runner import ServerRunner, modern_error_data
 from mcp.shared.dispatcher import CallOptions, coerce_request_id
 from mcp.shared.exceptions import NoBackChannelError
@@ -17,10 +19,9 @@ from mcp.shared.transport_context import TransportContext
 from starlette.requests import Request
 
 from toolhost_mcp_bridge.passing import Json
-from toolhost_mcp_bridge.serving.transport.messages import error_message
+from toolhost_mcp_bridge.serving.transport.messages import Params, error_message, notification
 
 Post = Callable[[Json], Awaitable[None]]
-Params = Mapping[str, Any] | None
 _WITHDRAWING_SECONDS = 5
 
 
@@ -62,26 +63,28 @@ class Exchange:
         self,
         message: types.JSONRPCRequest | types.JSONRPCNotification,
         post: Post,
-        request: Request | None = None,
+        http: Request | None = None,
         questions: Questions | None = None,
     ) -> None:
         self.request_id = message.id if isinstance(message, types.JSONRPCRequest) else None
-        self.message_metadata = ServerMessageMetadata(request_context=request)
-        self.can_send_request = questions is not None
+        self.message_metadata = ServerMessageMetadata(request_context=http)
         self._message, self._post, self._questions = message, post, questions
         self._scope = anyio.CancelScope()
+        self._has_ended = False
 
-    async def answer(self, runner: ServerRunner[Any]) -> Json | None:
+    async def answer(self, server: Server[Any], connection: Connection) -> Json | None:
         """Run a request's handler. Give the message that answers it, or None if it was cancelled."""
+        runner = ServerRunner(server, connection, None)
         try:
             with self._scope:
                 result = await runner.on_request(self, self._message.method, self._message.params)
                 return {"jsonrpc": "2.0", "id": self.request_id, "result": result}
             return None
-        except Exception as error:
-            return error_message(self.request_id, modern_error_data(error))
+        except Exception as failure:
+            error = modern_error_data(failure)  # It tells the client nothing of an unforeseen one.
+            return error_message(self.request_id, error.code, error.message, error.data)
         finally:
-            self.can_send_request = False
+            self._has_ended = True
 
     def cancel(self) -> None:
         """Cancel the handler."""
@@ -94,13 +97,19 @@ class Exchange:
         return anyio.Event()
 
     @property
+    def can_send_request(self) -> bool:
+        """Whether the client can be asked."""
+        return self._questions is not None and not self._has_ended
+
+    @property
     def transport(self) -> TransportContext:
         """What the channel can do."""
         return TransportContext(kind="toolhost", can_send_request=self.can_send_request)
 
     async def notify(self, method: str, params: Params, opts: CallOptions | None = None) -> None:
         """Send a notification with the request."""
-        await self._post(notification(method, params))
+        if not self._has_ended:
+            await self._post(notification(method, params))
 
     async def progress(self, progress: float, total: float | None = None, message: str | None = None) -> None:
         """Report progress, if the request asked for that."""
@@ -110,11 +119,6 @@ class Exchange:
 
     async def send_raw_request(self, method: str, params: Params, opts: CallOptions | None = None) -> Json:
         """Ask the client something with the request."""
-        if not (self._questions and self.can_send_request):
+        if self._questions is None or self._has_ended:
             raise NoBackChannelError(method)
         return await self._questions.ask(self._post, method, params)
-
-
-def notification(method: str, params: Params) -> Json:
-    """Make a notification. JSON-RPC has no null for its params."""
-    return {"jsonrpc": "2.0", "method": method, **({"params": params} if params else {})}

@@ -1,61 +1,63 @@
-"""Reading a posted JSON-RPC message, and wording an error."""
+"""Reading a JSON-RPC message, and writing one."""
 
+import json
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from mcp import types
-from mcp.server.streamable_http import check_accept_headers
 from mcp.shared.dispatcher import as_request_id
 from pydantic import ValidationError
 from pydantic_core import from_json
-from starlette.requests import Request
-from starlette.responses import JSONResponse
 
 from toolhost_mcp_bridge.passing import Json
-from toolhost_mcp_bridge.serving.access import Refused
+
+Params = Mapping[str, Any] | None
 
 
-def read_message(request: Request, body: bytes) -> types.JSONRPCMessage:
-    """Give the one message of a POST, or raise `Refused`."""
-    # A page can send other types to any site without asking it first.
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        raise refusal(400, "the Content-Type must be application/json")
-    if not all(check_accept_headers(request)):
-        raise refusal(406, "the client must accept both application/json and text/event-stream")
+class Malformed(Exception):
+    """Some text is no message. If `is_request`, its sender waits for the `answer`."""
+
+    def __init__(self, data: Any, code: int, problem: str) -> None:
+        self.is_request = _is_request(data)
+        self.answer = error_message(as_request_id(data["id"]) if self.is_request else None, code, problem)
+
+
+def read_message(text: str | bytes) -> types.JSONRPCMessage:
+    """Give the one message in a text, or raise `Malformed`."""
     try:
-        data = from_json(body)
+        data = from_json(text)
     except ValueError as error:
-        raise refusal(400, f"the body is not JSON: {error}", code=types.PARSE_ERROR) from None
-    is_request = _is_request(data)
+        raise Malformed(_read_leniently(text), types.PARSE_ERROR, f"this is not valid JSON: {error}") from None
     try:
-        if is_request:
+        if _is_request(data):
             return types.JSONRPCRequest.model_validate(data, by_name=False)
         return types.jsonrpc_message_adapter.validate_python(data, by_name=False)
     except ValidationError:
-        request_id = as_request_id(data["id"]) if is_request else None
-        raise refusal(400, "the body must be one JSON-RPC message", request_id) from None
+        raise Malformed(data, types.INVALID_REQUEST, "this is not one JSON-RPC message") from None
+
+
+def _read_leniently(text: str | bytes) -> Any:
+    """Python's parser also takes half of a surrogate pair, so it may find the id that the answer needs."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return None
 
 
 def _is_request(data: Any) -> bool:
     """A request with a faulty id is owed an error, but some clients give a notification the id null."""
     if not (isinstance(data, dict) and "id" in data and "method" in data):
         return False
-    return as_request_id(data["id"]) is not None or not str(data["method"]).startswith("notifications/")
+    is_news = isinstance(data["method"], str) and data["method"].startswith("notifications/")
+    return not is_news or as_request_id(data["id"]) is not None
 
 
-def error_message(request_id: types.RequestId | None, error: types.ErrorData) -> Json:
+def notification(method: str, params: Params) -> Json:
+    """Make a notification. JSON-RPC has no null for its params."""
+    return {"jsonrpc": "2.0", "method": method, **({"params": params} if params else {})}
+
+
+def error_message(request_id: types.RequestId | None, code: int, problem: str, data: Any = None) -> Json:
     """Make the answer to a request that failed."""
-    return {"jsonrpc": "2.0", "id": request_id, "error": error.model_dump(mode="json", exclude_none=True)}
-
-
-def refusal(
-    status: int,
-    problem: str,
-    request_id: types.RequestId | None = None,
-    *,
-    code: int = types.INVALID_REQUEST,
-    data: Any = None,
-    headers: dict[str, str] | None = None,
-) -> Refused:
-    """Refuse with a JSON-RPC error."""
     error = types.ErrorData(code=code, message=problem, data=data)
-    return Refused(JSONResponse(error_message(request_id, error), status, headers))
+    return {"jsonrpc": "2.0", "id": request_id, "error": error.model_dump(mode="json", exclude_none=True)}

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import anyio
-from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.types import Send
 
+from toolhost.plumbing import compact_json
 from toolhost_mcp_bridge.passing import Json
 
 _QUICK_SECONDS = 0.05  # A request that ends sooner is spared the task that attends to its client.
@@ -43,7 +43,7 @@ class Responder:
             self._has_ended = True
             if self._is_stream:
                 return await self._stream(_event(message) if message else b"", more=False)
-            body = to_json(message, inf_nan_mode="null") if message else b""
+            body = compact_json(message).encode() if message else b""
             headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), *self.headers]
             with suppress(OSError):  # Some ASGI servers raise it once the client has gone.
                 await self._send({"type": "http.response.start", "status": status, "headers": headers})
@@ -86,5 +86,7 @@ class Responder:
 
 
 def _event(message: Json) -> bytes:
-    # Some clients would end a line at a character such as U+2028.
-    return b"event: message\r\ndata: %s\r\n\r\n" % to_json(message, ensure_ascii=True, inf_nan_mode="null")
+    data = compact_json(message)
+    for character in "\x85\u2028\u2029":  # Some clients would end a line there.
+        data = data.replace(character, f"\\u{ord(character):04x}")
+    return f"event: message\r\ndata: {data}\r\n\r\n".encode()

@@ -1,4 +1,4 @@
-"""Handshake clients' sessions. Nobody can use another caller's, or use up their number."""
+"""Handshake clients' sessions over HTTP. Nobody can use another caller's, or use up their number."""
 
 import asyncio
 import secrets
@@ -9,94 +9,54 @@ from typing import Any
 
 from mcp import types
 from mcp.server import Server
-from mcp.server.connection import Connection
-from mcp.server.runner import ServerRunner, aclose_shielded
 from mcp.server.streamable_http import MCP_SESSION_ID_HEADER, REQUEST_CANCELLED, check_accept_headers
-from mcp.shared.dispatcher import CallOptions
-from mcp.shared.exceptions import NoBackChannelError
-from mcp.shared.jsonrpc_dispatcher import cancelled_request_id_from_params
 
 from toolhost_mcp_bridge.passing import Json
-from toolhost_mcp_bridge.serving.transport.exchange import Exchange, Params, Questions, notification
-from toolhost_mcp_bridge.serving.transport.messages import error_message, refusal
+from toolhost_mcp_bridge.serving.access import Refused
+from toolhost_mcp_bridge.serving.requester import CALLER_KEY
+from toolhost_mcp_bridge.serving.transport.conversation import Conversation
+from toolhost_mcp_bridge.serving.transport.messages import error_message
 from toolhost_mcp_bridge.serving.transport.responder import Responder
 
 _MAX_SESSIONS, _MAX_SESSIONS_OF_ONE = 10_000, 1_000
 _IDLE_SECONDS = 30 * 60
-_CANCELLED = types.ErrorData(code=REQUEST_CANCELLED, message="the request was cancelled")
 
 
 class _Session:
-    """To the SDK, this is the channel for what is sent outside any request."""
-
     def __init__(self, server: Server[Any], caller: str | None) -> None:
         self.id, self.caller = secrets.token_hex(16), caller
-        self.connection = Connection.for_loop(self, session_id=self.id)
+        self.conversation = Conversation(server, self._tell)
         self.requests, self.last_used = 0, time.monotonic()
-        self._runner = ServerRunner(server, self.connection, None)
-        self._questions = Questions()
-        self._running: set[Exchange] = set()
-        self._standing: Responder | None = None
-        self._stream_ends = asyncio.Event()
+        self.stream_ends = asyncio.Event()
+        self._stream: Responder | None = None
 
     async def take(self, message: types.JSONRPCMessage, responder: Responder) -> None:
-        if isinstance(message, types.JSONRPCRequest):
-            return await self._answer(message, responder)
-        if not isinstance(message, types.JSONRPCNotification):
-            self._questions.take(message)
-        elif message.method == "notifications/cancelled":
-            self._cancel(cancelled_request_id_from_params(message.params))
-        else:
-            exchange = Exchange(message, self._post, responder.request)
-            await self._runner.on_notify(exchange, message.method, message.params)
-        await responder.end(status=202)
+        if not isinstance(message, types.JSONRPCRequest):
+            await self.conversation.take(message, responder.request)
+            return await responder.end(status=202)
+        with responder.attending(lambda: None):  # In these revisions, to leave is not to cancel.
+            answer = await self.conversation.answer(message, responder.post, responder.request)
+            await responder.end(answer or error_message(message.id, REQUEST_CANCELLED, "the request was cancelled"))
 
-    async def _answer(self, request: types.JSONRPCRequest, responder: Responder) -> None:
-        exchange = Exchange(request, responder.post, responder.request, self._questions)
-        self._running.add(exchange)
-        try:
-            with responder.attending(lambda: None):  # In these revisions, to leave is not to cancel.
-                await responder.end(await exchange.answer(self._runner) or error_message(request.id, _CANCELLED))
-        finally:
-            self._running.discard(exchange)
-
-    def _cancel(self, request_id: types.RequestId | None) -> None:
-        for exchange in self._running:
-            if str(exchange.request_id) == str(request_id):  # Some clients send a number back as text.
-                exchange.cancel()
-
-    async def stand(self, responder: Responder) -> None:
+    async def stream(self, responder: Responder) -> None:
         """Serve the stream on which the client waits for news."""
         if not check_accept_headers(responder.request)[1]:
-            raise refusal(406, "the client must accept text/event-stream")
-        if self._standing:
-            raise refusal(409, "this session has a stream already")
-        self._standing, self._stream_ends = responder, asyncio.Event()
+            raise Refused.with_error(406, "the client must accept text/event-stream")
+        if self._stream:
+            raise Refused.with_error(409, "this session has a stream already")
+        self._stream, self.stream_ends = responder, asyncio.Event()
+        self.conversation.connection.state[CALLER_KEY] = responder.request.scope[CALLER_KEY]
         try:
-            with responder.attending(self._stream_ends.set):
+            with responder.attending(self.stream_ends.set):
                 await responder.post()
-                await self._stream_ends.wait()
+                await self.stream_ends.wait()
                 await responder.end()
         finally:
-            self._standing = None
+            self._stream = None
 
-    def end_stream(self) -> None:
-        self._stream_ends.set()
-
-    def cancel_all(self) -> None:
-        self.end_stream()
-        for exchange in self._running:
-            exchange.cancel()
-
-    async def notify(self, method: str, params: Params, opts: CallOptions | None = None) -> None:
-        await self._post(notification(method, params))
-
-    async def send_raw_request(self, method: str, params: Params, opts: CallOptions | None = None) -> Json:
-        raise NoBackChannelError(method)  # Each of our questions goes with a request.
-
-    async def _post(self, message: Json) -> None:
-        if self._standing:
-            await self._standing.post(message)
+    async def _tell(self, message: Json) -> None:
+        if self._stream:
+            await self._stream.post(message)
 
 
 class Sessions:
@@ -119,17 +79,17 @@ class Sessions:
                 self._drop(session)
                 await responder.end()
             else:
-                await session.stand(responder)
+                await session.stream(responder)
         finally:
             session.requests, session.last_used = session.requests - 1, time.monotonic()
-            if not session.connection.initialize_accepted:
+            if not session.conversation.connection.initialize_accepted:
                 self._drop(session)
             await self._close_if_done(session)
 
     def end_streams(self) -> None:
         """End the streams on which clients wait for news, since they would hold up a shutdown."""
         for session in self._open.values():
-            session.end_stream()
+            session.stream_ends.set()
 
     async def expire(self) -> None:
         """End each session that has been idle too long, and all of them when this is cancelled."""
@@ -144,12 +104,12 @@ class Sessions:
         if named is not None:
             session = self._open.get(named)
             if session is None or session.caller != caller:
-                raise refusal(404, "there is no such session; initialize a new one")
+                raise Refused.with_error(404, "there is no such session; initialize a new one")
             return session
         if not (isinstance(message, types.JSONRPCRequest) and message.method == "initialize"):
-            raise refusal(400, "the header Mcp-Session-Id is missing; initialize a session first")
+            raise Refused.with_error(400, "the header Mcp-Session-Id is missing; initialize a session first")
         if len(self._open) >= _MAX_SESSIONS or (caller is not None and self._counts[caller] >= _MAX_SESSIONS_OF_ONE):
-            raise refusal(503, "too many sessions are open", message.id, code=types.INTERNAL_ERROR)
+            raise Refused.with_error(503, "too many sessions are open", message.id, code=types.INTERNAL_ERROR)
         session = _Session(self._server, caller)
         self._open[session.id] = session
         self._counts[caller] += 1
@@ -167,9 +127,9 @@ class Sessions:
             self._counts[session.caller] -= 1
             if not self._counts[session.caller]:  # An issuer may know any number of callers.
                 del self._counts[session.caller]
-            session.cancel_all()
+            session.stream_ends.set()
+            session.conversation.cancel_all()
 
     async def _close_if_done(self, session: _Session) -> None:
-        """Its subscriptions end after its last request, which might otherwise add one."""
         if session.id not in self._open and not session.requests:
-            await aclose_shielded(session.connection)
+            await session.conversation.close()

@@ -1,11 +1,10 @@
-"""Requests that stand alone: those of the newest revision, and a handshake client's where no sessions are kept."""
+"""HTTP requests that stand alone: the newest revision's, and a handshake client's where no sessions are kept."""
 
 from typing import Any
 
 from mcp import types
 from mcp.server import Server
 from mcp.server.connection import Connection
-from mcp.server.runner import ServerRunner
 from mcp.shared import inbound
 from mcp.types import methods
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
@@ -14,7 +13,6 @@ from starlette.datastructures import Headers
 
 from toolhost_mcp_bridge.serving.access import Refused
 from toolhost_mcp_bridge.serving.transport.exchange import Exchange
-from toolhost_mcp_bridge.serving.transport.messages import refusal
 from toolhost_mcp_bridge.serving.transport.responder import Responder
 
 _GENERAL_CODES = (types.PARSE_ERROR, types.INVALID_REQUEST, types.INVALID_PARAMS)
@@ -30,17 +28,17 @@ async def serve_alone(server: Server[Any], message: types.JSONRPCMessage | None,
     headers = responder.request.headers
     version, is_newer = _version_in(headers), not is_handshake(headers)
     if message is None:
-        raise refusal(405, "without a session, only POST is served", headers={"Allow": "POST"})
+        raise Refused.with_error(405, "without a session, only POST is served", headers={"Allow": "POST"})
     if not isinstance(message, types.JSONRPCRequest):
         if is_newer and (rejection := inbound.unsupported_protocol_version_rejection(version)):
             raise _refusal(rejection, None)
         if is_newer and not isinstance(message, types.JSONRPCNotification):
-            raise refusal(400, f"in {version}, a client posts no responses")
+            raise Refused.with_error(400, f"in {version}, a client posts no responses")
         return await responder.end(status=202)  # It could only be about another request, perhaps another caller's.
     connection = _connection(server, message, headers) if is_newer else Connection.from_envelope(version, None, None)
     exchange = Exchange(message, responder.post, responder.request)
     with responder.attending(exchange.cancel):
-        answer = await exchange.answer(ServerRunner(server, connection, None))
+        answer = await exchange.answer(server, connection)
         error = answer.get("error") if answer and is_newer else None
         await responder.end(answer, _status(error["code"], message, version) if error else 200)
 
@@ -52,7 +50,7 @@ def _version_in(headers: Headers) -> str:
 def _connection(server: Server[Any], request: types.JSONRPCRequest, headers: Headers) -> Connection:
     """Read who the client is. A proxy may have gone by the headers, so they must say what the body does."""
     if name := inbound.find_duplicated_routing_header(headers.items()):
-        raise refusal(400, f"the header {name} is given twice", request.id, code=types.HEADER_MISMATCH)
+        raise Refused.with_error(400, f"the header {name} is given twice", request.id, code=types.HEADER_MISMATCH)
     route = inbound.classify_inbound_request({"method": request.method, "params": request.params}, headers=headers)
     if isinstance(route, inbound.InboundLadderRejection):
         raise _refusal(route, request.id)
@@ -74,7 +72,7 @@ def _argument_mismatch(
 
 def _refusal(rejection: inbound.InboundLadderRejection, request_id: types.RequestId | None) -> Refused:
     status = inbound.ERROR_CODE_HTTP_STATUS[rejection.code]
-    return refusal(status, rejection.message, request_id, code=rejection.code, data=rejection.data)
+    return Refused.with_error(status, rejection.message, request_id, code=rejection.code, data=rejection.data)
 
 
 def _status(code: int, request: types.JSONRPCRequest, version: str) -> int:
