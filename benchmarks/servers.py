@@ -3,6 +3,8 @@
 import os
 import sys
 
+from pydantic import BaseModel
+
 
 def add(a: int, b: int) -> int:
     """Add two numbers."""
@@ -12,6 +14,19 @@ def add(a: int, b: int) -> int:
 def note() -> str:
     """Give a note of about a kilobyte."""
     return "Buy milk. " * 100
+
+
+class Item(BaseModel):
+    """One item of a basket."""
+
+    name: str
+    count: int
+    price: float
+
+
+def restock(items: list[Item]) -> list[Item]:
+    """Give each item four times over."""
+    return items * 4
 
 
 def many_tools(count):
@@ -39,6 +54,8 @@ def serve_peer(peer, port=None):
         server = FastMCP("b")
     for func in many_tools(int(os.environ["BENCH_TOOLS"])):
         server.tool()(func)
+    if os.environ.get("BENCH_LARGE"):
+        server.tool()(restock)
     if os.environ.get("BENCH_RESOURCE"):
         server.resource("note://today")(note)
     server.run(**http)
@@ -52,4 +69,5 @@ elif "BENCH_TOOLS" in os.environ:
     @hookimpl
     def toolhost_register_tools():
         """Offer the tools."""
-        return [tool(func, read_only=True) for func in many_tools(int(os.environ["BENCH_TOOLS"]))]
+        large = [restock] if os.environ.get("BENCH_LARGE") else []
+        return [tool(func, read_only=True) for func in [*many_tools(int(os.environ["BENCH_TOOLS"])), *large]]

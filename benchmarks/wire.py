@@ -35,7 +35,7 @@ class Wire:
         self._headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
         if revision == HANDSHAKE:
             self.request("initialize", protocolVersion=revision, capabilities={}, clientInfo=_CLIENT)
-            self._send({"method": "notifications/initialized"})
+            self._send(*self.prepare("notifications/initialized"), is_request=False)
 
     def reconnect(self):
         """Drop an idle connection, which the server may have closed."""
@@ -44,20 +44,24 @@ class Wire:
 
     def request(self, method, **params):
         """Send a request, and give its result."""
+        text = self._send(*self.prepare(method, **params))
+        return json.loads(text[text.index("{") :])["result"]
+
+    def prepare(self, method, **params):
+        """Give a message's body and headers."""
+        headers = self._headers | ({} if method == "initialize" else {"MCP-Protocol-Version": self._revision})
         if self._revision == MODERN:
             meta = {"protocolVersion": MODERN, "clientCapabilities": {}, "clientInfo": _CLIENT}
             params["_meta"] = {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}
-            self._headers |= {"Mcp-Method": method, "Mcp-Name": params.get("name") or params.get("uri", "")}
-        text = self._send({"id": next(self._ids), "method": method, "params": params})
-        return json.loads(text[text.index("{") :])["result"]
+            headers |= {"Mcp-Method": method, "Mcp-Name": params.get("name") or params.get("uri", "")}
+        numbered = {} if method.startswith("notifications/") else {"id": next(self._ids)}
+        return json.dumps({"jsonrpc": "2.0", **numbered, "method": method, "params": params}), headers
 
-    def _send(self, message):
-        body = json.dumps({"jsonrpc": "2.0", **message})
+    def _send(self, body, headers, *, is_request=True):
         if not self._http:
             print(body, file=self._process.stdin, flush=True)
-            return self._process.stdout.readline() if "id" in message else ""
-        version = {} if message["method"] == "initialize" else {"MCP-Protocol-Version": self._revision}
-        self._http.request("POST", "/mcp", body.encode(), self._headers | version)
+            return self._process.stdout.readline() if is_request else ""
+        self._http.request("POST", "/mcp", body.encode(), headers)
         response = self._http.getresponse()
         if session := response.getheader("Mcp-Session-Id"):
             self._headers["Mcp-Session-Id"] = session

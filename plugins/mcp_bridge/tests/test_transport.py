@@ -42,7 +42,7 @@ def host(make_host):
     schema = {"type": "object", "properties": {"zone": {"type": "string", "x-mcp-header": "Zone"}}}
     routed = Tool("routed", "Go.", lambda zone="": zone, schema, read_only=True)
     odd = tool(lambda: 1, name="odd", description="Half of \ud83d.", read_only=True)
-    return make_host([echo, routed, odd, tool(lambda: "sent", name="send")])
+    return make_host([echo, routed, odd, tool(lambda: "sent", name="send")], log="tool_calls.log")
 
 
 @pytest.fixture

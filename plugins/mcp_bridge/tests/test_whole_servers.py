@@ -119,7 +119,8 @@ def callers(listen):
     """Serve a host over HTTP, and connect one client for each person."""
 
     async def by_header(request):
-        return Caller(request.headers["user"])
+        user = request.headers["user"]
+        return Caller(user, allow=["far_*"] if (user, request.method) == ("Narrowed", "GET") else None)
 
     @asynccontextmanager
     async def connect(host, *people, era="legacy"):
@@ -250,7 +251,14 @@ def test_a_blob_is_searched_in_any_encoding(mount, far):
 
 def test_a_blob_with_nothing_to_mask_keeps_its_bytes(mount, far):
     host, image = mount(REDACT), b"\x89PNG\r\n\x1a\n\0\0\0\r\xe9a@b.c\xff"
-    for data in (b"", image, bytes(range(1, 256)), bytes(32), b"\xff\xfeodd", "\ufeff\U0001f600\r\n".encode("utf-16-be")):
+    for data in (
+        b"",
+        image,
+        bytes(range(1, 256)),
+        bytes(32),
+        b"\xff\xfeodd",
+        "\ufeff\U0001f600\r\n".encode("utf-16-be"),
+    ):
         far.behave(whole=True, contents={"blob": base64.b64encode(data).decode()})
         assert base64.b64decode(read(host).blob) == data
 
@@ -496,6 +504,21 @@ def test_callers_with_a_server_each_share_nothing(mount, far, callers):
 
     asyncio.run(main())
     assert bob.heard == []
+
+
+def test_a_stream_whose_token_opens_less_hears_nothing_of_its_sessions_subscriptions(mount, callers):
+    host, ann, narrowed = mount(script={"notices": [UPDATE]}), Person(), Person("Narrowed")
+
+    async def main():
+        async with callers(host, narrowed, ann) as clients:
+            for client in clients:
+                await subscribe(client)
+            for count in (1, 2):
+                await clients[1].call_tool("far_misbehave")
+                await until(lambda count=count: len(ann.heard) == count)
+
+    asyncio.run(main())
+    assert narrowed.heard == []
 
 
 def test_a_callers_own_token_is_used_and_hidden_everywhere(mount, far):

@@ -2,7 +2,8 @@
 
 import asyncio
 import itertools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +23,7 @@ from toolhost_mcp_bridge.passing import Json
 from toolhost_mcp_bridge.serving.transport.messages import Params, error_message, notification
 
 Post = Callable[[Json], Awaitable[None]]
+_Answer = asyncio.Future[types.JSONRPCResponse | types.JSONRPCError]
 _WITHDRAWING_SECONDS = 5
 
 
@@ -30,24 +32,17 @@ class Questions:
 
     def __init__(self) -> None:
         self._ids = itertools.count(1)
-        self._open: dict[types.RequestId, asyncio.Future[types.JSONRPCResponse | types.JSONRPCError]] = {}
+        self._open: dict[types.RequestId, _Answer] = {}
 
-    async def ask(self, post: Post, method: str, params: Params) -> Json:
-        """Give the client's result, or raise its error. If the wait is cancelled, the question is withdrawn."""
+    @contextmanager
+    def opened(self) -> Iterator[tuple[int, _Answer]]:
+        """Give a new request's id, and its answer to come."""
         number = next(self._ids)
         self._open[number] = asyncio.get_running_loop().create_future()
         try:
-            await post({**notification(method, params), "id": number})
-            answer = await self._open[number]
-        except asyncio.CancelledError:
-            with anyio.move_on_after(_WITHDRAWING_SECONDS, shield=True):
-                await post(notification("notifications/cancelled", {"requestId": number}))
-            raise
+            yield number, self._open[number]
         finally:
             del self._open[number]
-        if isinstance(answer, types.JSONRPCError):
-            raise MCPError.from_error_data(answer.error)
-        return answer.result
 
     def take(self, answer: types.JSONRPCResponse | types.JSONRPCError) -> None:
         """Hand an answer to the request that waits for it, if one still does."""
@@ -70,6 +65,7 @@ class Exchange:
         self.message_metadata = ServerMessageMetadata(request_context=http)
         self._message, self._post, self._questions = message, post, questions
         self._scope = anyio.CancelScope()
+        self._unanswered: set[int] = set()
         self._has_ended = False
 
     async def answer(self, server: Server[Any], connection: Connection) -> Json | None:
@@ -85,6 +81,8 @@ class Exchange:
             return error_message(self.request_id, error.code, error.message, error.data)
         finally:
             self._has_ended = True
+            for number in list(self._unanswered):  # Whoever asked may be cancelled only after the stream has ended.
+                await self._withdraw(number)
 
     def cancel(self) -> None:
         """Cancel the handler."""
@@ -121,4 +119,21 @@ class Exchange:
         """Ask the client something with the request."""
         if self._questions is None or self._has_ended:
             raise NoBackChannelError(method)
-        return await self._questions.ask(self._post, method, params)
+        with self._questions.opened() as (number, answering):
+            self._unanswered.add(number)
+            try:
+                await self._post({**notification(method, params), "id": number})
+                answer = await answering
+                self._unanswered.discard(number)
+            finally:
+                await self._withdraw(number)
+        if isinstance(answer, types.JSONRPCError):
+            raise MCPError.from_error_data(answer.error)
+        return answer.result
+
+    async def _withdraw(self, number: int) -> None:
+        """Have the client take down a question, unless it has answered."""
+        if number in self._unanswered:
+            self._unanswered.remove(number)
+            with anyio.move_on_after(_WITHDRAWING_SECONDS, shield=True):
+                await self._post(notification("notifications/cancelled", {"requestId": number}))
