@@ -23,6 +23,7 @@ from toolhost_agent.run import Run
 from toolhost_agent.saving.checkpoints import Checkpoints
 from toolhost_agent.saving.record import Progress
 from toolhost_agent.saving.resuming import why_not_resumable
+from toolhost_agent.session import Session
 from toolhost_agent.settings import AgentSettings
 from toolhost_agent.today import time_zone, with_today
 from toolhost_agent.turn import REPEAT, Turn
@@ -56,15 +57,22 @@ class Agent:
         self._whole_host = host
         self._may_use_private: bool | None = True if allow_private else None
         self._offered: dict[str, Tool[..., Any]] | None = None
-        self.messages: list[Json] = []
-        self._first_run: Run | None = None
-        self._session: str | None = None
+        self._session = Session()
         self._options = {"max_steps": max_steps, "allow_private": allow_private, "system": system, "timezone": timezone}
         self._max_steps = settings.max_steps if max_steps is None else max_steps
         self._system = settings.system if system is None else system
         self._zone = time_zone(timezone or settings.timezone)
         self._today: date | None = None
         self._follow_reload()
+
+    @property
+    def messages(self) -> list[Json]:
+        """The conversation so far, in the model's format."""
+        return self._session.messages
+
+    @messages.setter
+    def messages(self, messages: list[Json]) -> None:
+        self._session.messages = messages
 
     def ask(self, question: str) -> Run:
         """Run the loop until the model answers. If it doesn't, raise `AgentError`, which may be `ApprovalPending`."""
@@ -172,8 +180,8 @@ class Agent:
                 await mode.call(self._adopt, progress)
                 if prepare and progress.turn:
                     await mode.call(prepare, self._whole_host, progress.turn)
-            run, messages, overflowed = progress.run, progress.messages, False
-            known = progress.start if run_id is None else len(messages)
+            run, overflowed = progress.run, False
+            known = progress.start if run_id is None else len(progress.messages)
             try:
                 if run.answer is not None:
                     yield Event("text", run, run.answer)
@@ -184,12 +192,7 @@ class Agent:
                 error.run, overflowed = run, error.code == "context_overflow"
                 raise
             finally:
-                messages += progress.turn.messages() if progress.turn else []
-                run.messages = list(messages)
-                if overflowed or (not run.calls and run.answer is None):
-                    del messages[known:]  # A chat can then go on after a question or a result that was too long.
-                if messages is not self.messages:
-                    self.messages += messages[known:]
+                self._session.end(progress, known, overflowed=overflowed)
         yield Event("end", run)
 
     async def _loop(
@@ -303,17 +306,11 @@ class Agent:
             self._accept(turn.reply, progress)
 
     def _begin(self, question: str | None, mode: Mode) -> Progress:
-        """Async runs may overlap, so each has a copy of the conversation, and adds its part when it ends."""
         run = Run(uuid.uuid4().hex[:16], self.model.label, withheld=self.withheld)
-        # A conversation is one session, since the model still has what its earlier runs have read.
-        first = self._first_run
-        if first is None or (not self.messages and (first.answer is not None or isinstance(mode, Blocking))):
-            self._first_run, self._session = run, run.id
-        messages = self.messages if isinstance(mode, Blocking) else list(self.messages)
-        messages.append({"role": "user", "content": question})
+        messages = self._session.begin(run, question, may_overlap=isinstance(mode, Awaiting))
         caller, approver = self.host.caller, self.host.approver_plugin
         start, private = len(messages) - 1, self._offers_private()
-        session = self.host.session or self._session
+        session = self.host.session or self._session.id
         return Progress(
             run, messages, start, self.model.format, caller, approver, private, session, options=self._options
         )
@@ -327,9 +324,8 @@ class Agent:
             raise AgentError(f"run {run.id} can't go on here, and is kept as it was: {problem}", "not_resumable")
         run.model, run.withheld, saved.options = self.model.label, self.withheld, self._options
         saved.session = self.host.session or saved.session
-        self._first_run, self._session = run, saved.session or run.id
         saved.has_private |= self._offers_private()
-        self.messages = list(saved.messages)
+        self._session.adopt(saved)
 
     def _offers_private(self) -> bool:
         return any(tool.private for tool in self.host.tools.values())
