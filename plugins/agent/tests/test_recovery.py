@@ -267,6 +267,39 @@ def test_a_written_call_is_not_streamed(model, server, host):
     assert [event.text for event in events if event.kind == "text"] == ['{"found": 1}']
 
 
+def in_pieces(text, size, **last):
+    lines = [{"message": {"content": text[n : n + size]}, "done": False} for n in range(0, len(text), size)]
+    return [json.dumps(line).encode() + b"\n" for line in [*lines, {"message": last, "done": True}]]
+
+
+def streamed(server, host):
+    return "".join(event.text for event in Agent(host, connect("ollama:m", server.url)).stream("q"))
+
+
+SECRET_CALL = '{"name": "search", "arguments": {"query": "hunter2"}}'
+
+
+@pytest.mark.parametrize("size", [1, 7, 1000])
+def test_a_call_that_is_written_after_prose_is_not_streamed(server, host, size):
+    server.turns = [in_pieces(f"I will look. <tool_call>{SECRET_CALL}</tool_call>", size), DONE]
+    assert streamed(server, host) == "I will look. Done."
+
+
+@pytest.mark.parametrize("call", [SECRET_CALL, f"[TOOL_CALLS]{SECRET_CALL}", "<function=search>hunter2"])
+def test_a_call_that_is_written_beside_a_real_one_is_not_streamed(server, host, call):
+    real = [{"function": {"name": "search", "arguments": {"query": "tea"}}}]
+    text = f"I will look. {call}"
+    server.turns = [in_pieces(text, 2, tool_calls=real), {**made("search", query="jam"), "text": text}, DONE]
+    assert streamed(server, host) == "I will look. I will look. Done."
+
+
+@pytest.mark.parametrize("answer", ['It gave {"found": 1}, so yes.', "1 <to 2 [A] { b } <", "`a` is {", "[1] Tea"])
+@pytest.mark.parametrize("size", [1, 1000])
+def test_an_answer_that_might_have_been_a_call_is_streamed_whole(server, host, answer, size):
+    server.turns = [in_pieces(answer, size)]
+    assert streamed(server, host) == answer
+
+
 def test_ask_says_why_it_asks_again(server, invoke):
     lines = [{"message": {"content": piece}, "done": False} for piece in (" ", "{", written("search")["text"][1:])]
     stream = [json.dumps(line).encode() + b"\n" for line in [*lines, {"done": True}]]

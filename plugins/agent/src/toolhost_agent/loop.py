@@ -241,8 +241,9 @@ class Agent:
         await mode.call(self._take_reply, reply, step, progress)
         if run.answer is not None:
             await checkpoints.save(progress)
-        if reply.text and not prose.has_passed and (progress.turn or run.answer is not None):
-            yield Event("text", run, reply.text)
+        is_answer = run.answer is not None
+        if (is_answer or progress.turn) and (text := prose.rest(reply.text, is_answer=is_answer)):
+            yield Event("text", run, text)
 
     def _take_reply(self, reply: Reply, step: Step, progress: Progress) -> None:
         """Decide what a reply is. Nothing runs at the last step, since the model could not hear what came of it."""

@@ -12,24 +12,39 @@ _OBJECT = re.compile(
 )
 _OBJECT_START = re.compile(r'\{\s*"(name|arguments)"\s*:')
 _UNREAD = re.compile(r'"name"|<function[=_]')
+_MAY_BE_A_CALL = re.compile(rf"""{_TAG.pattern}|{{\s*["']""")
+_UNDECIDED = re.compile(r"(<[a-z_]{0,9}|\[[A-Z_]{0,10}|\{\s*)\Z")
 
 
 class ProseFilter:
-    """Passes a streamed text on, unless it begins as calls do. Such a text can be judged only when it is whole."""
+    """Passes a streamed text on, up to where a call may begin.
+
+    The rest can be judged only when it is whole, and a written call has its secrets unmasked.
+    """
 
     def __init__(self) -> None:
-        self._beginning = ""
-        self.has_passed = False
+        self._held = ""
+        self._has_passed = self._has_stopped = False
 
     def feed(self, piece: str) -> str:
         """Take the next piece, and give what may be shown now."""
-        if self.has_passed:
-            return piece
-        if is_data(self._beginning):
+        text = self._held = self._held + piece
+        if self._has_stopped or (not self._has_passed and text.strip() in ("", "`")):
             return ""
-        self._beginning += piece
-        self.has_passed = self._beginning.strip() not in ("", "`") and not is_data(self._beginning)
-        return self._beginning if self.has_passed else ""
+        if not self._has_passed and is_data(text):
+            self._has_stopped = True
+            return ""
+        call = _MAY_BE_A_CALL.search(text)
+        self._has_passed, self._has_stopped = True, call is not None
+        end = found.start() if (found := call or _UNDECIDED.search(text)) else len(text)
+        self._held = text[end:]
+        return text[:end]
+
+    def rest(self, whole: str, *, is_answer: bool) -> str:
+        """Give what is still to be shown of a reply's text. Only an answer is shown with a call in it."""
+        if is_answer or not has_a_call(whole):
+            return self._held if self._has_passed else whole
+        return "" if self._has_passed else ProseFilter().feed(whole)
 
 
 def is_data(text: str) -> bool:
