@@ -122,19 +122,49 @@ def test_if_the_sdk_stops_keeping_notes_no_call_runs(framework, shop, monkeypatc
     assert shop.ran == []
 
 
-def test_a_conversation_is_one_session(framework, shop):
+def take_turn(source, host, memory, *calls):
+    """Run a reply that makes some calls, each a tool and an id. Give the session of the last to end."""
     from agents.testing import ScriptedModel, assistant_message, function_call
 
     from toolhost_frameworks.openai_agents import tools
 
+    reply = [function_call(name, {}, call_id=id) for name, id in calls]
+    model = ScriptedModel([reply, [assistant_message("Done")]])
+    agent, settings = (
+        agents.Agent("desk", model=model, tools=tools(source, host=host)),
+        agents.RunConfig(tracing_disabled=True),
+    )
+    asyncio.run(agents.Runner.run(agent, "Hello", session=memory, run_config=settings))
+    return audit_lines(host)[-1]["session"]
+
+
+@pytest.mark.parametrize("start", ["call_3f9a1c07be5", "D681PevK"])
+def test_a_conversation_is_one_session(framework, shop, start):
     host, chat = shop.open(), agents.SQLiteSession("chat")
-    turns = [
-        [[function_call("my_orders", {}, call_id=f"call_3f9a1c07be5{number}")], [assistant_message("Done")]]
-        for number in "123"
-    ]
-    agent = agents.Agent("desk", model=ScriptedModel([step for turn in turns for step in turn]), tools=tools(host))
-    for memory in (chat, chat, None):
-        settings = agents.RunConfig(tracing_disabled=True)
-        asyncio.run(agents.Runner.run(agent, "My orders?", session=memory, run_config=settings))
-    first, second, other = (line["session"] for line in audit_lines(host))
+    first, second, other = (
+        take_turn(host, host, memory, ("my_orders", f"{start}{n}")) for n, memory in enumerate([chat, chat, None])
+    )
     assert first == second != other
+
+
+@pytest.mark.parametrize("id", ["call_0", "functions.my_orders:0"])
+def test_conversations_with_numbered_calls_share_no_session(framework, shop, id):
+    host = shop.open()
+    assert take_turn(host, host, None, ("my_orders", id)) != take_turn(host, host, None, ("my_orders", id))
+
+
+def test_a_session_outlasts_a_change_of_view(framework, shop):
+    host, chat = shop.open(), agents.SQLiteSession("chat")
+    first = take_turn(host, host, chat, ("my_orders", "call_3f9a1c07be51"))
+    assert take_turn(host.scoped(allow=["echo"]), host, chat, ("echo", "call_3f9a1c07be52")) == first
+
+
+def test_a_session_does_not_depend_on_which_view_comes_first(framework, shop):
+    async def view(context):
+        if getattr(agents.get_current_span().span_data, "name", None) == "my_orders":
+            await asyncio.sleep(0.02)
+        return host
+
+    host, chat = shop.open(), agents.SQLiteSession("chat")
+    first = take_turn(view, host, chat, ("my_orders", "call_3f9a1c07be51"), ("echo", "call_3f9a1c07be52"))
+    assert take_turn(view, host, chat, ("echo", "call_3f9a1c07be53")) == first
