@@ -1,5 +1,7 @@
 """What is particular to pydantic-ai."""
 
+import asyncio
+
 import pytest
 
 from toolhost.testing import audit_lines
@@ -61,3 +63,30 @@ def test_an_edit_of_a_forwarded_call_may_change_only_its_arguments(framework, sh
     assert "refund" not in run.offered
     framework.resume(host, run, edit={"name": name, "arguments": {"amount": 4}})
     assert shop.ran == ran
+
+
+def listed(tools, deps):
+    from pydantic_ai import RunContext
+    from pydantic_ai.models.test import TestModel
+    from pydantic_ai.usage import RunUsage
+
+    found = asyncio.run(tools.get_tools(RunContext(deps=deps, model=TestModel(), usage=RunUsage())))
+    return {name: each.tool_def for name, each in found.items()}
+
+
+def test_one_toolset_lists_each_view_as_it_is_now(framework, shop, make_host):
+    from toolhost_frameworks.pydantic_ai import toolset
+
+    host, tools = shop.open(), toolset(lambda ctx: ctx.deps)
+    changed = make_host([host.tools["quote"].replace(description="Quote anew.")])
+    assert "refund" in listed(tools, host)
+    assert list(listed(tools, host.scoped(allow=["quote"]))) == ["quote"]
+    assert listed(tools, changed)["quote"].description == "Quote anew."
+
+
+def test_a_schema_that_one_run_edits_is_not_the_next_runs(framework, shop):
+    from toolhost_frameworks.pydantic_ai import toolset
+
+    tools = toolset(shop.open())
+    listed(tools, None)["quote"].parameters_json_schema["properties"].clear()
+    assert "amount" in listed(tools, None)["quote"].parameters_json_schema["properties"]

@@ -8,16 +8,17 @@ import asyncio
 import threading
 from base64 import b64encode
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypedDict
 from weakref import WeakKeyDictionary
 
-from langchain_core.runnables import RunnableConfig, RunnableLambda, ensure_config
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER, END, START
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import StateGraph
 from langgraph.runtime import get_runtime
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 from toolhost import ConfigError, Result
 from toolhost.plumbing import install_command
@@ -95,7 +96,7 @@ async def arun_in_subgraph(step: Step) -> Reply:
             saved = (
                 await _configurable()[CONFIG_KEY_CHECKPOINTER].aget_tuple(_checkpoint()) if _has_bare_answer() else None
             )
-            reply: Reply = (await _GRAPH.ainvoke(_fresh(), _config(step, saved), **_options()))["reply"]
+            reply: Reply = (await _ASYNC_GRAPH.ainvoke(_fresh(), _config(step, saved), **_options()))["reply"]
             return reply
         finally:
             siblings.remove(ended)
@@ -161,14 +162,14 @@ def _options() -> dict[str, Any]:
     return {"durability": "async"} if _configurable().get(CONFIG_KEY_CHECKPOINTER) else {}
 
 
-def _call(state: _State, config: RunnableConfig) -> _State:
+def _call(state: _State, config: RunnableConfig) -> Command[str]:
     step = _answered(state, config["configurable"][_STEP])
-    return _ending(step.run()) if isinstance(step, Step) else step
+    return _going_on(_ending(step.run()) if isinstance(step, Step) else step)
 
 
-async def _acall(state: _State, config: RunnableConfig) -> _State:
+async def _acall(state: _State, config: RunnableConfig) -> Command[str]:
     step = _answered(state, config["configurable"][_STEP])
-    return _ending(await step.arun()) if isinstance(step, Step) else step
+    return _going_on(_ending(await step.arun()) if isinstance(step, Step) else step)
 
 
 def _answered(state: _State, step: Step) -> Step | _State:
@@ -189,6 +190,11 @@ def _ending(outcome: Result | Pause) -> _State:
     return _State(reply=reply_to(outcome)) if isinstance(outcome, Result) else _State(pause=dict(outcome))
 
 
+def _going_on(update: _State) -> Command[str]:
+    """A conditional edge would do, but it costs every call a runnable and a trip to a thread."""
+    return Command(update=update, goto=END if update.get("reply") else "note")
+
+
 def _note(state: _State, config: RunnableConfig) -> _State:
     """Let the queue's decision find this thread. If that came too early, nobody else will answer the pause."""
     configurable, pause = config["configurable"], state["pause"]
@@ -200,16 +206,15 @@ def _wait(state: _State) -> _State:
     return _State(answer=interrupt(state["pause"]))
 
 
-def _build() -> Any:
+def _build(call: Callable[..., Any]) -> Any:
     graph = StateGraph(_State)
-    graph.add_node("call", RunnableLambda(_call, afunc=_acall))
+    graph.add_node("call", call)
     graph.add_node("note", _note)
     graph.add_node("wait", _wait)
     graph.add_edge(START, "call")
-    graph.add_conditional_edges("call", lambda state: END if state["reply"] else "note")
     graph.add_conditional_edges("note", lambda state: "wait" if state["answer"] is None else "call")
     graph.add_edge("wait", "call")
     return graph.compile(name="toolhost")
 
 
-_GRAPH = _build()
+_GRAPH, _ASYNC_GRAPH = _build(_call), _build(_acall)
