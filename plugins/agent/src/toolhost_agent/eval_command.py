@@ -9,7 +9,7 @@ import click
 
 from toolhost import CommandContext, ConfigError, Host, safe_text
 from toolhost_agent.comparison import compare
-from toolhost_agent.examined import Examined
+from toolhost_agent.conversations import Examined
 from toolhost_agent.eval_report import report
 from toolhost_agent.evals import Case, Score, judge, read_cases
 from toolhost_agent.score_files import read_scores, scores_as_data
