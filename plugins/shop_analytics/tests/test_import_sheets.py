@@ -338,6 +338,11 @@ def test_dates_without_times_are_not_taken_for_sales_at_midnight(imported, time,
     assert ("no times of day" in ask("get_sales_breakdown", by="hour", **MARCH)["note"]) == is_said
 
 
+def test_dates_without_times_have_no_best_hour(imported):
+    ask = imported(sheet(HEADER, "1,2026-03-02,Mug,1,5"), *MAP, *NEW_YORK)
+    assert ask("get_sales_breakdown", by="hour", **MARCH)["best"] is None
+
+
 def test_an_absurd_amount_is_no_crash(imported):
     ask = imported(sheet(HEADER, "1,2026-02-02,Mug,1,0.01", "2,2026-03-02,Mug,1E14,1E14"), *MAP)
     assert ask("get_sales", **MARCH)["revenue"] == pytest.approx(1e28)

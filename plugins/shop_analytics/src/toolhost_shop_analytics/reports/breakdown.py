@@ -49,7 +49,8 @@ def breakdown(db: ShopDB, by: Grouping, window: Window) -> Breakdown:
     revenue = sum((totals.revenue for totals in summary.totals.values()), Decimal(0))
     if not any(totals.orders for totals in summary.totals.values()):
         notes.say("No paid orders in this period.")
-    if by == "hour" and _has_only_dates(db, summary):
+    lacks_hours = by == "hour" and _has_only_dates(db, summary)
+    if lacks_hours:
         notes.say(
             "Every sale is dated at midnight, so the data seems to have no times of day, and the hours mean nothing."
         )
@@ -68,7 +69,7 @@ def breakdown(db: ShopDB, by: Grouping, window: Window) -> Breakdown:
         by=by,
         currency=db.currency,
         revenue=domain.money(revenue),
-        best=best and _shown(db, best),
+        best=_shown(db, best) if best and not lacks_hours else None,
         rows=rows,
         note=notes.text(),
     )
