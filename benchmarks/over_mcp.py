@@ -25,18 +25,8 @@ def started(name, revision, *, http=False, tools=1):
     """Start a server, and connect."""
     port = free_port() if http else None
     if name == "toolhost":
-        arguments = [
-            "-m",
-            "toolhost",
-            "--load",
-            SERVERS,
-            "--allow",
-            "add_*",
-            "--allow",
-            "restock",
-            "serve",
-            *["--http", "--port"] * http,
-        ]
+        allowed = ["--allow", "add_*", *["--allow", "restock"] * (tools == 1)]
+        arguments = ["-m", "toolhost", "--load", SERVERS, *allowed, "serve", *["--http", "--port"] * http]
     else:
         arguments = [SERVERS, name]
     output = subprocess.DEVNULL if http else subprocess.PIPE

@@ -15,7 +15,7 @@ from pathlib import Path
 from measure import HEADER
 
 # `all_on` is last, since it turns tracing on for good.
-SECTIONS = ["in_process", "payloads", "repair", "building", "commands", "over_mcp", "gateway", "all_on"]
+SECTIONS = ["in_process", "payloads", "repair", "building", "commands", "over_mcp", "gateway", "frameworks", "all_on"]
 PEERS = ["mcp", "fastmcp", "openai-agents", "pydantic-ai-slim", "llm"]
 QUIET_PEERS = {
     "FASTMCP_CHECK_FOR_UPDATES": "off",
