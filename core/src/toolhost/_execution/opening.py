@@ -48,11 +48,11 @@ def _is_the_value(made: object, kind: Any) -> bool:
     while hasattr(kind, "__supertype__"):
         kind = kind.__supertype__
     kind = getattr(kind, "__origin__", kind)
-    if not isinstance(kind, type):
+    if not isinstance(kind, type) or kind in type(made).__mro__:
         return True
     # Where a type has no members to go by, only a mock or a proxy passes, by having any member that is asked for.
     members = [name for name in dir(kind) if not name.startswith("_")] or ["any_member"]
-    return kind in type(made).__mro__ or all(hasattr(made, name) for name in members)
+    return all(hasattr(made, name) for name in members)
 
 
 @asynccontextmanager
