@@ -1,6 +1,8 @@
 """What a cached credential adds to a call over loopback HTTP: uv run python benchmarks/credentials.py
 
 Each kind calls one small API, in turns with the same call that has a fixed token in its table.
+
+A `login` is read from the store again once it is a second old, so a caller who calls less often pays for that read.
 """
 
 import json

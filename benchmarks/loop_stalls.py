@@ -1,4 +1,7 @@
-"""How long one large MCP call keeps the server's event loop from other requests: python benchmarks/loop_stalls.py"""
+"""How long one large MCP call keeps the server's event loop from other requests: python benchmarks/loop_stalls.py
+
+The times are taken in process, and are the best of three runs.
+"""
 
 import asyncio
 import json

@@ -1,6 +1,8 @@
 """What a configured API adds to a command: uv run python benchmarks/openapi.py GITEA_JSON
 
 GITEA_JSON is the document that a Gitea serves at /swagger.v1.json. A small server on loopback stands in for it.
+
+Each time is a whole process's, with every operation configured and deferred, beside a command with no toolhost.toml.
 """
 
 import json

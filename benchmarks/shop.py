@@ -1,4 +1,11 @@
-"""Importing large shops, and `get_sales` on them beside an earlier release. The argument is that release's Python."""
+"""Importing large shops, and `get_sales` on them beside an earlier release. The argument is that release's Python.
+
+git worktree add ../released aa76094 && uv sync --directory ../released
+uv run python benchmarks/shop.py ../released/.venv/bin/python
+
+The shops are generated, with 200 products, 60 days of orders and 1 to 4 items in each. Each import runs once. Each call
+has a process of its own, its time is the median of three rounds, and all must give the same answer.
+"""
 
 import csv
 import json
