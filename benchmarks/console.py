@@ -4,7 +4,7 @@ Give `queue` or `log` to run one part.
 
 A time is the console's CPU time on SQLite, as the median of the rounds. 400 requests of 50 callers go through the gate,
 and the rest are copies of their rows. The log is one generated megabyte of calls to 200 tools, with a torn line,
-repeated over four weeks and read from the page cache. Each first page has a new filter, so no earlier search answers it.
+repeated over four weeks and read from the page cache. Each first page has a new filter, so that it is not cached.
 """
 
 import json

@@ -1,6 +1,6 @@
 """A gateway's CPU time for a call that it passes on, among 10 tools and among 300, and for a resource's read.
 
-Its client is a bare one on stdio or on HTTP, and its server is the SDK's, on stdio. Only the gateway's process is counted.
+Its client is a bare one on stdio or on HTTP, and its server is the SDK's, on stdio. Only the gateway is counted.
 A read gives 1,000 characters. Run as a script, this is FastMCP's proxy: gateway.py TOOLS [PORT]
 """
 

@@ -2,7 +2,7 @@
 
 uv run --group peers --group embeddings python benchmarks/tool_search.py FOLDER_OF_TOOLE
 
-Recall is the mean share of a query's labelled tools that are among the five found. The timed set repeats the tools under
+Recall is the mean share of a query's labelled tools among the five found. The timed set repeats the tools under
 numbered names, with three parameters each. A time is that of a whole `search_tools` call in process, with the gate and
 the audit line, once the index is built. The model's 8-bit weights are quickest on a processor with AVX-512 VNNI.
 """
