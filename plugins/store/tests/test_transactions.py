@@ -49,6 +49,26 @@ def test_writers_with_one_lock_take_turns(notes, url):
     assert notes().all() == [f"{number:03}" for number in range(100)]
 
 
+def test_writers_that_share_any_lock_take_turns(notes, url):
+    def add_next(locks):
+        with store.writing(*locks) as transaction:
+            [(count,)] = transaction.execute("SELECT count(*) FROM toolhost_notes")
+            transaction.execute("INSERT INTO toolhost_notes VALUES (?)", [f"{count:03}"])
+
+    store = notes()
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(add_next, ["ab", "ba", "bc", "ca"] * 15))
+    assert store.all() == [f"{number:03}" for number in range(60)]
+
+
+def test_a_file_is_synced_unless_the_transaction_says_otherwise(notes):
+    store, wanted, found = notes(), [True, False, False, True, True], []
+    for synced in wanted:
+        with store.writing("all", synced=synced) as transaction:
+            found.append(transaction.execute("PRAGMA synchronous") == [(2,)])
+    assert found == wanted
+
+
 def test_a_reader_does_not_wait_for_a_writer(notes, url):
     store = notes()
     with store.writing("all") as transaction:

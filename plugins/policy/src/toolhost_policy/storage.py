@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from toolhost_policy.expressions.facts import Facts
 
 _PRUNE_EVERY_SECONDS = 3600
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
 # A sum is text, since SQLite has no exact decimals. Times are Unix times.
 TABLES = Tables(
     "policy",
@@ -87,10 +88,10 @@ def names_redis(settings: Settings) -> bool:
 
 def whose(call: "Call | Facts", host: Host) -> list[object]:
     """Tell a caller from all others: two issuers, or two tenants, may each have an alice."""
-    telling = telling_attributes(host)
+    telling = telling_attributes(host) if call.attributes else []
     return [call.caller, {name: call.attributes[name] for name in telling if name in call.attributes}]
 
 
 def digest(*parts: object) -> str:
     """Name a row by what it is about, whatever text that holds."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_SORTED_JSON.encode(parts).encode()).hexdigest()[:32]

@@ -40,11 +40,11 @@ class Database(Protocol):
         """Say whether there is anything to open, without making it."""
 
     def transaction(
-        self, lock: str | None, *, slow: bool = False, synced: bool = True
+        self, locks: Sequence[str], *, slow: bool = False, synced: bool = True
     ) -> AbstractContextManager[Transaction]:
-        """Begin a transaction. Those with one `lock` take turns, and None only reads. `slow` lifts the time limit.
+        """Begin a transaction. Those that share a lock take turns, and one with none only reads.
 
-        Unless it is `synced`, a power cut may undo it, until the next one that is.
+        `slow` lifts the time limit. Unless it is `synced`, a power cut may undo it, until the next one that is.
         """
 
     def listen(self, channel: str) -> Listener:

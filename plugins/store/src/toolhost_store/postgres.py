@@ -46,16 +46,16 @@ class Postgres:
 
     @contextmanager
     def transaction(
-        self, lock: str | None, *, slow: bool = False, synced: bool = True
+        self, locks: Sequence[str], *, slow: bool = False, synced: bool = True
     ) -> Iterator["PostgresTransaction"]:
-        """Begin a transaction. Only writers with the same `lock` wait for each other. The server syncs them all."""
+        """Begin a transaction. Only writers that share a lock wait for each other. The server syncs them all."""
         try:
             pool, connection = self._begin()
             try:
                 transaction = PostgresTransaction(connection)
-                if lock is not None:
-                    key = _LOCK_SPACE << 32 | zlib.crc32(lock.encode(errors="replace"))
-                    transaction.execute("SELECT pg_advisory_xact_lock(?)", [key])
+                keys = {zlib.crc32(lock.encode(errors="replace")) for lock in locks}
+                for key in sorted(keys):  # All take them in one order, so no two wait for each other.
+                    transaction.execute("SELECT pg_advisory_xact_lock(?)", [_LOCK_SPACE << 32 | key])
                 if slow:
                     transaction.execute("SET LOCAL statement_timeout = 0")
                 yield transaction

@@ -39,18 +39,18 @@ class SQLite:
 
     @contextmanager
     def transaction(
-        self, lock: str | None, *, slow: bool = False, synced: bool = True
+        self, locks: Sequence[str], *, slow: bool = False, synced: bool = True
     ) -> Iterator["SQLiteTransaction"]:
-        """Begin a transaction. All writers take turns, whatever their `lock`."""
+        """Begin a transaction. All writers take turns, whatever their `locks`."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        connections = self._readers if lock is None else self._writers
+        connections = self._writers if locks else self._readers
         self._let_go_of_stale_files()
         try:
             with connections.borrowed(deadline) as connection:
                 try:
-                    if lock is not None:
-                        connection.execute("PRAGMA synchronous = FULL" if synced else "PRAGMA synchronous = NORMAL")
-                    _when_free(connection, "BEGIN" if lock is None else "BEGIN IMMEDIATE", (), deadline)
+                    if locks:
+                        connection.set_synced(synced)
+                    _when_free(connection, "BEGIN IMMEDIATE" if locks else "BEGIN", (), deadline)
                     yield SQLiteTransaction(connection)
                     connection.commit()
                     self._opened_files = self._opened_files or self._files()
@@ -121,13 +121,25 @@ def scratch_database() -> Iterator[SQLiteTransaction]:
         yield SQLiteTransaction(connection)
 
 
+class _Connection(sqlite3.Connection):
+    """It remembers whether its commits are synced, since SQLite compiles a pragma anew each time."""
+
+    _synced: bool | None = None
+
+    def set_synced(self, synced: bool) -> None:
+        if synced != self._synced:
+            self._synced = None  # Ctrl-C may come between the next two lines.
+            self.execute("PRAGMA synchronous = FULL" if synced else "PRAGMA synchronous = NORMAL")
+            self._synced = synced
+
+
 class _Slot:
     """A connection that is opened when needed."""
 
     def __init__(self) -> None:
-        self._connection: sqlite3.Connection | None = None
+        self._connection: _Connection | None = None
 
-    def connection_to(self, path: Path, deadline: float) -> sqlite3.Connection:
+    def connection_to(self, path: Path, deadline: float) -> _Connection:
         self._connection = self._connection or _connect(path, deadline)
         return self._connection
 
@@ -152,7 +164,7 @@ class _Connections:
         _EVERY_SET.add(self)
 
     @contextmanager
-    def borrowed(self, deadline: float) -> Iterator[sqlite3.Connection]:
+    def borrowed(self, deadline: float) -> Iterator[_Connection]:
         idle = self._idle()
         try:
             slot = idle.get(timeout=max(0, deadline - time.monotonic()))
@@ -219,7 +231,7 @@ def _close_idle(idle_by_process: dict[int, LifoQueue[_Slot]]) -> None:
             idle.put(slot)
 
 
-def _connect(path: Path, deadline: float) -> sqlite3.Connection:
+def _connect(path: Path, deadline: float) -> _Connection:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # An existing file is never opened here, since closing it would drop this process's locks on it.
@@ -227,7 +239,7 @@ def _connect(path: Path, deadline: float) -> sqlite3.Connection:
             os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     except OSError as error:
         raise StoreError(f"can't use the store {path}: {error.strerror}") from None
-    connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False, factory=_Connection)
     try:
         for setting in ("journal_mode = WAL", "foreign_keys = ON", _CHECKPOINTS, _CACHE):
             _when_free(connection, f"PRAGMA {setting}", (), deadline)

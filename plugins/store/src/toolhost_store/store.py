@@ -1,6 +1,6 @@
 """One plugin's way into the store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -47,14 +47,14 @@ class Store:
         """Look, waiting for no writer. A file that is not there yet reads as empty, and is not made."""
         if self._id is None and not self._note.read() and not self._database.exists():
             return self._as_if_empty()
-        return self._transaction(None)
+        return self._transaction([])
 
-    def writing(self, lock: str, *, synced: bool = True) -> AbstractContextManager[Transaction]:
-        """Read and write. Transactions with the same `lock` take turns, in every process, so keep them short.
+    def writing(self, lock: str, *more: str, synced: bool = True) -> AbstractContextManager[Transaction]:
+        """Read and write. Transactions that share a lock take turns, in every process, so keep them short.
 
         `synced=False` spares a file the wait for the disk. The change outlives the process, but perhaps no power cut.
         """
-        return self._transaction(f"{self._tables.plugin} {lock}", synced=synced)
+        return self._transaction([f"{self._tables.plugin} {each}" for each in (lock, *more)], synced=synced)
 
     def lease(self, name: str) -> Lease | None:
         """Take a name for work that is too long for a transaction, or give None if another holder has it."""
@@ -71,12 +71,12 @@ class Store:
             yield transaction
 
     @contextmanager
-    def _transaction(self, lock: str | None, *, synced: bool = True) -> Iterator[Transaction]:
+    def _transaction(self, locks: Sequence[str], *, synced: bool = True) -> Iterator[Transaction]:
         """Each one checks the store anew, since it may have been emptied, replaced or migrated under this process."""
         if self._id is not None and self._database.exists():
             is_unchanged = False
             try:
-                with self._database.transaction(lock, synced=synced) as transaction:
+                with self._database.transaction(locks, synced=synced) as transaction:
                     is_unchanged = transaction.execute(self._identifying) == [(self._id, len(self._tables.migrations))]
                     if is_unchanged:
                         yield transaction
@@ -85,7 +85,7 @@ class Store:
                 if is_unchanged:  # It is the caller's own statement that failed.
                     raise
         self._open()
-        with self._database.transaction(lock) as transaction:
+        with self._database.transaction(locks) as transaction:
             yield transaction
 
     def _open(self) -> str:
@@ -93,10 +93,10 @@ class Store:
         plugin, noted = self._tables.plugin, self._note.read()
         known = noted | ({plugin: self._id} if self._id else {})
         _refuse_if_vanished(self._database, self._note, known)
-        with self._database.transaction(None) as transaction:
+        with self._database.transaction([]) as transaction:
             id, is_ready = store_id(transaction), is_up_to_date(transaction, self._tables)
         if not is_ready or id is None:
-            with self._database.transaction("tables", slow=True) as transaction:
+            with self._database.transaction(["tables"], slow=True) as transaction:
                 migrate(transaction, self._tables)
                 [(id,)] = transaction.execute("SELECT id FROM toolhost_store")
         if plugin not in noted:
@@ -126,7 +126,7 @@ def _refuse_if_vanished(database: Database, note: Note, known: dict[str, str]) -
     if not known:
         return
     if database.exists():
-        with database.transaction(None) as transaction:
+        with database.transaction([]) as transaction:
             has_tables = all(has_tables_of(transaction, plugin) for plugin in known)
             if has_tables and set(known.values()) == {store_id(transaction)}:
                 return

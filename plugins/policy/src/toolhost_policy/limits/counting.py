@@ -4,9 +4,7 @@ A counter has each call's use until that ends, and their running total, so a cal
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from decimal import Context, Decimal
-from functools import reduce
 from typing import NamedTuple, Protocol, TypeVar
 
 from toolhost import Host
@@ -26,16 +24,23 @@ class Use(NamedTuple):
 
 
 class State(NamedTuple):
-    """A counter as it is stored: the `total` of all its uses, those that have `ended`, and this call's `own`."""
+    """How much of a counter is `used`, the uses that have `ended` but are still stored, and this call's `own`."""
 
-    total: Decimal
+    used: Decimal
     ended: list[Use]
     own: Use | None
 
-    @property
-    def used(self) -> Decimal:
-        """The total of the uses that still count."""
-        return reduce(EXACT.subtract, (use.cost for use in self.ended), self.total)
+    @classmethod
+    def of(cls, total: Decimal, uses: list[Use], now: float) -> "State":
+        """Read a counter's stored total, with the uses that have ended and any that is the call's own."""
+        ended, own = [], None
+        for use in uses:
+            if use.ends_at > now:
+                own = use
+            else:
+                ended.append(use)
+                total = EXACT.subtract(total, use.cost)
+        return cls(total, ended, own)
 
 
 class Unreachable(Exception):
@@ -52,7 +57,7 @@ class Book(Protocol):
         """List the first `USES_FOR_A_WAIT` of those that still count."""
 
     def save(self, counter: str, total: Decimal, dropped: list[Use], added: Use | None, label: str = "") -> None:
-        """Change a counter. The `label` comes with a use that is added."""
+        """Change a counter. With no `label`, it keeps the one that it has."""
 
     def fullest(self, prefix: str, now: float, most: int) -> list[tuple[str, str]]:
         """List counters with their labels, by their stored totals, of those whose names begin so."""
@@ -68,8 +73,7 @@ class Counts(Protocol):
         """Do some work as one step, in which nobody else changes these counters. It may be tried more than once."""
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(NamedTuple):
     """How much of a charge's counter is `used`. If it is over, `wait` is the seconds until it fits, if known."""
 
     charge: Charge
@@ -84,9 +88,17 @@ def standings(book: Book, charges: Sequence[Charge], use: str, now: float) -> li
 
 
 def take(
-    book: Book, charges: Sequence[Charge], use: str, now: float, stops: Callable[[Standing], bool]
+    book: Book,
+    charges: Sequence[Charge],
+    use: str,
+    now: float,
+    stops: Callable[[Standing], bool],
+    masked: Callable[[str], str],
 ) -> tuple[list[Standing], list[str]]:
-    """Add all the charges, or none if one `stops` the call. Give how they stood, and the counters that have changed."""
+    """Add all the charges, or none if one `stops` the call. Give how they stood, and the counters that have changed.
+
+    The call that begins a count gives it its label, `masked`.
+    """
     states = {charge.counter: book.state(charge.counter, use, now) for charge in charges}
     stood = [_standing(book, charge, states[charge.counter], now) for charge in charges]
     if any(map(stops, stood)):
@@ -95,7 +107,8 @@ def take(
     for counter, charge in new.items():
         state = states[counter]
         added = Use(use, charge.rate.end(now), charge.cost)
-        book.save(counter, EXACT.add(state.used, charge.cost), state.ended, added, charge.label)
+        label = "" if state.used else masked(charge.label)
+        book.save(counter, EXACT.add(state.used, charge.cost), state.ended, added, label)
     return stood, list(new)
 
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import replace
 from functools import partial
 
 from toolhost import Ask, Call, Host, Result, hookimpl, safe_text
@@ -24,6 +23,7 @@ class LimitGuard:
 
     def __init__(self, limits: Sequence[Limit], counts: Counts) -> None:
         self._limits, self._counts = limits, counts
+        self._by_tool: dict[tuple[tuple[str, ...], str | None], list[Limit]] = {}
         self.toolhost_tools = [pattern for limit in limits for pattern in limit.settings.tools]
 
     @hookimpl(specname="toolhost_before_call")
@@ -32,10 +32,10 @@ class LimitGuard:
         charges: list[Charge] = []
         asking: set[Limit] = set()
         _FORESEEN.set((charges, asking))
-        for limit in self._limits:
+        tool, caller = host.tool_info(call.tool).whole, whose(call, host)
+        for limit in self._covering(call):
             try:
-                if limit.covers(call.names, call.plugin):
-                    charges += limit.charges(call, host.tool_info(call.tool).whole, whose(call, host))
+                charges += limit.charges(call, tool, caller)
             except NoCharge as problem:
                 if limit.then == "log":
                     call.add_log_fields(logged_by_limit=limit.name)
@@ -52,7 +52,8 @@ class LimitGuard:
             return _unreachable(call, charges, cause)
         if observed is not None and not call.is_lookup:
             observed += stood
-        over = [standing for standing in stood if standing.is_over]
+        if not (over := [standing for standing in stood if standing.is_over]):
+            return None
         if denying := [standing for standing in over if standing.charge.limit.then == "deny"]:
             return _refusal(call, denying)
         asks = {each.charge.limit: _ask(each.charge) for each in over if each.charge.limit.then == "ask"}
@@ -68,26 +69,32 @@ class LimitGuard:
         if not charges:
             return None
 
-        charges = [replace(charge, label=clip(safe_text(call.scrub(charge.label)), 100)) for charge in charges]
+        def masked(label: str) -> str:
+            return clip(safe_text(call.scrub(label)), 100)
 
         def stops(standing: Standing) -> bool:
             limit = standing.charge.limit
             return call.cancelled or (standing.is_over and limit.then != "log" and limit not in asked)
 
         def work(book: Book) -> tuple[list[Standing], list[str]]:
-            return take(book, charges, use, time.time(), stops)
+            return take(book, charges, use, time.time(), stops, masked)
 
         try:
             stood, changed = self._counts.change(host, {charge.counter for charge in charges}, work)
         except Unreachable as cause:
             return _unreachable(call, charges, cause)
-        if stopping := [standing for standing in stood if standing.is_over and stops(standing)]:
-            return _refusal(call, stopping)
-        if noted := {
-            each.charge.limit.name: None for each in stood if each.is_over and each.charge.limit.then == "log"
-        }:
-            call.add_log_fields(logged_by_limit=", ".join(noted))
+        if over := [standing for standing in stood if standing.is_over]:
+            if stopping := list(filter(stops, over)):
+                return _refusal(call, stopping)
+            if noted := {each.charge.limit.name: None for each in over if each.charge.limit.then == "log"}:
+                call.add_log_fields(logged_by_limit=", ".join(noted))
         return partial(self._ended, host, changed, use) if changed else None
+
+    def _covering(self, call: Call) -> list[Limit]:
+        tool = call.names, call.plugin
+        if tool not in self._by_tool:
+            self._by_tool[tool] = [limit for limit in self._limits if limit.covers(*tool)]
+        return self._by_tool[tool]
 
     def _ended(self, host: Host, counters: list[str], use: str, result: Result, effect: str) -> None:
         if effect == "none":

@@ -67,9 +67,7 @@ class _Book:
         if (own_end := self._redis.zscore(ends, use) or 0) > now:
             listed.append((use, own_end))
         total, *amounts = self._redis.hmget(costs, ["total", *(id for id, _ in listed)])
-        uses = _uses(listed, amounts)
-        own = next((each for each in uses if each.ends_at > now), None)
-        return State(Decimal(total or 0), [each for each in uses if each is not own], own)
+        return State.of(Decimal(total or 0), _uses(listed, amounts), now)
 
     def next_to_end(self, counter: str, now: float) -> list[Use]:
         costs, ends = _keys(counter)
@@ -83,9 +81,9 @@ class _Book:
         if ids := [use.id for use in dropped]:
             self._redis.hdel(costs, *ids)
             self._redis.zrem(ends, *ids)
-        self._redis.hset(costs, "total", str(total))
+        self._redis.hset(costs, mapping={"total": str(total)} | ({"label": label} if label else {}))
         if added:
-            self._redis.hset(costs, mapping={added.id: str(added.cost), "label": label})
+            self._redis.hset(costs, added.id, str(added.cost))
             self._redis.zadd(ends, {added.id: added.ends_at})
             for key in (costs, ends):
                 self._redis.expire(key, math.ceil(added.ends_at - time.time()) + _SPARE_SECONDS)

@@ -1,9 +1,8 @@
 """One limit, and what it charges a call."""
 
 import re
-from dataclasses import dataclass
 from decimal import Context, Decimal, InvalidOperation
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolhost import Call, ConfigError
 from toolhost_policy.limits.rates import Rate, read_rates
@@ -23,8 +22,7 @@ class NoCharge(Exception):
     """A call's cost or key can't be told, for the reason given."""
 
 
-@dataclass(frozen=True, slots=True)
-class Charge:
+class Charge(NamedTuple):
     """What one call would add to one `counter`, which must stay within a `rate`. `label` says whose that is."""
 
     limit: "Limit"
