@@ -2,7 +2,7 @@
 
 import time
 from contextvars import ContextVar
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from opentelemetry import context, metrics, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
@@ -17,8 +17,7 @@ _BUCKETS = [0.01 * 2.0**power for power in range(-3, 14)]
 _UNKNOWN_TOOL = "_OTHER"
 
 
-@dataclass(frozen=True, slots=True)
-class _Begun:
+class _Begun(NamedTuple):
     """A call's span. One that is `borrowed` is the MCP SDK's, which ends it."""
 
     call_id: str
@@ -51,9 +50,10 @@ class Tracing:
     @hookimpl(tryfirst=True)
     def toolhost_call_arrived(self, call: Call) -> None:
         """Make the call's span the current one. The context is this call's alone, so it is never detached."""
-        span = trace.get_current_span()
-        borrowed = call.source == "mcp" and call.parent_id is None and _is_mcp_request(span)
-        if not borrowed:
+        borrowed = call.source == "mcp" and call.parent_id is None and _is_mcp_request(trace.get_current_span())
+        if borrowed:
+            span = trace.get_current_span()
+        else:
             # A sampler sees only the attributes that a span starts with.
             name = encodable(call.tool)
             attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
@@ -78,13 +78,12 @@ class Tracing:
         try:
             self._durations.record(time.monotonic() - begun.at, outcome)
             if begun.span.is_recording():
-                begun.span.set_attributes(outcome)
-                self._describe(begun.span, call, result, host)
+                self._describe(begun.span, outcome, call, result, host)
         finally:
             if not begun.borrowed:
                 begun.span.end()
 
-    def _describe(self, span: Span, call: Call, result: Result, host: Host) -> None:
+    def _describe(self, span: Span, outcome: dict[str, str], call: Call, result: Result, host: Host) -> None:
         span.update_name(f"execute_tool {encodable(call.tool)}")
         facts = {
             "gen_ai.tool.name": call.tool,
@@ -98,7 +97,7 @@ class Tracing:
             facts["gen_ai.tool.call.arguments"] = arguments_text(call)
         if self._table.results and result.ok:
             facts["gen_ai.tool.call.result"] = result_text(call, result, host)
-        span.set_attributes({name: encodable(str(fact)) for name, fact in facts.items() if fact is not None})
+        span.set_attributes(outcome | {name: encodable(str(fact)) for name, fact in facts.items() if fact is not None})
         if result.error:
             # A message may quote the arguments, and is what the caller gets in place of a result.
             with_message = self._table.arguments and self._table.results
