@@ -7,6 +7,7 @@ from pydantic_core import from_json
 
 from toolhost._results.encoding import compact_json
 from toolhost._secrets.secrets import Secrets
+from toolhost._secrets.walks import cut_down
 
 _MAX_CACHED_CHARS = 500
 
@@ -22,5 +23,6 @@ def masked_fields(added: dict[str, Any], secrets: Secrets, mask: frozenset[str])
 @lru_cache(maxsize=1024)
 def _masked_alone(text: str, mask: frozenset[str]) -> dict[str, Any]:
     added = from_json(text)
-    masked: dict[str, Any] = Secrets(mask=mask).beside(added).masked(added)
+    secrets = Secrets(added, mask=mask)
+    masked: dict[str, Any] = secrets.masked(added) if secrets.found else cut_down(added)
     return masked
