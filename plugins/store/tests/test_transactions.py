@@ -76,6 +76,14 @@ def test_a_reader_does_not_wait_for_a_writer(notes, url):
         assert store.all() == []
 
 
+def test_a_writer_does_not_wait_for_readers(notes, url):
+    store = notes()
+    store.add("a")
+    with store.reading(), store.reading(), store.reading(), store.reading():
+        store.add("b")
+    assert store.all() == ["a", "b"]
+
+
 def test_a_migration_runs_once(notes, url):
     notes().add("a")
     second = [lambda transaction: transaction.execute("UPDATE toolhost_notes SET text = text || '!'")]

@@ -8,13 +8,14 @@ import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from queue import Empty, LifoQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from toolhost_store.database import TIMEOUT_SECONDS
 from toolhost_store.errors import MissingTable, StoreError, StoreUnavailable
 
 _Files = tuple[int | None, int | None]
+_Turns = SimpleQueue[None]
 _READERS = 4
 _RETRY_SECONDS = 0.002
 _POLL_SECONDS = 0.1
@@ -24,12 +25,12 @@ _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sql
 
 
 class SQLite:
-    """A process has one connection for writing and a few for reading, so a reader never waits for a writer."""
+    """In a process, one thread may write while a few read, so a reader never waits for a writer."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._wal_path = str(path), f"{os.path.realpath(path)}-wal"
         self.name = self.address = str(path)
-        self._writers, self._readers = _Connections(path, 1), _Connections(path, _READERS)
+        self._connections = _Connections(path)
         self._opened_files: _Files | None = None
 
     def exists(self) -> bool:
@@ -43,10 +44,9 @@ class SQLite:
     ) -> Iterator["SQLiteTransaction"]:
         """Begin a transaction. All writers take turns, whatever their `locks`."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        connections = self._writers if locks else self._readers
         self._let_go_of_stale_files()
         try:
-            with connections.borrowed(deadline) as connection:
+            with self._connections.borrowed(deadline, writes=bool(locks)) as connection:
                 try:
                     if locks:
                         connection.set_synced(synced)
@@ -71,11 +71,9 @@ class SQLite:
         if self._opened_files in (None, self._files()):
             return
         with _CLOSING:
-            for connections in (self._writers, self._readers):
-                connections.close_and_hold()
+            self._connections.close_and_hold()
             self._opened_files = None
-            for connections in (self._writers, self._readers):
-                connections.release()
+            self._connections.release()
 
     def _failure(self, error: sqlite3.Error) -> StoreError:
         message = f"can't use the store {self._path}: {error}"
@@ -133,70 +131,70 @@ class _Connection(sqlite3.Connection):
             self._synced = synced
 
 
-class _Slot:
-    """A connection that is opened when needed."""
+class _Pool:
+    """One process's `idle` connections. To use one, a thread takes one of the turns for `writing` or `reading`."""
 
     def __init__(self) -> None:
-        self._connection: _Connection | None = None
+        self.idle: list[_Connection] = []
+        self.writing: _Turns = SimpleQueue()
+        self.reading: _Turns = SimpleQueue()
+        self.turns = [self.writing, *[self.reading] * _READERS]
+        for turns in self.turns:
+            turns.put(None)
 
-    def connection_to(self, path: Path, deadline: float) -> _Connection:
-        self._connection = self._connection or _connect(path, deadline)
-        return self._connection
-
-    def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+    def close_idle(self) -> None:
+        """The last connection to close writes the WAL into the file. One that a thread is still using is left to it."""
+        with suppress(IndexError):
+            while True:
+                self.idle.pop().close()
 
 
 class _Connections:
-    """A fixed number of connections, each used by one thread at a time.
+    """A file's connections. The one that was used last is used next, since any other must read the changed pages anew.
 
     SQLite notes its file locks in memory, and a forked child would inherit the notes without the locks. So all
     connections are closed before a fork.
     """
 
-    def __init__(self, path: Path, size: int) -> None:
-        self._path, self._size = path, size
-        self._idle_by_process: dict[int, LifoQueue[_Slot]] = {}
-        self._held: list[_Slot] = []
-        weakref.finalize(self, _close_idle, self._idle_by_process)
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._pools: dict[int, _Pool] = {}
+        self._held: list[_Turns] = []
+        weakref.finalize(self, _close_idle, self._pools)
         _EVERY_SET.add(self)
 
     @contextmanager
-    def borrowed(self, deadline: float) -> Iterator[_Connection]:
-        idle = self._idle()
+    def borrowed(self, deadline: float, *, writes: bool) -> Iterator[_Connection]:
+        pool, connection = self._pool(), None
+        turns = pool.writing if writes else pool.reading
+        if not _take_turn(turns, deadline):
+            raise StoreUnavailable(f"can't use the store {self._path}: database is locked")
         try:
-            slot = idle.get(timeout=max(0, deadline - time.monotonic()))
-        except Empty:
-            raise StoreUnavailable(f"can't use the store {self._path}: database is locked") from None
-        try:
-            yield slot.connection_to(self._path, deadline)
+            try:
+                connection = pool.idle.pop()
+            except IndexError:
+                connection = _connect(self._path, deadline)
+            yield connection
         finally:
-            idle.put(slot)
+            if connection:
+                pool.idle.append(connection)
+            turns.put(None)
 
     def close_and_hold(self) -> None:
-        idle = self._idle()
-        held: list[_Slot] = []
-        with suppress(Empty):
-            while len(held) < self._size:
-                held.append(idle.get(timeout=TIMEOUT_SECONDS))
-                held[-1].close()
-        self._held = held
+        pool, deadline = self._pool(), time.monotonic() + TIMEOUT_SECONDS
+        self._held = [turns for turns in pool.turns if _take_turn(turns, deadline)]
+        pool.close_idle()
 
     def release(self) -> None:
         while self._held:
-            self._idle().put(self._held.pop())
+            self._held.pop().put(None)
 
-    def _idle(self) -> LifoQueue[_Slot]:
+    def _pool(self) -> _Pool:
         pid = os.getpid()
-        if pid not in self._idle_by_process:
-            _close_idle(self._idle_by_process)  # Some servers fork in C, without running Python's fork hooks.
-            idle: LifoQueue[_Slot] = LifoQueue()
-            for _ in range(self._size):
-                idle.put(_Slot())
-            self._idle_by_process.setdefault(pid, idle)
-        return self._idle_by_process[pid]
+        if pid not in self._pools:
+            _close_idle(self._pools)  # Some servers fork in C, without running Python's fork hooks.
+            self._pools.setdefault(pid, _Pool())
+        return self._pools[pid]
 
 
 _EVERY_SET: "weakref.WeakSet[_Connections]" = weakref.WeakSet()
@@ -219,16 +217,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_CLOSING.release)
 
 
-def _close_idle(idle_by_process: dict[int, LifoQueue[_Slot]]) -> None:
-    """The last connection to close writes the WAL into the file. One that a thread is still using is left to it."""
-    for idle in list(idle_by_process.values()):
-        slots = []
-        with suppress(Empty):
-            while True:
-                slots.append(idle.get_nowait())
-        for slot in slots:
-            slot.close()
-            idle.put(slot)
+def _take_turn(turns: _Turns, deadline: float) -> bool:
+    try:
+        turns.get(timeout=max(0, deadline - time.monotonic()))
+    except Empty:
+        return False
+    return True
+
+
+def _close_idle(pools: dict[int, _Pool]) -> None:
+    for pool in list(pools.values()):
+        pool.close_idle()
 
 
 def _connect(path: Path, deadline: float) -> _Connection:
