@@ -1,7 +1,12 @@
 """A call with policy, approvals and telemetry all on, beside FastMCP with its like middleware.
 
 Each side has a rule about an argument, a rate limit, a JSON line in a file, and a span that is recorded but not
-exported. FastMCP has nothing like the approvals' store, which only the call with a key uses.
+exported. Both are called in this process, from one event loop, with arguments as JSON text. They take turns for 20
+rounds of 50 calls, and the figures are the medians of the process's CPU time.
+
+toolhost commits each count to its SQLite store and syncs it to the disk, so that it holds across restarts and
+processes; FastMCP counts in memory. The last row leaves the limit out on both sides, and so shows what that costs.
+FastMCP has nothing like the approvals' store, which only the call with a key uses. TMPDIR chooses the disk.
 """
 
 import asyncio
@@ -10,6 +15,7 @@ import json
 import logging
 import os
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import fastmcp
@@ -24,6 +30,7 @@ from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from toolhost import Host, tool
 
 CALLS, ROUNDS, TEXT = 50, 20, '{"order": "A-1001", "amount": 49}'
+TARGET = 0.5
 CONFIG = """
 require = ["policy", "approvals", "telemetry"]
 approver = "approvals"
@@ -34,12 +41,13 @@ tools = ["quote", "refund"]
 when = "arguments.amount > 100"
 then = "ask"
 
+[plugins.telemetry]
+enabled = true
+"""
+LIMIT = """
 [[plugins.policy.limits]]
 tools = ["quote", "refund"]
 rate = "1000000/second"
-
-[plugins.telemetry]
-enabled = true
 """
 
 
@@ -78,44 +86,63 @@ def start_tracing():
     return spans
 
 
-def peer():
-    """Make the FastMCP server."""
+def peer(*limits):
+    """Make a FastMCP server."""
     logger = logging.Logger("calls")
     logger.addHandler(logging.FileHandler("fastmcp.log"))
     logged = StructuredLoggingMiddleware(logger=logger, include_payloads=True)
-    server = fastmcp.FastMCP("b", middleware=[logged, RateLimitingMiddleware(1_000_000), AmountRule()])
+    server = fastmcp.FastMCP("b", middleware=[logged, *limits, AmountRule()])
     server.tool(refund)
     return server
 
 
-def rows():
-    """Measure a read-only call, a write, and a write with an idempotency key."""
-    spans, server, keys = start_tracing(), peer(), itertools.count()
-    Path("all_on.toml").write_text(CONFIG)
+def view_under(config, stack):
+    """Give a caller's view of a new host, whose rule is seen to work."""
+    Path("all_on.toml").write_text(config)
     tools = [tool(refund, name="quote", read_only=True), tool(refund)]
-    with Host.from_plugins("all_on.toml", tools=tools) as host, asyncio.Runner() as runner:
-        view = host.scoped(caller="ann")
-        assert view.dispatch("refund", TEXT.replace("49", "149")).error.code == "approval_pending"
+    view = stack.enter_context(Host.from_plugins("all_on.toml", tools=tools)).scoped(caller="ann")
+    assert view.dispatch("refund", TEXT.replace("49", "149")).error.code == "approval_pending"
+    return view
 
-        async def ours(name, key=None):
-            return (await view.adispatch(name, TEXT, idempotency_key=key)).value
 
-        async def theirs():
-            return (await server.call_tool("refund", json.loads(TEXT))).structured_content["result"]
+async def ours(view, name, key=None):
+    """Call toolhost."""
+    return (await view.adispatch(name, TEXT, idempotency_key=key)).value
 
-        async def timed(call):
-            started, spans_before = time.process_time(), spans.ended
-            for _ in range(CALLS):
-                assert await call() == 49
-            assert spans.ended - spans_before >= CALLS
-            return (time.process_time() - started) / CALLS
 
+async def theirs(server):
+    """Call FastMCP."""
+    return (await server.call_tool("refund", json.loads(TEXT))).structured_content["result"]
+
+
+def rows():
+    """Measure a read-only call, a write, a write with an idempotency key, and a write with no rate limit."""
+    spans, keys = start_tracing(), itertools.count()
+    server, unlimited_server = peer(RateLimitingMiddleware(1_000_000)), peer()
+
+    async def timed(call):
+        started, spans_before = time.process_time(), spans.ended
+        for _ in range(CALLS):
+            assert await call() == 49
+        assert spans.ended - spans_before >= CALLS
+        return (time.process_time() - started) / CALLS
+
+    with ExitStack() as stack, asyncio.Runner() as runner:
+        view, unlimited_view = view_under(CONFIG + LIMIT, stack), view_under(CONFIG, stack)
         calls = {
-            "read-only": lambda: ours("quote"),
-            "a write": lambda: ours("refund"),
-            "a write with a key": lambda: ours("refund", f"key-{next(keys)}"),
-            "fastmcp": theirs,
+            "read-only": lambda: ours(view, "quote"),
+            "a write": lambda: ours(view, "refund"),
+            "a write with a key": lambda: ours(view, "refund", f"key-{next(keys)}"),
+            "fastmcp": lambda: theirs(server),
+            "a write with no rate limit": lambda: ours(unlimited_view, "refund"),
+            "fastmcp with no rate limit": lambda: theirs(unlimited_server),
         }
         times = interleaved({name: lambda call=call: runner.run(timed(call)) for name, call in calls.items()}, ROUNDS)
-    for work in list(calls)[:-1]:
-        yield Row(f"Policy, approvals and telemetry, {work}", times[work], "fastmcp with middleware", times["fastmcp"])
+    for work, beside, target in (
+        ("read-only", "fastmcp", TARGET),
+        ("a write", "fastmcp", TARGET),
+        ("a write with a key", "fastmcp", None),
+        ("a write with no rate limit", "fastmcp with no rate limit", TARGET),
+    ):
+        title = f"Policy, approvals and telemetry, {work}"
+        yield Row(title, times[work], "fastmcp with middleware", times[beside], target)

@@ -1,6 +1,11 @@
 """A keyed write beside two bare synced SQLite commits: uv run python benchmarks/keyed_write.py [STORED_CALLS]
 
-The figures are wall time, since a commit mostly waits for the disk. TMPDIR chooses the disk; a million calls take 2 GB.
+A host with a new SQLite store, one with STORED_CALLS in it, and a bare connection take turns for 30 rounds of 100
+calls. Each write has a new key, and a repeat of each round's last one is checked. Both bare commits are synced to the
+disk; toolhost syncs only its claim. PostgreSQL is not timed.
+
+The figures are medians of wall time, since a commit mostly waits for the disk. TMPDIR chooses the disk; a million calls
+take 2 GB.
 """
 
 import os

@@ -1,7 +1,13 @@
 """What rules, look-ups, totals and histories add to a call: uv run python benchmarks/policy.py [COMMIT]
 
-The first rows are CPU time, and the commit's policy runs in a process of its own. Those beside a keyed write are times
-by the clock, since a commit to the store mostly waits for the disk.
+Contenders take turns in rounds of 100 calls, and the figures are medians.
+
+- Ten different rules cover a tool and none fires, so all are evaluated. The figure is the CPU time of a call with them,
+  less that of one without. Today's policy and the commit's each run in a process of their own. A ratio of two
+  differences is unsteady, by a tenth or more.
+- A rule with a look-up stands beside its two calls, made with no policy, in CPU time. The tools do nothing.
+- What a total or a history adds to a call stands beside what an idempotency key adds, on SQLite. These are times by the
+  clock, since a commit mostly waits for the disk. Redis and PostgreSQL are not timed.
 """
 
 import asyncio
