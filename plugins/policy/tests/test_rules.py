@@ -2,8 +2,9 @@ import asyncio
 import subprocess
 import sys
 from decimal import Decimal
+from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from uuid import UUID
 
 import pytest
@@ -186,6 +187,85 @@ def test_a_wrong_rule_is_an_error_at_start(guarded, when, problem):
     with pytest.raises(ConfigError) as error:
         guarded(rules=[rule(when)])
     assert problem in str(error.value)
+
+
+class Speed(Enum):
+    SLOW = "slow"
+    EXPRESS = "express"
+
+
+class Parcel(BaseModel):
+    size: Literal["small", "large"]
+
+
+@tool
+def ship(
+    speed: Speed = Speed.SLOW,
+    wrap: Literal["paper", "box"] | None = None,
+    floor: Literal[1, 2] = 1,
+    count: int | Literal["all"] = 1,
+    parcels: list[Parcel] = [],  # noqa: B006
+    flags: list[Literal["fragile", "cold"]] = [],  # noqa: B006
+    sizes: dict[str, Literal["small"]] = {},  # noqa: B006
+    note: Literal["none"] | str = "",
+    way: Literal["air", "sea"] = "any",
+    either: Parcel | dict[str, str] | None = None,
+): ...
+
+
+@pytest.mark.parametrize(
+    ("when", "problem"),
+    [
+        ("arguments.speed == 'expres'", 'arguments.speed with "expres", which it never is; did you mean "express"?'),
+        ("'SLOW' != arguments.speed", 'with "SLOW", which it never is'),
+        ("arguments.wrap in ['box', 'crate']", 'with "crate", which it never is; it may be: "paper", "box"'),
+        ("arguments.floor == 3", "it may be: 1, 2"),
+        ("arguments.count == 'al'", 'did you mean "all"'),
+        ("arguments.parcels.exists(p, p.size == 'larg')", "arguments.parcels[].size"),
+        ("arguments.parcels[0].size == 'larg'", "arguments.parcels[].size"),
+        ("'fragil' in arguments.flags", 'did you mean "fragile"'),
+    ],
+)
+def test_a_value_that_an_enum_lacks_is_an_error_at_start(guarded, when, problem):
+    with pytest.raises(ConfigError) as error:
+        guarded(tools=[ship], rules=[rule(when, tools=["ship"])])
+    assert problem in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {"rules": [rule("history.exists(c, c.arguments.wrap == 'bx')", tools=["ship"], remember=["ship"])]},
+        {"limits": [{"tools": ["ship"], "rate": "1/day", "cost": "arguments.wrap == 'bx' ? 1 : 0"}]},
+    ],
+)
+def test_enums_are_checked_in_every_kind_of_expression(guarded, policy):
+    with pytest.raises(ConfigError, match='did you mean "box"'):
+        guarded(tools=[ship], **policy)
+
+
+@pytest.mark.parametrize(
+    ("when", "arguments"),
+    [
+        ("arguments.speed == 'express'", {"speed": "express"}),
+        ("arguments.floor == 2.0", {"floor": 2}),
+        ("arguments.count == 7", {"count": 7}),
+        ("arguments.note == 'other'", {"note": "other"}),
+        ("arguments.way == 'any'", {}),
+        ("'top' in arguments.sizes", {"sizes": {"top": "small"}}),
+        ("arguments.either.size == 'huge'", {"either": {"size": "huge"}}),
+    ],
+)
+def test_a_value_that_can_come_is_no_error(guarded, when, arguments):
+    assert fires(guarded(tools=[ship], rules=[rule(when, tools=["ship"])]), "ship", arguments)
+
+
+def test_a_value_need_be_in_only_one_tools_enum(guarded):
+    @tool
+    def post(wrap: Literal["envelope"]): ...
+
+    host = guarded(tools=[ship, post], rules=[rule("arguments.wrap == 'envelope'", tools=["*"])])
+    assert fires(host, "post", {"wrap": "envelope"})
 
 
 def test_an_argument_need_be_in_only_one_tool_even_a_withheld_one(guarded):

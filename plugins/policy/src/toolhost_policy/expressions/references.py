@@ -108,6 +108,8 @@ class References:
     def _note_comparison(self, function: str, operands: list[Node], scope: _Scope) -> None:
         left, right = operands
         pairs = [(left, item) for item in right.list.items] if function == "@in" else [(left, right), (right, left)]
+        if function == "@in" and (item := constant_of(left)) is not None and (items := self._path(right, scope)):
+            self.compared.append(((*items, EACH), item))
         for subject, other in pairs:
             if not subject.select.test_only and (path := self._path(subject, scope)):
                 if (literal := constant_of(other)) is not None:

@@ -5,7 +5,9 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from toolhost import Tool, ToolDefinitionError, ToolInfo
-from toolhost.plumbing import suggestion, warn
+from toolhost.plumbing import compact_json, suggestion, warn
+from toolhost.schema import document_of
+from toolhost_policy.expressions.choices import choices_without
 from toolhost_policy.expressions.expression import Expression
 from toolhost_policy.expressions.references import EACH, Path, spelt
 from toolhost_policy.expressions.shapes import shape_of
@@ -40,7 +42,7 @@ def misfits(
 
 
 def argument_problems(expression: Expression, tools: _Tools, path: Path = ("arguments",)) -> Iterator[str]:
-    """Word each argument that an expression names, and that none of the tools has, or has with such a type."""
+    """Word each argument that an expression names, and that none of the tools has, or has with such a value."""
     if not tools:
         return
     for name in expression.references.keys_in(*path):
@@ -53,6 +55,10 @@ def argument_problems(expression: Expression, tools: _Tools, path: Path = ("argu
             if not any(_may_have(tool, argument, kind) for tool in tools):
                 fix = "remove the quotes" if kind == "string" else "put the value in quotes, if it is text"
                 yield f"compares {spelt(compared)} with a {kind}, which it never is; {fix}"
+        if compared[: len(path)] == path and (values := _choices_without(other, tools, compared[len(path) :])):
+            spellings = dict.fromkeys(map(compact_json, values))
+            hint = suggestion(compact_json(other), spellings, "it may be")
+            yield f"compares {spelt(compared)} with {compact_json(other)}, which it never is; {hint}"
 
 
 def _history_problems(expression: Expression, rule: Rule, remembered: Sequence[ToolInfo]) -> Iterator[str]:
@@ -102,6 +108,13 @@ def _circles(rules: Sequence[Rule], tools: dict[str, ToolInfo]) -> Iterator[str]
     except CycleError as error:
         circle = " looks up ".join(reversed(error.args[1]))
         yield f"the rules' look-ups go in a circle: {circle}; narrow the rules' tools, so that one of these has none"
+
+
+def _choices_without(literal: Any, tools: _Tools, path: Path) -> list[Any]:
+    try:
+        return choices_without(literal, [document_of(tool.schema) for tool in tools], path)
+    except ToolDefinitionError:
+        return []
 
 
 def _may_have(tool: Tool[..., Any], name: str, json_type: str | None = None) -> bool:
