@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from toolhost import CommandContext, Host
+from toolhost import CommandContext, Host, tool
 from toolhost_policy.commands import policy
 
 TOOLS = """
@@ -237,6 +237,38 @@ def shop(write, cli):
         return cli("--config", write("shop.toml", config), "--load", "shop.py", *words)
 
     return shop
+
+
+LIMIT = '[[plugins.policy.limits]]\ntools = ["refund"]\nrate = "2/day"'
+
+
+def spend(*callers):
+    with Host.from_plugins("trial.toml", tools=[tool(lambda: 1, name="refund", read_only=True)]) as host:
+        return [host.scoped(caller=caller).dispatch("refund").ok for caller in callers]
+
+
+def test_counts_lists_the_fullest_first(command):
+    assert command([], "counts", more=LIMIT).output.splitlines()[1:] == ["  Nothing is counted."]
+    spend("ann", "bob", "bob")
+    title, fullest, rest = command([], "counts", "--most", "1", more=LIMIT).output.splitlines()
+    assert (title, fullest.split()[1:]) == ("limit 1 allows 2 calls per day for each caller", ["2", "bob"])
+    assert "raise --most" in rest
+
+
+def test_reset_takes_an_id_from_counts(command):
+    command([], "counts", more=LIMIT)
+    assert spend("ann", "ann", "ann") == [True, True, False]
+    id = json.loads(command([], "counts", "--json", more=LIMIT).output)[0]["counts"][0]["id"]
+    assert command([], "reset", id, more=LIMIT).output == "That count of limit 1 was 2, and is now 0.\n"
+    line = json.loads(Path("tool_calls.log").read_text().splitlines()[-1])
+    assert (line["event"], line["count"], line["used"]) == ("count_reset", id, "2")
+    assert "nothing is counted under" in str(command([], "reset", id, more=LIMIT).exception)
+    assert spend("ann") == [True]
+
+
+@pytest.mark.parametrize(("more", "problem"), [(LIMIT, "gives each count's id"), ("", "there are no limits")])
+def test_reset_says_why_it_finds_no_count(command, more, problem):
+    assert problem in str(command([], "reset", "ann", more=more).exception)
 
 
 def test_explain_includes_lookups_counts_and_other_hooks(shop):

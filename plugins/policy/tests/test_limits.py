@@ -13,6 +13,8 @@ from toolhost import Approved, ConfigError, Host, Pending, Result, ToolError, ho
 from toolhost.testing import audit_lines
 from toolhost_policy import usage
 from toolhost_policy.limits.rates import read_rates
+from toolhost_policy.policy import Policy
+from toolhost_policy.trying.usage import reset_count
 
 CONFIG = """
     require = ["policy"]
@@ -386,4 +388,30 @@ def test_usage_gives_the_fullest_counts(limited, clock):
         clock[0] += 61 if caller == "old" else 0
     [row] = usage(host, 2)
     assert (row["name"], row["amount"], row["more"]) == ("refunds", "100", True)
-    assert row["counts"] == [{"of": "bob", "used": "40"}, {"of": "ann", "used": "9.50"}]
+    assert [(count["of"], count["used"]) for count in row["counts"]] == [("bob", "40"), ("ann", "9.50")]
+
+
+def test_a_label_shows_no_secret(limited):
+    host = limited(total(key="arguments.password"))
+    assert paid(host, 1, 2, password="hunter2-x9") == [True, True]
+    assert [(count["of"], count["used"]) for count in usage(host)[0]["counts"]] == [("***", "3")]
+
+
+def test_a_reset_empties_only_the_count_that_it_names(limited):
+    host = limited(total("10/day"))
+    views = [host.scoped(caller="ann", attributes={"iss": iss}) for iss in "ab"]
+    assert paid(views[0], 4, 6) + paid(views[1], 9) == [True] * 3
+    fullest = usage(host)[0]["counts"][0]["id"]
+    assert reset_count(Policy(host.settings("policy")), host, fullest) == ("limit 1", 10)
+    assert paid(views[0], 10, 1) + paid(views[1], 2) == [True, False, False]
+
+
+def test_a_call_that_outlasts_a_reset_gives_nothing_back(limited):
+    @tool
+    def refund(amount: int):
+        if amount == 7:
+            reset_count(Policy(host.settings("policy")), host, usage(host)[0]["counts"][0]["id"])
+            raise ToolError("no", no_effect=True)
+
+    host = limited(total("10/day"), tools=[refund])
+    assert paid(host, 7, 10, 1) == [False, True, False]

@@ -26,7 +26,8 @@ def access(
 def usage(host: "Host", most: int = 10) -> list[dict[str, Any]]:
     """Give, for each rate of each limit, its `name`, its `amount` and its `most` fullest `counts`.
 
-    A count says whom it is `of`, and how much is `used`. This blocks, and raises `ToolhostError` if they can't be read.
+    A count has its `id`, whom it is `of`, and how much is `used`. This blocks, and raises `ToolhostError` if they can't
+    be read.
     """
     from toolhost_policy.policy import Policy
     from toolhost_policy.trying.usage import usage_of

@@ -31,7 +31,7 @@ _session = click.option("--session", metavar="NAME", help="The conversation or r
 
 @click.group()
 def policy() -> None:
-    """Try the policy on a call, on cases or on the log, and see who can do what."""
+    """Try the policy on a call, on cases or on the log, and see who can do what and how much is used."""
 
 
 @policy.command()
@@ -141,6 +141,31 @@ def replay(context: CommandContext, file: Path | None, as_json: bool) -> None:
 
 
 @policy.command()
+@click.option("--most", type=click.IntRange(1, 100_000), default=10, show_default=True, help="Counts for each rate.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.pass_obj
+def counts(context: CommandContext, most: int, as_json: bool) -> None:
+    """Give the fullest counts of each limit: the id, how much is used, and whose it is."""
+    from toolhost_policy.trying.usage import usage_lines, usage_of
+
+    found = usage_of(*_limited(context), most)
+    for line in _json_lines(found) if as_json else usage_lines(found):
+        click.echo(safe_text(line))
+
+
+@policy.command()
+@click.argument("id")
+@click.pass_obj
+def reset(context: CommandContext, id: str) -> None:
+    """Empty the count that `counts` lists under ID, as when a killed process has left its reservation there."""
+    from toolhost_policy.trying.usage import reset_count
+
+    limit, used = reset_count(*_limited(context), id)
+    context.host.write_log("count_reset", limit=limit, count=id, used=f"{used:f}")
+    click.echo(safe_text(f"That count of {limit} was {used:f}, and is now 0."))
+
+
+@policy.command()
 @_caller
 @_attributes
 @_session
@@ -164,6 +189,15 @@ def _dry(context: CommandContext) -> "tuple[Policy, Host]":
     rules, host = Policy(context.settings("policy")), context.dry_host()
     rules.check_fit(_all_tools(host), [info.tool.name for info in host.withheld_tools], are_all=False)
     return rules, host
+
+
+def _limited(context: CommandContext) -> "tuple[Policy, Host]":
+    from toolhost_policy.policy import Policy
+
+    rules = Policy(context.settings("policy"))
+    if not rules.limits:
+        raise ConfigError("there are no limits, and so no counts; name their configuration with --config")
+    return rules, context.host
 
 
 def _all_tools(host: Host) -> list[ToolInfo]:

@@ -59,6 +59,9 @@ class Book(Protocol):
     def save(self, counter: str, total: Decimal, dropped: list[Use], added: Use | None, label: str = "") -> None:
         """Change a counter. With no `label`, it keeps the one that it has."""
 
+    def delete(self, counter: str) -> None:
+        """Delete a counter, with all its uses."""
+
     def fullest(self, prefix: str, now: float, most: int) -> list[tuple[str, str]]:
         """List counters with their labels, by their stored totals, of those whose names begin so."""
 

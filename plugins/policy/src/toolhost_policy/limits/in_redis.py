@@ -14,7 +14,7 @@ from toolhost_policy.limits.counting import USES_FOR_A_WAIT, Book, State, T, Unr
 
 _TIMEOUT_SECONDS = 2
 _KEY_PREFIX = "toolhost-policy:2"  # The number is the version of the keys' format.
-_SCANNED = 1000  # A report looks at this many counters of a limit.
+_SCANNED = 1000  # A report looks at this many counters of a limit, unless it is to show more.
 _SPARE_SECONDS = 60  # A key outlasts its last use by this much, for the hosts whose clocks are behind.
 
 
@@ -76,8 +76,7 @@ class _Book:
 
     def save(self, counter: str, total: Decimal, dropped: list[Use], added: Use | None, label: str = "") -> None:
         costs, ends = _keys(counter)
-        if not self._redis.explicit_transaction:
-            self._redis.multi()
+        self._begin_changes()
         if ids := [use.id for use in dropped]:
             self._redis.hdel(costs, *ids)
             self._redis.zrem(ends, *ids)
@@ -88,11 +87,19 @@ class _Book:
             for key in (costs, ends):
                 self._redis.expire(key, math.ceil(added.ends_at - time.time()) + _SPARE_SECONDS)
 
+    def delete(self, counter: str) -> None:
+        self._begin_changes()
+        self._redis.delete(*_keys(counter))
+
     def fullest(self, prefix: str, now: float, most: int) -> list[tuple[str, str]]:
-        keys = islice(self._redis.scan_iter(_keys(f"{prefix}*")[0], count=_SCANNED), _SCANNED)
+        keys = islice(self._redis.scan_iter(_keys(f"{prefix}*")[0], count=_SCANNED), max(_SCANNED, most))
         found = [(self._redis.hmget(key, ["total", "label"]), key.split(":")[2]) for key in keys]
         found.sort(key=lambda each: -Decimal(each[0][0] or 0))
         return [(counter, label or "") for (_, label), counter in found[:most]]
+
+    def _begin_changes(self) -> None:
+        if not self._redis.explicit_transaction:
+            self._redis.multi()
 
 
 def _keys(counter: str) -> tuple[str, str]:

@@ -75,6 +75,9 @@ class _Book:
             row = [counter, added.id, added.ends_at, str(added.cost)]
             self._execute("INSERT INTO toolhost_policy_uses VALUES (?, ?, ?, ?)", row)
 
+    def delete(self, counter: str) -> None:
+        self._execute("DELETE FROM toolhost_policy_counters WHERE id = ?", [counter])
+
     def fullest(self, prefix: str, now: float, most: int) -> list[tuple[str, str]]:
         return self._execute(_FULLEST, [f"{prefix}%", now, most])
 
