@@ -100,11 +100,9 @@ class Formula(Expression):
                 value = value[step]
             return value
         variables = self.reader.variables(facts, shape, lookups)
-        twins = self.tests_equality and self.reader.needs_twins(variables)
+        twins = self.reader.needs_twins(variables)
         if history is not None:
             variables["history"], twins = history.rows, twins or history.has_number_text
-        if facts.original_name is None:
-            return self.evaluate(variables, twins=twins)
         return self.value_in(variables, facts.names, twins=twins)
 
     def value_in(self, variables: dict[str, Any], names: Sequence[str], *, twins: bool) -> Any:

@@ -18,16 +18,12 @@ class Unreadable(Exception):
 
 
 class Selection:
-    """The `parts` of a value that expressions read. Only these are copied, so the rest costs nothing.
-
-    If they read only fields that they spell out, `named` has those.
-    """
+    """The `parts` of a value that expressions read. Only these are copied, so the rest costs nothing."""
 
     def __init__(self, *, is_whole: bool = False) -> None:
         self.parts: dict[str | None, Selection] = {}
         self.is_whole = is_whole
         self.is_number = self.is_compared = False
-        self.named: list[tuple[Any, Selection]] = []
 
     @classmethod
     def of(cls, all_references: Iterable[References]) -> "Selection":
@@ -57,8 +53,6 @@ class Selection:
         return self.parts.items()
 
     def _hand_down(self) -> None:
-        if not (self.is_whole or EACH in self.parts):
-            self.named = list(self.parts.items())
         for part in self.parts.values():
             part.is_whole |= self.is_whole
             part._hand_down()
@@ -73,7 +67,7 @@ def for_cel(value: Any, shape: Shape, selection: Selection = WHOLE) -> Any:
     if kind is str:
         if shape.is_decimal or selection.is_number or (selection.is_compared and _FRACTION.fullmatch(value)):
             return number_in(value)
-        return readable(value) if "\0" in value else value  # The test here spares most texts a call.
+        return readable(value)
     if kind is int:
         if shape.is_float and abs(value) <= _MAX_EXACT_FLOAT:
             return float(value)  # Otherwise `amount / 2` would round down whenever the amount had no point.
@@ -86,7 +80,7 @@ def for_cel(value: Any, shape: Shape, selection: Selection = WHOLE) -> Any:
     if kind is dict:
         fields, shapes, key = {}, shape.fields, ""
         try:
-            for key, part in selection.named or selection.of_fields(value):
+            for key, part in selection.of_fields(value):
                 if key in value:
                     fields[key] = for_cel(value[key], shapes.get(key) or shape.other_fields, part)
         except Unreadable as problem:
