@@ -7,7 +7,6 @@ from pydantic_core import from_json
 
 from toolhost._results.encoding import compact_json
 from toolhost._secrets.secrets import Secrets
-from toolhost._secrets.walks import cut_down
 
 _MAX_CACHED_CHARS = 500
 
@@ -24,5 +23,5 @@ def masked_fields(added: dict[str, Any], secrets: Secrets, mask: frozenset[str])
 def _masked_alone(text: str, mask: frozenset[str]) -> dict[str, Any]:
     added = from_json(text)
     secrets = Secrets(added, mask=mask)
-    masked: dict[str, Any] = secrets.masked(added) if secrets.found else cut_down(added)
+    masked: dict[str, Any] = secrets.masked(added) if secrets.found else added  # So short a text needs no cut.
     return masked
