@@ -1,39 +1,89 @@
 """What the core's, the plugins' and the bundle's tests all need."""
 
 import asyncio
+import functools
 import gc
-import json
+import importlib.metadata
 import os
+import runpy
+import socket
 import subprocess
 import sys
+import tempfile
 import textwrap
 import threading
 import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from subprocess import PIPE
+from types import SimpleNamespace
 
 import pytest
-from hypothesis import HealthCheck, settings
-
-settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent
+SITE = ROOT / "tests/site"
+FROZEN_MODULES = pytest.StashKey[int]()
+FULL = bool(os.environ.get("TOOLHOST_TEST_FULL"))
+forks = SimpleNamespace(**runpy.run_path(str(SITE / "forks.py")))
 
 
 def pytest_configure(config):
     # The tests start Python some hundreds of times. Where it may not cache bytecode, each start would compile anew.
-    if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
-        sys.dont_write_bytecode = False
-        sys.pycache_prefix = os.environ["PYTHONPYCACHEPREFIX"] = str(config.rootpath / ".pytest_cache" / "bytecode")
-    os.environ["PYTHONPATH"] = str(ROOT / "tests/site")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+    os.environ["PYTHONPATH"] = str(SITE)
     gc.set_threshold(100_000)
+    seed_property_tests()
+    if hasattr(os, "fork") and not hasattr(config, "workerinput"):
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        stack.enter_context(forking_runner())
+
+
+def seed_property_tests():
+    from hypothesis import HealthCheck, settings  # pytest rewrites all of it, which only now is cached.
+
+    quiet = list(HealthCheck)
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=quiet
+    )
+    settings.load_profile("seeded")
+
+
+@contextmanager
+def forking_runner():
+    """Keep one for all the workers. It imports nothing until a test needs it."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.environ["FORKING_RUNNER"] = f"{folder}/socket"
+        with socket.create_server(path, family=socket.AF_UNIX) as listener:
+            command = [sys.executable, "-m", "forking_runner", str(listener.fileno())]
+            runner = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, pass_fds=[listener.fileno()])
+        yield
+        sys.stderr.write(runner.communicate()[1].decode())
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item):
+    """Hide what was imported from the garbage collector, which would take half a second for each pass over it."""
+    if len(sys.modules) > item.config.stash.get(FROZEN_MODULES, 0) + 100:
+        item.config.stash[FROZEN_MODULES] = len(sys.modules)
+        gc.collect()
+        gc.freeze()
 
 
 def pytest_xdist_auto_num_workers(config):
     # Many tests mostly wait, for a deadline or a process.
     return (os.cpu_count() or 1) + 1
+
+
+@pytest.fixture(autouse=True, scope="session")
+def entry_points_are_read_once():
+    """Each look-up reads a file of every installed package. A test that installs one has changed the path."""
+    read, path = importlib.metadata.entry_points, list(sys.path)
+    remembered = functools.cache(read)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(importlib.metadata, "entry_points", lambda **q: (remembered if sys.path == path else read)(**q))
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -89,44 +139,38 @@ def write(tmp_path):
     return write
 
 
-def start_up_settings():
-    """Give the variables that Python reads only as it starts. A fork can follow PYTHONPATH."""
-    names = [name for name in os.environ if name.startswith(("PYTHON", "LANG", "LC_", "TZ")) and name != "PYTHONPATH"]
-    return {name: os.environ[name] for name in names}
+@pytest.fixture
+def start_in_forks(monkeypatch):
+    """A `toolhost` process only stands in for a fork that has done the imports. In the full run it does all itself.
+
+    The streams, exit status and signals are the command's. The process's id, group, children and memory are not.
+    """
+    if hasattr(os, "fork") and not FULL:
+        monkeypatch.setenv("START_IN_FORKS", "1")
 
 
-@pytest.fixture(scope="session")
-def run_in_fork(tmp_path_factory):
+def run_in_fork(args, stdin, env, cwd):
     """Run the command in a fork of a process that has done the imports. Where that won't do, give None."""
-    settings, idle = start_up_settings(), threading.Lock()
-    command = [sys.executable, "-m", "forking_runner"]
-
-    def run(args, stdin, cwd):
-        if start_up_settings() != settings or not idle.acquire(blocking=False):
-            return None
-        streams = tmp_path_factory.mktemp("streams")
-        (streams / "0").write_bytes(stdin)
-        job = {"args": args, "cwd": os.path.abspath(cwd or "."), "env": dict(os.environ), "streams": str(streams)}
-        print(json.dumps(job), file=runner.stdin, flush=True)
-        status = int(runner.stdout.readline())
-        idle.release()
-        return subprocess.CompletedProcess(args, status, (streams / "1").read_bytes(), (streams / "2").read_bytes())
-
-    if not hasattr(os, "fork"):
-        yield lambda args, stdin, cwd: None
-        return
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as runner:
-        yield run
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+        given.write(stdin)
+        given.seek(0)
+        if fork := forks.start(args, [given.fileno(), out.fileno(), errors.fileno()], env, cwd, cwd):
+            fork.settimeout(120)
+            status = forks.wait(fork)
+            out.seek(0)
+            errors.seek(0)
+            return subprocess.CompletedProcess(args, status, out.read(), errors.read())
+    return None
 
 
 @pytest.fixture
-def cli(run_in_fork):
+def cli():
     def run(*args, stdin=b"", env=None, cwd=None):
-        args = list(map(str, args))
+        args, env = list(map(str, args)), {**os.environ, **(env or {})}
         stdin = stdin.encode() if isinstance(stdin, str) else stdin
-        done = None if env else run_in_fork(args, stdin, cwd)
+        done = run_in_fork(args, stdin, env, os.path.abspath(cwd or ".")) if hasattr(os, "fork") else None
         if done is None:
-            command, env = [sys.executable, "-m", "toolhost", *args], {**os.environ, **(env or {})}
+            command = [sys.executable, "-m", "toolhost", *args]
             done = subprocess.run(command, input=stdin, capture_output=True, env=env, cwd=cwd, timeout=120)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr, done.stderr

@@ -2,6 +2,12 @@
 
 import atexit
 import gc
+import os
 
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
+
+if os.environ.get("START_IN_FORKS"):
+    import forks
+
+    forks.stand_in()
