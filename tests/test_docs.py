@@ -70,7 +70,7 @@ RUNNABLE = [
         )
     ],
 )
-def test_a_pages_commands_and_code_run(follow, page):
+def test_a_pages_commands_and_code_run(follow, start_in_forks, page):
     Path("plugins").symlink_to(ROOT / "plugins")
     assert follow(ROOT / page) > 0
 

@@ -48,7 +48,7 @@ SERVE = [sys.executable, "-m", "toolhost", "--load", "shop.py", "serve"]
 
 
 @pytest.fixture(autouse=True)
-def shop(workspace, write):
+def shop(workspace, write, start_in_forks):
     write("toolhost.toml", CONFIG)
     write("shop.py", TOOLS)
 

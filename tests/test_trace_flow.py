@@ -51,7 +51,7 @@ NESTED = """
 
 
 @pytest.fixture
-def stack():
+def stack(start_in_forks):
     with ExitStack() as stack:
         yield stack
 

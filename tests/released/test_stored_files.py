@@ -56,7 +56,7 @@ def refunds():
 
 
 @pytest.fixture(autouse=True)
-def our_python(monkeypatch):
+def our_python(monkeypatch, start_in_forks):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 
