@@ -25,7 +25,7 @@ def site(workspace, write, tmp_path, monkeypatch):
     write("site/sitecustomize.py", QUICK_START + HIDE_OTHER_PLUGINS + "importlib.metadata.entry_points = only_fakes\n")
     exec(HIDE_OTHER_PLUGINS, names := {})
     monkeypatch.setattr(importlib.metadata, "entry_points", names["only_fakes"])
-    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setattr(sys, "path", [str(tmp_path / "site"), *sys.path])  # syspath_prepend would drop the caches.
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
 
 
