@@ -27,7 +27,7 @@ def workspace(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def toolhost():
+def toolhost(start_in_forks):
     """The command, with the fixture tools loaded."""
     return [sys.executable, "-m", "toolhost", "--load", str(Path(__file__).with_name("fixture_tools.py"))]
 

@@ -259,6 +259,7 @@ def test_a_text_that_was_cut_inside_a_character_still_arrives(mount, far):
     assert served(mount(), far, {"content": [text("cut \ud83d")]}) == {"content": [text("cut \ufffd")]}
 
 
+@pytest.mark.usefixtures("start_in_forks")
 def test_serve_keeps_a_server_through_a_cancelled_call_and_stops_it_at_a_reload_and_at_the_end(far, eventually):
     far.trust()
     far.configure("read_only = ['*']")

@@ -23,7 +23,7 @@ def write_tools(*names):
 
 
 @pytest.fixture
-def toolhost():
+def toolhost(start_in_forks):
     write_tools("one")
     return [sys.executable, "-m", "toolhost", "--load", "mine.py"]
 
@@ -115,7 +115,7 @@ def test_a_server_keeps_running_until_its_own_start_or_record_changes(far, event
         eventually(far.all_gone)
 
 
-def test_the_files_that_load_lists_are_followed_as_the_list_changes(eventually):
+def test_the_files_that_load_lists_are_followed_as_the_list_changes(start_in_forks, eventually):
     errors, config = Path("errors"), Path("toolhost.toml")
     config.write_text('allow = ["mine:*"]')
 

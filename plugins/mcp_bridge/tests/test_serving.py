@@ -257,7 +257,7 @@ def test_the_printed_entry_works_from_any_folder(cli, tmp_path):
 
 
 @pytest.mark.parametrize(("tool", "end"), [("block", "close"), ("block", "terminate"), ("flood", "close")])
-def test_stdio_ends_though_its_loop_is_held_up(eventually, tool, end):
+def test_stdio_ends_though_its_loop_is_held_up(start_in_forks, eventually, tool, end):
     Path("rude.py").write_text(
         "import time\nfrom toolhost import tool\n"
         # Python misses a signal that comes just as a sleep begins, until that sleep ends.
