@@ -236,7 +236,7 @@ def test_a_newer_client_is_asked_once_to_open_the_link(world, start, served, con
     assert (asked, result.is_error) == (["url"], not connects)
 
 
-def test_the_caller_on_stdio_has_their_own_connection(world, start, connect):
+def test_the_caller_on_stdio_has_their_own_connection(world, start, connect, start_in_forks):
     connect(start(world.table("login") + world.api_table()), "ann")
     words = ["-m", "toolhost", "serve", "--caller", "ann"]
 
