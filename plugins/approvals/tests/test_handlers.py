@@ -6,6 +6,13 @@ import pytest
 
 from toolhost import ConfigError, tool
 from toolhost_approvals import Approvals
+from toolhost_approvals.announcing import feed
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(feed, "_LONGEST_PAUSE_SECONDS", 0.1)
+    monkeypatch.setattr("toolhost_approvals.announcing.decisions._LOOK_EVERY_SECONDS", 0.05)
 
 
 @tool
@@ -25,7 +32,7 @@ def test_a_decision_whose_handler_failed_comes_again_behind_the_others(make_host
         if len(seen) == 1:
             raise ConnectionError("the mail server is down")
 
-    decisions = queue.decisions("desk", wait=2)
+    decisions = queue.decisions("desk", wait=0.5)
     if sync:
         decisions.handle(handler)
     else:
