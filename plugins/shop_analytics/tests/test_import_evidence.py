@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import random
 import re
 import shlex
@@ -607,7 +608,7 @@ def follow_messages(command, truths):
 
 
 def test_following_the_messages_gives_the_right_revenue_or_no_copy(command):
-    sheets, imports = 200, 0
+    sheets, imports = 200 if os.environ.get("TOOLHOST_TEST_FULL") else 50, 0
     for seed in range(sheets):
         revenue, truths = write_random_sheet(random.Random(seed))
         if (found := follow_messages(command, truths)) is not None:
