@@ -1,9 +1,7 @@
 """What the core's, the plugins' and the bundle's tests all need."""
 
 import asyncio
-import functools
 import gc
-import importlib.metadata
 import os
 import runpy
 import socket
@@ -33,6 +31,7 @@ def pytest_configure(config):
     sys.dont_write_bytecode = False
     os.environ["PYTHONPATH"] = str(SITE)
     gc.set_threshold(100_000)
+    runpy.run_path(str(SITE / "entry_point_cache.py"))["install"]()
     seed_property_tests()
     if hasattr(os, "fork") and not hasattr(config, "workerinput"):
         stack = ExitStack()
@@ -76,16 +75,6 @@ def pytest_xdist_auto_num_workers(config):
     return (os.cpu_count() or 1) + 1
 
 
-@pytest.fixture(autouse=True, scope="session")
-def entry_points_are_read_once():
-    """Each look-up reads a file of every installed package. A test that installs one has changed the path."""
-    read, path = importlib.metadata.entry_points, list(sys.path)
-    remembered = functools.cache(read)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(importlib.metadata, "entry_points", lambda **q: (remembered if sys.path == path else read)(**q))
-        yield
-
-
 @pytest.fixture(autouse=True)
 def workspace(tmp_path, monkeypatch):
     """Each test starts in an empty project, with no setting of the user's."""
@@ -95,6 +84,15 @@ def workspace(tmp_path, monkeypatch):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / ".xdg" / kind))
     (tmp_path / ".jj").mkdir()  # It marks a repository, so the search for toolhost.toml and for the store ends here.
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def own_path(monkeypatch):
+    """A loaded file's folder stays on the path, where each later import and subprocess would search it."""
+    before = list(sys.path)
+    yield
+    monkeypatch.undo()  # It may put back a path of its own, so it goes first.
+    sys.path[:] = before
 
 
 @pytest.fixture(autouse=True)

@@ -16,6 +16,8 @@ import signal
 import socket
 import sys
 
+import entry_point_cache
+
 MODULES = """
     anyio._backends._asyncio click jsonschema jsonschema_rs mcp openai.resources.chat sqlite3 structlog uvicorn
     toolhost._cli.root toolhost.formats toolhost.plumbing toolhost_agent.ask_command toolhost_agent.eval_command
@@ -31,6 +33,7 @@ def start_up_settings(env):
 
 
 def import_everything():
+    entry_point_cache.install()
     plugins = [plugin.module for plugin in importlib.metadata.entry_points(group="toolhost")]
     for module in [*MODULES.split(), *plugins]:
         with contextlib.suppress(Exception):  # If one is absent or broken, the command that needs it says so.
