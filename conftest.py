@@ -42,9 +42,9 @@ def pytest_configure(config):
 def seed_property_tests():
     from hypothesis import HealthCheck, settings  # pytest rewrites all of it, which only now is cached.
 
-    quiet = list(HealthCheck)
+    examples, quiet = 150 if FULL else 75, list(HealthCheck)
     settings.register_profile(
-        "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=quiet
+        "seeded", derandomize=True, deadline=None, database=None, max_examples=examples, suppress_health_check=quiet
     )
     settings.load_profile("seeded")
 
