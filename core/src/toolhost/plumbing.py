@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ERROR_CODES",
+    "UNKNOWN_SESSION",
     "VARIABLE",
     "BackgroundLoop",
     "CallStats",
@@ -48,6 +49,9 @@ __all__ = [
     "tool_matches",
     "warn",
 ]
+
+UNKNOWN_SESSION = "unknown:"
+"""How a session's name begins if its conversation may have begun under another name, so that no history is whole."""
 
 
 def __getattr__(name: str) -> object:

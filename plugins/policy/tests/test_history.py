@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from toolhost import ConfigError, tool
+from toolhost.plumbing import UNKNOWN_SESSION
 from toolhost.testing import audit_lines
 
 LOOKED_UP = "!history.exists(c, c.tool == 'echo' && c.arguments.value == arguments.order)"
@@ -38,6 +39,12 @@ def test_a_history_is_one_callers_in_one_session(guarded, store):
         view.dispatch("echo", {"value": f"A-{number}"})
     for own, view in enumerate(views):
         assert [number for number in range(6) if refund(view, f"A-{number}") is True] == [own]
+
+
+def test_a_rule_never_judges_by_the_history_of_an_unknown_conversation(guarded):
+    view = guarded(rules=[rule()]).scoped(session=f"{UNKNOWN_SESSION}1")
+    assert view.dispatch("echo", {"value": "A-1"}).ok
+    assert "scoped(session=...)" in refund(view)
 
 
 def test_replicas_share_a_history_as_it_grows(guarded, store):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from toolhost import Result
-from toolhost.plumbing import read_json_text
+from toolhost.plumbing import UNKNOWN_SESSION, read_json_text
 from toolhost_policy.expressions.expression import NoValue
 from toolhost_policy.expressions.facts import Facts, Formula
 from toolhost_policy.history.calls import History, Incomplete
@@ -144,5 +144,7 @@ class Hearing:
     def _value(self, rule: Rule, formula: Formula) -> Any:
         history = None
         if self._history is not None and "history" in formula.reader.selection.parts:
+            if (self.facts.session or "").startswith(UNKNOWN_SESSION):
+                raise Incomplete("its conversation is not known; the program must name it with scoped(session=...)")
             history = self._history.as_read(rule.remembers, formula)
         return formula.value(self.facts, self.rules.shape, self.looked_up[rule], history)
