@@ -515,6 +515,37 @@ def test_a_workbooks_cells_are_read_by_their_formats(imported, epoch):
     assert "2 row(s) left out for an unreadable Price (line 4; line 5)" in ask.printed
 
 
+def priced(*formats, header=HEADER, more=((), ())):
+    """Write two orders, of 5 and of 7, whose prices have these formats."""
+    book = openpyxl.Workbook()
+    book.active.append(header.split(","))
+    for line, price, code, cells in zip((2, 3), (5, 7), formats, more, strict=True):
+        book.active.append([line, "2026-03-02", "Mug", 1, price, *cells])
+        book.active[f"E{line}"].number_format = code
+    book.save("sales.xlsx")
+    return "sales.xlsx"
+
+
+EUROS = "#,##0.00\\ [$€-407]"
+
+
+@pytest.mark.parametrize("other", ['"$"#,##0.00', "[$$-409]0", '0 "USD"', "\\£0;\\-\\£0", "0\\ [$Ft-40E]", '0"р."'])
+def test_currencies_that_only_formats_show_are_never_added(imported, other):
+    with pytest.raises(ConfigError, match=r"several currencies.*--map currency"):
+        imported(priced(EUROS, other), *MAP)
+
+
+@pytest.mark.parametrize("other", ["0.00€", '0 "EUR"', "[$-409]0.00", "[Red]0.00_р_.", "General"])
+def test_formats_of_one_currency_name_it(imported, other):
+    sales = imported(priced(EUROS, other), *MAP)("get_sales", **MARCH)
+    assert (sales["revenue"], sales["currency"]) == (12, "EUR")
+
+
+def test_a_column_parts_the_currencies_that_formats_mix(imported):
+    file = priced(EUROS, '"$"0', header=f"{HEADER},Currency", more=[["EUR"], ["USD"]])
+    assert imported(file, *MAP, "--map=currency=Currency", "--currency", "usd")("get_sales", **MARCH)["revenue"] == 7
+
+
 def packed(name, parts):
     with zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for part, text in parts.items():

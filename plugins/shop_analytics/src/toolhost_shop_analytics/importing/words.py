@@ -40,6 +40,12 @@ def currencies_in(header: str) -> set[str]:
     return _IN_HEADERS.intersection(map(currency_of, re.findall(r"[^\s,()\[\]/_]+", header)))
 
 
+def currencies_in_format(code: str) -> set[str]:
+    """Find the currencies that a cell's format shows, as `[$€-407]0` and `0 "USD"` do. `_€` is only a space."""
+    shown = re.sub(r'\[[^\]]*\]|[_*].|["#\d?;@-]', " ", code).replace("\\", "")
+    return currencies_in(shown) | {currency_of(sign) or sign for sign in re.findall(r"\[\$([^]-]+)", code)}
+
+
 def may_be(currency: str, code: str) -> bool:
     """Say whether a code or a sign may stand for a code."""
     return currency == code or (currency in _SHARED_SIGNS and bool(re.fullmatch(_SHARED_SIGNS[currency], code)))

@@ -15,7 +15,7 @@ from toolhost_shop_analytics.importing.recipe import column_key
 from toolhost_shop_analytics.importing.rows import Row, Stage
 from toolhost_shop_analytics.importing.sheets.notation import Amount, Moment, read_amount, read_moment
 from toolhost_shop_analytics.importing.sheets.tables import Table
-from toolhost_shop_analytics.importing.words import currencies_in, currency_of
+from toolhost_shop_analytics.importing.words import currencies_in, currency_of, may_be
 from toolhost_shop_analytics.importing.zones import settle_zone
 from toolhost_shop_analytics.values import milliseconds
 
@@ -35,7 +35,7 @@ class Sheet:
         self.stage, self._draft = Stage(draft.connection), draft
         self.tables: list[Table] = []
         self.columns: dict[str, str] = {}
-        self.currencies: set[str] = set()  # those that the header names
+        self.currencies: set[str] = set()  # those that the header or the cells' formats name
         self._notations: dict[tuple[int, str], str] = {}
 
     def add(self, table: Table, columns: Iterable[str]) -> None:
@@ -53,7 +53,12 @@ class Sheet:
         """Say which fields to read, and find how each file spells their dates and numbers."""
         ruled = {f"column {name}": name for name in self._draft.rules.columns}
         self.columns = {**columns, **ruled, "section": _SECTION}
-        self.currencies = currencies_in(" ".join(columns[field] for field in numbers))
+        amounts = [columns[field] for field in numbers if field != "quantity"]
+        shown = sorted({each for table in self.tables for each in table.currencies(amounts)})
+        if shown and "currency" not in columns and not any(all(may_be(each, one) for each in shown) for one in shown):
+            fix = "give each row's in a column, and name that with --map currency=COLUMN"
+            raise ConfigError(f"the cells' formats show several currencies: {', '.join(shown[:10])}; {fix}")
+        self.currencies = currencies_in(" ".join([*(columns[field] for field in numbers), *shown]))
         for file, table in enumerate(self.tables):
             for name in self.columns.values():
                 if (count := table.keys.count(column_key(name))) > 1:

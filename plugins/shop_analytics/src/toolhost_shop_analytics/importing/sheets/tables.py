@@ -38,6 +38,12 @@ class Table:
         """Say whether there is such a column."""
         return column_key(column) in self.keys
 
+    def currencies(self, columns: Iterable[str]) -> set[str]:
+        """Give the currencies that the formats of some columns' cells show, once the rows have been read."""
+        shown = self.book.currencies if isinstance(self.book, Xlsx) else {}
+        keys = set(map(column_key, columns))
+        return {each for place, key in enumerate(self.keys) if key in keys for each in shown.get(place, ())}
+
     def require(self, columns: Iterable[str]) -> None:
         """Insist on some columns."""
         if missing := [column for column in columns if not self.has(column)]:

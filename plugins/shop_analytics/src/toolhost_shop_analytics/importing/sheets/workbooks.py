@@ -3,6 +3,7 @@
 import posixpath
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -15,6 +16,7 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from toolhost import ConfigError
 from toolhost_shop_analytics.importing.sources import starts_with
+from toolhost_shop_analytics.importing.words import currencies_in_format
 
 Rows = Iterator[tuple[int, list[Any]]]  # each with its line. A cell is text or a number, and a date is ISO text
 ZIP, XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -37,7 +39,8 @@ class Xlsx:
         self._ids = {each["name"]: each.get("id", "") for each in sheets}
         is_1904 = any(each.get("date1904") in ("1", "true") for each in self._elements("workbook.xml", "workbookPr"))
         self._epoch = datetime(1904, 1, 1) if is_1904 else datetime(1899, 12, 30)
-        self._date_styles = self._find_date_styles(by_kind.get("styles", ""))
+        self._date_styles, self._currency_styles = self._read_styles(by_kind.get("styles", ""))
+        self.currencies: defaultdict[int, set[str]] = defaultdict(set)  # by column, in the sheet that was last read
         self._strings = sqlite3.connect("")
         self._strings.executescript("PRAGMA temp_store = FILE; CREATE TABLE strings(text)")
         shared = self._elements(by_kind.get("sharedStrings", ""), "si")
@@ -46,12 +49,15 @@ class Xlsx:
     def rows(self, sheet: str) -> Rows:
         """Give each row that a sheet stores."""
         line = 0
+        self.currencies.clear()
         for row in self._elements(self._parts.get(self._ids[sheet], ""), "row"):
             line, namespace = int(row.get("r", line + 1)), row.tag.removesuffix("row")
             cells: list[Any] = []
             for cell in row.findall(f"{namespace}c"):
                 cells += [""] * (_column(cell.get("r", "").rstrip("0123456789")) - len(cells) - 1)
                 cells.append(self._value(cell, namespace))
+                if (named := self._currency_styles.get(cell.get("s", "0"))) and cells[-1] and cell.get("t", "n") == "n":
+                    self.currencies[len(cells) - 1] |= named
             yield line, cells
 
     def close(self) -> None:
@@ -74,14 +80,16 @@ class Xlsx:
         days = float(value)
         return str(self._epoch + timedelta(milliseconds=round(days * 86_400_000))) if abs(days) < 5e5 else "#VALUE!"
 
-    def _find_date_styles(self, part: str) -> set[str]:
-        """A date is a number, which only its cell's format tells from an amount."""
-        is_date = dict.fromkeys(map(str, _DATE_FORMATS), True)
+    def _read_styles(self, part: str) -> tuple[set[str], dict[str, set[str]]]:
+        """Give the styles of dates, and each style's currencies. Only its cell's format tells what a number is."""
+        is_date, currencies = dict.fromkeys(map(str, _DATE_FORMATS), True), {}
         for each in (each for formats in self._elements(part, "numFmts") for each in formats):
             code = _LITERALS_IN_A_FORMAT.sub("", each.get("formatCode", "")).lower()
             is_date[each.get("numFmtId", "")] = bool(re.search("[dmyhs]", code)) and not re.search("#|^0", code)
-        styles = [style for styles in self._elements(part, "cellXfs") for style in styles]
-        return {str(n) for n, style in enumerate(styles) if is_date.get(style.get("numFmtId", ""))}
+            currencies[each.get("numFmtId", "")] = currencies_in_format(each.get("formatCode", ""))
+        ids = [style.get("numFmtId", "") for styles in self._elements(part, "cellXfs") for style in styles]
+        dates = {str(n) for n, id in enumerate(ids) if is_date.get(id)}
+        return dates, {str(n): currencies[id] for n, id in enumerate(ids) if id in currencies}
 
     def _elements(self, part: str, name: str) -> Iterator[Element]:
         """Give a part's elements of one name, and forget each afterwards. Nothing after their parent is read."""
