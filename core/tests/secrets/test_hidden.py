@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolhost import Call, Host, Inject, Pending, Service, hookimpl, tool
+from toolhost import Attachment, Call, Host, Inject, Pending, Service, hookimpl, tool
 from toolhost._secrets.secrets import Secrets
 from toolhost.plumbing import mask_known
 
@@ -88,3 +88,17 @@ def test_a_hidden_secret_in_base64_does_not_reach_the_caller(make_host):
         return [b64encode(f"me:{SECRET}:)".encode()).decode(), SECRET.encode()]
 
     assert make_host([echo]).dispatch("echo").value == ["bWU6***jop", "***g=="]
+
+
+@pytest.mark.parametrize("before", ["", "a", "me"])
+def test_a_hidden_secret_in_base64_is_masked_in_an_attachment(make_host, before):
+    data = b64encode(f"{before}{SECRET}".encode())
+
+    @tool(read_only=True)
+    def export(call: Inject[Call]) -> Attachment:
+        call.hide(SECRET)
+        return Attachment(data, "text/plain")
+
+    [file] = make_host([export]).dispatch("export").attachments
+    assert len(file.data) == len(data)
+    assert file.data.count(b"*") >= len(SECRET)

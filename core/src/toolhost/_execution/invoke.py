@@ -17,6 +17,7 @@ from toolhost._execution.waiting import run_blocking
 from toolhost._results.allowance import OutOfTime
 from toolhost._results.attachment import Attachment
 from toolhost._results.result import Result, encode
+from toolhost._secrets.copies import base64_forms
 from toolhost._secrets.known import mask_known, suspects_in
 from toolhost._tools.call import Call
 from toolhost._tools.services import Services
@@ -46,7 +47,7 @@ def _without_secrets(result: Result, hidden: set[str]) -> Result:
     files = []
     for file in result.attachments:
         data = file.data
-        for secret in (secret.encode() for secret in hidden):
+        for secret in (form.encode() for each in hidden for form in (each, *base64_forms(each))):
             data = data.replace(secret, b"*" * len(secret))
         files.append(Attachment(data, file.media_type, mask_known(file.name, hidden)))
     if suspects_in(result.text, hidden) and (masked := mask_known(result.value, hidden)) != result.value:
