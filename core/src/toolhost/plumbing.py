@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from toolhost._audit.stats import CallStats
 from toolhost._base.addresses import is_loopback, is_loopback_url, loopback_mounts
 from toolhost._base.errors import ERROR_CODES
+from toolhost._base.file_text import text_of_file
 from toolhost._base.files import replacing
 from toolhost._base.json_data import read_json_text
 from toolhost._base.listening import listen
@@ -46,6 +47,7 @@ __all__ = [
     "replacing",
     "schema_check",
     "suggestion",
+    "text_of_file",
     "tool_matches",
     "warn",
 ]

@@ -143,6 +143,15 @@ def test_a_client_gets_each_block_and_python_gets_the_value(mount, far):
         assert host.dispatch("far_t").meta == {}
 
 
+def test_a_redaction_searches_a_tools_blob_however_it_is_spelt(mount, far):
+    host = mount("[[plugins.policy.redact]]\ntools = ['*']\npatterns = ['email']", require=["policy"])
+    lead = "???>>> " * 9
+    for encode in (base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes):
+        file = {"uri": "file:///a", "blob": encode(f"{lead}{ADDRESS}".encode()).decode()}
+        [block] = served(host, far, {"content": [{"type": "resource", "resource": file}]})["content"]
+        assert base64.b64decode(block["resource"]["blob"]).decode() == f"{lead}***"
+
+
 def test_a_model_gets_a_file_once(mount, far):
     host = mount()
     result = {"content": [IMAGE], "structuredContent": {"content": [IMAGE], "src": f"data:;base64,{IMAGE['data']}"}}

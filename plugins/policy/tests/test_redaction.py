@@ -106,6 +106,30 @@ def test_an_attachment_stays_unless_its_summary_is_masked(guarded):
     assert [attachment.name for attachment in result.attachments] == ["a.csv"]
 
 
+def with_files(guarded, value, **options):
+    redact = [{"tools": ["*"], "patterns": ["email"], "keys": ["pin"]}]
+    return guarded(tools=[Tool("files", "List.", lambda: value)], redact=redact, **options).dispatch("files")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32-be", "cp1252"])
+def test_a_text_attachment_is_masked(guarded, encoding):
+    result = with_files(guarded, {"file": Attachment("To Zoë: zoe@example.com".encode(encoding), "text/csv")})
+    [file] = result.attachments
+    assert file.data.decode(encoding) == "To Zoë: ***"
+    assert result.value == {"file": file.summary()}
+
+
+def test_attachments_with_one_summary_are_each_masked(guarded):
+    result = with_files(guarded, [Attachment(data, "text/plain") for data in (b"a@b.co  ", b"harmless", b"abc@d.co")])
+    assert [file.data for file in result.attachments] == [b"***  ", b"harmless", b"***"]
+    assert result.value == [file.summary() for file in result.attachments]
+
+
+def test_a_binary_attachment_keeps_its_bytes(guarded):
+    image = Attachment(b"\x89PNG\0 a@b.co ", "image/png")
+    assert with_files(guarded, image).attachments == (image,)
+
+
 def cache(name, stored, **rank):
     @hookimpl(**rank)
     async def toolhost_wrap_call(self, proceed):

@@ -2,21 +2,21 @@
 
 import base64
 from collections.abc import Iterator
-from contextlib import suppress
 
 from toolhost import ToolError
+from toolhost.plumbing import text_of_file
 from toolhost_mcp_bridge.passing import Json
 
-_WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+_OTHER_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "latin-1")
 # The key says how to put a text back, since a redaction could mask a value that said so.
-_KEYS = {"utf-8": "blobText"} | {encoding: f"blobText:{encoding}" for encoding in (*_WIDE, "latin-1")}
+_KEYS = {"utf-8": "blobText"} | {encoding: f"blobText:{encoding}" for encoding in _OTHER_ENCODINGS}
 
 
 def with_blobs_decoded(result: Json) -> Json:
     """Replace each blob that is text, in a resource's contents or a prompt's messages."""
     for contents in _contents(result):
         if "blob" in contents:
-            contents.update(_readable(_decoded(contents.pop("blob"))))
+            contents.update(_readable(contents.pop("blob")))
     return result
 
 
@@ -30,32 +30,22 @@ def with_blobs_encoded(result: Json) -> Json:
     return result
 
 
-def _readable(data: bytes) -> Json:
+def bytes_of(blob: str) -> bytes:
+    """Clients take line breaks, the URL alphabet and missing padding. They differ on all else: a `ValueError`."""
+    bare = "".join(blob.split()).rstrip("=").replace("-", "+").replace("_", "/")
+    return base64.b64decode(bare + "=" * (-len(bare) % 4), validate=True)
+
+
+def _readable(blob: str) -> Json:
     """Each reading is exact, so the client gets the same bytes unless something is masked."""
-    for encoding in _likely_encodings(data):
-        with suppress(UnicodeDecodeError):
-            return {_KEYS[encoding]: data.decode(encoding)}
-    return {"blob": base64.b64encode(data).decode()}  # Every client reads this spelling as we did.
-
-
-def _likely_encodings(data: bytes) -> Iterator[str]:
-    """A blob's media type seldom has a charset, so its bytes must tell."""
-    for encoding in _WIDE:
-        start = data[:16].decode(encoding, "replace")
-        if start.startswith("\ufeff") or start.isascii():
-            yield encoding
-    yield "utf-8"
-    if b"\0" not in data:  # Images and archives have such bytes, and a chance match would corrupt them.
-        yield "latin-1"  # It reads any older encoding, of which the ASCII characters can then be searched.
-
-
-def _decoded(blob: str) -> bytes:
-    """Clients take line breaks, the URL alphabet and missing padding. They differ on all else, so that is refused."""
     try:
-        bare = "".join(blob.split()).rstrip("=").replace("-", "+").replace("_", "/")
-        return base64.b64decode(bare + "=" * (-len(bare) % 4), validate=True)
+        data = bytes_of(blob)
     except ValueError:
         raise ToolError("the server sent a blob that is not valid base64, so its answer is withheld") from None
+    if found := text_of_file(data):
+        text, encoding = found
+        return {_KEYS[encoding]: text}
+    return {"blob": base64.b64encode(data).decode()}  # Every client reads this spelling as we did.
 
 
 def _contents(result: Json) -> Iterator[Json]:

@@ -1,6 +1,5 @@
 """A server's result, as the value that Python callers, wrappers and models get."""
 
-import base64
 import json
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from mcp import types
 
 from toolhost import Attachment, ToolError
+from toolhost_mcp_bridge.blobs import bytes_of
 from toolhost_mcp_bridge.passing import PROTOCOL_KEYS, Reply
 
 _MIN_FILE_CHARS = 64  # A shorter one is no longer than its summary, and could equal some word by chance.
@@ -46,9 +46,9 @@ def _part(block: types.ContentBlock) -> Any:
         case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
             return text
         case types.ImageContent() | types.AudioContent():
-            return Attachment(base64.b64decode(block.data), block.mime_type)
+            return Attachment(bytes_of(block.data), block.mime_type)
         case types.EmbeddedResource(resource=types.BlobResourceContents() as file):
-            return Attachment(base64.b64decode(file.blob), file.mime_type or "application/octet-stream", file.uri)
+            return Attachment(bytes_of(file.blob), file.mime_type or "application/octet-stream", file.uri)
     return block.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 

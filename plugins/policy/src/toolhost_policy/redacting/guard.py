@@ -11,7 +11,8 @@ from toolhost_policy.redacting.patterns import Finder, finder
 from toolhost_policy.settings import RedactSettings
 
 _MAX_CHARS_ON_THE_LOOP = 10_000
-_CLEAN_TEXTS: ContextVar[set[str]] = ContextVar("toolhost_policy_clean_texts")
+_Contents = tuple[str | bytes, ...]
+_CLEAN_TEXTS: ContextVar[set[_Contents]] = ContextVar("toolhost_policy_clean_texts")
 """The texts of this call's results that are already masked. Most pass from the inner wrapper to the outer unchanged."""
 
 
@@ -56,13 +57,14 @@ class Redaction:
         if masker is None:
             return result
         result.meta["screened"] = True  # Whoever has more of this result than its value must not pass that on.
-        if result.text in clean_texts:
+        contents = _contents(result)
+        if contents in clean_texts:
             return result
-        if len(result.text) > _MAX_CHARS_ON_THE_LOOP:
+        if sum(map(len, contents)) > _MAX_CHARS_ON_THE_LOOP:
             masked = await asyncio.to_thread(masker.result, result)
         else:
             masked = masker.result(result)
-        clean_texts.add(masked.text)
+        clean_texts.add(_contents(masked))
         return _logged(call, result, masked)
 
     def _masker(self, call: Call) -> Masker | None:
@@ -74,8 +76,12 @@ class Redaction:
         )
 
 
+def _contents(result: Result) -> _Contents:
+    return result.text, *(file.data for file in result.attachments)
+
+
 def _logged(call: Call, result: Result, masked: Result) -> Result:
-    if masked.text != result.text:
+    if _contents(masked) != _contents(result):
         call.add_log_fields(redacted=True)
     return masked
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from toolhost import Result
 from toolhost_policy.redacting.fields import with_fields_masked
+from toolhost_policy.redacting.files import with_files_masked
 from toolhost_policy.redacting.patterns import Finder
 
 MASK = "***"
@@ -22,11 +23,12 @@ class Masker:
         self._hides, self.text = cache(self._is_hidden_key), cache(self._masked_text)
 
     def result(self, result: Result) -> Result:
-        """Give the result with its value, or its error's message, masked."""
+        """Give the result with its value and its text files, or its error's message, masked."""
         if result.error:
             masked = Result.failure(result.error.code, self.text(result.error.message))
             masked.call_id, masked.meta = result.call_id, result.meta
             return masked
+        result = with_files_masked(result, self.text)
         value = self._value(result.value)
         return result if value == result.value else result.with_value(value)
 
