@@ -134,6 +134,12 @@ def test_replay_tells_what_it_can_beside_a_rule_that_it_cannot(replayed):
     assert denied["outcome"] == "deny"
 
 
+def test_replay_reads_what_logrotate_has_moved(replayed):
+    replayed([OVER_100], {"amount": 101})
+    Path("tool_calls.log").rename("tool_calls.log-20260115")
+    assert [row["arguments"]["amount"] for row in replayed([OVER_100], {"amount": 102})] == [101, 102]
+
+
 def test_replay_reads_a_log_from_before_the_tools_changed(command, write):
     call = {"v": 1, "event": "tool_call", "status": "ok", "tool": "refund", "caller": "\x1b[2J"}
     call |= {"timestamp": "2026-01-15T12:00:00Z", "duration_ms": 1, "call_id": "1"}

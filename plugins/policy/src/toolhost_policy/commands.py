@@ -128,7 +128,7 @@ def replay(context: CommandContext, file: Path | None, as_json: bool) -> None:
         raise ConfigError("the log goes to standard error; name a saved one with --file")
     totals: Counter[str] = Counter()
     judge = Replay(rules.rulebook, host).judge
-    for line in read_log(path):
+    for line in read_log(path, rotated=True):
         finding = judge(line)
         totals[finding.outcome] += 1
         if finding.rules:
