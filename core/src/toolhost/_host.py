@@ -209,7 +209,9 @@ class Host:
     def settings(self, plugin: str) -> Settings:
         """Give the table that a plugin was loaded with; an empty one if this host does not have it."""
         tables = {loaded.name: loaded.settings for loaded in self._current.gate.plugins}
-        return tables[plugin] if plugin in tables else Settings(name=plugin, folder=self._current.folder)
+        # A plugin whose module was handed over goes by that module's name.
+        table = tables.get(plugin, tables.get(f"toolhost_{plugin}"))
+        return Settings(name=plugin, folder=self._current.folder) if table is None else table
 
     def given(self, kind: Any) -> list[Any]:
         """List the ready-made values that `services=` gave for a type: the host's, and then those of each view."""
