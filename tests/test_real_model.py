@@ -9,9 +9,9 @@ import pytest
 
 from toolhost import Host
 from toolhost_agent import ask, connect
+from toolhost_agent.agent import Agent
 from toolhost_agent.conversations import Examined
 from toolhost_agent.evals import read_cases
-from toolhost_agent.loop import Agent
 
 pytestmark = pytest.mark.real_model
 MODEL = os.environ.get("TOOLHOST_TEST_MODEL", "smollm3")

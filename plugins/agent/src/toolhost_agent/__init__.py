@@ -8,9 +8,9 @@ from toolhost import Settings, hookimpl
 if TYPE_CHECKING:
     import click
 
+    from toolhost_agent.agent import Agent
     from toolhost_agent.errors import AgentError, ApprovalPending
     from toolhost_agent.event import Event
-    from toolhost_agent.loop import Agent
     from toolhost_agent.models import connect
     from toolhost_agent.models.base import Model
     from toolhost_agent.run import Run
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Agent", "AgentError", "ApprovalPending", "Event", "Model", "Run", "ask", "connect", "resume"]
 _MODULES = {
-    "Agent": "loop",
+    "Agent": "agent",
     "AgentError": "errors",
     "ApprovalPending": "errors",
     "Event": "event",

@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolhost import Host
-from toolhost_agent.loop import Agent
+from toolhost_agent.agent import Agent
 from toolhost_agent.models.base import Model
 from toolhost_agent.run import Run
 

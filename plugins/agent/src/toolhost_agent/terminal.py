@@ -12,8 +12,8 @@ import click
 
 from toolhost import Result, safe_text
 from toolhost.formats import ToolCall
+from toolhost_agent.agent import Agent
 from toolhost_agent.event import Event
-from toolhost_agent.loop import Agent
 from toolhost_agent.masking import call_text, masked_call, masked_outcome
 from toolhost_agent.models.base import Model
 from toolhost_agent.run import Run
