@@ -122,21 +122,55 @@ def test_if_the_sdk_stops_keeping_notes_no_call_runs(framework, shop, monkeypatc
     assert shop.ran == []
 
 
-@pytest.fixture
-def wary(shop):
-    """A host that asks about a tip once the orders were read."""
-    rule = {"tools": ["tip"], "remember": ["my_orders"], "when": "size(history) > 0", "then": "ask"}
-    pytest.importorskip("toolhost_policy")
-    return shop.open(plugin="policy", require=["policy"], settings={"rules": [rule]})
+def take_turn(source, host, memory, *calls):
+    """Run a reply that makes some calls, each a tool and an id. Give the session of the last to end."""
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    from toolhost_frameworks.openai_agents import tools
+
+    reply = [function_call(name, {}, call_id=id) for name, id in calls]
+    model = ScriptedModel([reply, [assistant_message("Done")]])
+    agent, settings = (
+        agents.Agent("desk", model=model, tools=tools(source, host=host)),
+        agents.RunConfig(tracing_disabled=True),
+    )
+    asyncio.run(agents.Runner.run(agent, "Hello", session=memory, run_config=settings))
+    return audit_lines(host)[-1]["session"]
 
 
-def test_a_rule_that_remembers_refuses_a_turn_of_an_unnamed_conversation(framework, shop, wary):
-    framework.start(wary, ("my_orders", {}))
-    assert "scoped(session=...)" in framework.start(wary, ("tip", {"amount": 1})).told[0].text
-    assert shop.ran == []
+@pytest.mark.parametrize("start", ["call_3f9a1c07be5", "D681PevK"])
+def test_a_conversation_is_one_session(framework, shop, start):
+    host, chat = shop.open(), agents.SQLiteSession("chat")
+    first, second, other = (
+        take_turn(host, host, memory, ("my_orders", f"{start}{n}")) for n, memory in enumerate([chat, chat, None])
+    )
+    assert first == second != other
 
 
-def test_a_rule_remembers_the_earlier_turns_of_a_named_conversation(framework, wary):
-    framework.start(wary.scoped(session="one"), ("my_orders", {}))
-    runs = [framework.start(wary.scoped(session=name), ("tip", {"amount": 1})) for name in ("one", "other")]
-    assert [len(run.pauses) for run in runs] == [1, 0]
+@pytest.mark.parametrize("id", ["call_0", "functions.my_orders:0"])
+def test_conversations_with_numbered_calls_share_no_session(framework, shop, id):
+    host = shop.open()
+    assert take_turn(host, host, None, ("my_orders", id)) != take_turn(host, host, None, ("my_orders", id))
+
+
+def test_a_later_turn_with_numbered_calls_is_of_an_unknown_conversation(framework, shop):
+    host, chat = shop.open(), agents.SQLiteSession("chat")
+    sessions = [take_turn(host, host, chat, ("my_orders", f"call_{n}")) for n in range(2)]
+    assert [session.startswith("unknown:") for session in sessions] == [False, True]
+
+
+def test_a_session_outlasts_a_change_of_view(framework, shop):
+    host, chat = shop.open(), agents.SQLiteSession("chat")
+    first = take_turn(host, host, chat, ("my_orders", "call_3f9a1c07be51"))
+    assert take_turn(host.scoped(allow=["echo"]), host, chat, ("echo", "call_3f9a1c07be52")) == first
+
+
+def test_a_session_does_not_depend_on_which_view_comes_first(framework, shop):
+    async def view(context):
+        if getattr(agents.get_current_span().span_data, "name", None) == "my_orders":
+            await asyncio.sleep(0.02)
+        return host
+
+    host, chat = shop.open(), agents.SQLiteSession("chat")
+    first = take_turn(view, host, chat, ("my_orders", "call_3f9a1c07be51"), ("echo", "call_3f9a1c07be52"))
+    assert take_turn(view, host, chat, ("echo", "call_3f9a1c07be53")) == first

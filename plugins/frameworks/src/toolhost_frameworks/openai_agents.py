@@ -1,5 +1,6 @@
 """A host's tools in the OpenAI Agents SDK."""
 
+import re
 from base64 import b64encode
 from collections.abc import Awaitable, Callable, Collection
 from contextvars import ContextVar
@@ -35,6 +36,8 @@ with needing("openai-agents>=0.28"):
 __all__ = ["approve", "pause", "tools"]
 
 _NAME = "openai-agents"
+# Some servers only number their calls, as call_0 or functions.search:0, and two conversations would share a session.
+_NUMBERED_ID = re.compile(r"(.*[\W_]|call)?\d{0,4}")
 # The runs that are known to have their first note. Reading it for every tool at every turn would be slow.
 _BEGUN: WeakSet[RunContextWrapper[Any]] = WeakSet()
 # The span of the call for which the SDK has already read `needs_approval` once.
@@ -50,7 +53,7 @@ def tools(
     list, and each run is offered those that its view allows.
     """
     listed = listed_host(checked(source), host)
-    return [_Calls(source, offered["name"]).as_tool(offered) for offered in definitions(listed)]
+    return [_Calls(source, listed, offered["name"]).as_tool(offered) for offered in definitions(listed)]
 
 
 def pause(run: RunResultBase | RunState[Any, Any], /, interruption: ToolApprovalItem) -> dict[str, Any] | None:
@@ -72,8 +75,8 @@ def approve(
 class _Calls:
     """The calls of one tool. The SDK asks `needs_approval`, unless a person has answered, and then calls `invoke`."""
 
-    def __init__(self, source: Source, name: str) -> None:
-        self._source, self._name = source, name
+    def __init__(self, source: Source, listed: Host, name: str) -> None:
+        self._source, self._listed, self._name = source, listed, name
         self._held = HeldSteps()
 
     def as_tool(self, offered: dict[str, Any]) -> FunctionTool:
@@ -145,9 +148,26 @@ class _Calls:
         # Within a run, the SDK refuses a second call with the same id.
         run = notes.read(context, "run")
         key = key_of(_NAME, run, call_id, self._name, parsed(arguments))
-        # The SDK tells a tool of no conversation, and a later turn can look just like a first one.
-        view = in_session(await aview_of(self._source, context), UNKNOWN_SESSION + run)
-        return Step(_NAME, view, self._name, arguments, key)
+        if notes.read(context, "session") is None:
+            notes.write(context, "session", _conversation(context, self._listed, call_id, run))
+        # Only now may it wait, or a reply's later call might overtake the first, and name the session.
+        view = await aview_of(self._source, context)
+        return Step(_NAME, in_session(view, notes.read(context, "session")), self._name, arguments, key)
+
+
+def _conversation(context: RunContextWrapper[Any], listed: Host, call_id: str, run: str) -> str:
+    """The SDK tells a tool of no conversation, so one is named after its first call of our tools.
+
+    Those are the listed ones, since a view may allow others from one turn to the next.
+    """
+    ours = listed.tools
+    calls: list[Any] = [
+        item for item in context.turn_input if isinstance(item, dict) and item.get("type") == "function_call"
+    ]
+    earlier: str | None = next((call["call_id"] for call in calls if call["name"] in ours), None)
+    if not _NUMBERED_ID.fullmatch(earlier or call_id):
+        return key_of(_NAME, earlier or call_id)
+    return UNKNOWN_SESSION + run if earlier else run
 
 
 class _Tool(FunctionTool):
