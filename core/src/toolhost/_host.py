@@ -4,7 +4,6 @@ import copy
 import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -18,27 +17,26 @@ from toolhost._config.settings import Settings
 from toolhost._execution.waiting import run_blocking
 from toolhost._gate.batch import Batch, OnResult
 from toolhost._gate.building import checked_approver, with_lists
-from toolhost._gate.catalog import Filter, Patterns, as_patterns, usable_tools
+from toolhost._gate.catalog import Filter, Patterns, usable_tools
 from toolhost._gate.dispatch import check, dispatch
 from toolhost._gate.forwarding import follow_forwarder
-from toolhost._gate.gate import Approver, Gate, PluginApprover, View
+from toolhost._gate.gate import Approver, Gate, PluginApprover
 from toolhost._gate.hook_calls import masked_text, tell_progress
 from toolhost._gate.record import Record
 from toolhost._gate.reloading import CurrentGate
+from toolhost._gate.view import View
 from toolhost._plugins.installation import Installation
 from toolhost._registry import ToolRegistry
 from toolhost._results.result import Result, encode
 from toolhost._secrets.secrets import Secrets
-from toolhost._tools.call import OWN_FIELDS, Call, OnProgress, host_for
-from toolhost._tools.services import Constant, Service, as_services, pinned_now
+from toolhost._tools.call import Call, OnProgress, host_for
+from toolhost._tools.services import Service, ready_made
 from toolhost._tools.signature import Inject
 from toolhost._tools.tool import AnyTool, binding_of
 from toolhost._tools.tool_info import ToolInfo
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
-
-    from toolhost._validation.repair import RepairMode
 
 _Arguments = Mapping[str, Any] | str | bytes | None
 _Path = str | os.PathLike[str]
@@ -152,28 +150,34 @@ class Host:
 
     @property
     def tools(self) -> dict[str, AnyTool]:
-        """The allowed tools, by name."""
-        return {name: info.tool for name, info in self._allowed.items()}
+        """The allowed tools that are listed, by name."""
+        return _tools_of(self._view.listed(self._current.gate.catalog))
 
     @property
     def offered_tools(self) -> dict[str, AnyTool]:
         """The tools that a model is told of, by name: the allowed ones, less those that another tool stands for."""
-        return {name: info.tool for name, info in self._offered.items()}
+        return _tools_of(self._offered)
 
     @property
     def unlisted_tools(self) -> dict[str, AnyTool]:
         """The allowed tools that have `listed=False`, by name. `dispatch` runs them, but no model's call does."""
-        return {name: info.tool for name, info in self._unlisted.items()}
+        return _tools_of(self._view.unlisted(self._current.gate.catalog))
+
+    @property
+    def all_tools(self) -> dict[str, AnyTool]:
+        """The allowed tools, listed or not, by name."""
+        return self.tools | self.unlisted_tools
 
     @property
     def withheld_tools(self) -> list[ToolInfo]:
         """The tools that `allow`, `deny` or this view keep out, for a report on access."""
-        catalog, allowed = self._current.gate.catalog, {**self._allowed, **self._unlisted}
-        return [info for name, info in (catalog.withheld | catalog.allowed).items() if name not in allowed]
+        return self._view.withheld(self._current.gate.catalog)
 
     def tool_info(self, name: str) -> ToolInfo:
         """Say who owns an allowed tool, and how this host runs it. Any other name is a `KeyError`."""
-        return self._allowed.get(name) or self._unlisted[name]
+        if info := self._view.find(name, self._current.gate.catalog):
+            return info
+        raise KeyError(name)
 
     @property
     def caller(self) -> str | None:
@@ -215,8 +219,7 @@ class Host:
 
     def given(self, kind: Any) -> list[Any]:
         """List the ready-made values that `services=` gave for a type: the host's, and then those of each view."""
-        services = [self._current.gate.services.by_type.get(kind), *self._view.services]
-        return [each.open.value for each in services if each and each.type == kind and isinstance(each.open, Constant)]
+        return ready_made(kind, [*self._current.gate.services.by_type.values(), *self._view.services])
 
     def scoped(
         self,
@@ -247,27 +250,10 @@ class Host:
             before_run: Called with each call that is admitted and approved. It may be async, and the call waits for it
                 without limit. It refuses by raising `ToolError`.
         """
-        view = self._view
-        if log_fields and (taken := OWN_FIELDS & log_fields.keys()):
-            raise ConfigError(f"log_fields can't set {min(taken)}, which the host writes itself; choose another name")
-        for label, name in (("caller", caller), ("session", session)):
-            if name is not None and not (isinstance(name, str) and name):
-                raise ConfigError(f"{label} must be a string that is not empty, such as str(some_id); got {name!r}")
-        narrowing = Filter(None if allow is None else as_patterns(allow), private)
-        added = as_services(services)
+        approver = checked_approver(approver)
         return self._with(
-            replace(
-                view,
-                filters=view.filters if allow is None and private else (*view.filters, narrowing),
-                approver=checked_approver(approver) or view.approver,
-                source=source or view.source,
-                log_fields={**view.log_fields, **encode(log_fields).value} if log_fields else view.log_fields,
-                caller=caller or view.caller,
-                session=session or view.session,
-                attributes={**view.attributes, **json_object(attributes, "attributes", ConfigError)},
-                services=(*view.services, *added),
-                now=pinned_now(added) or view.now if added else view.now,
-                before_run=(*view.before_run, before_run) if before_run else view.before_run,
+            self._view.narrowed(
+                allow, private, approver, source, log_fields, caller, attributes, session, services, before_run
             )
         )
 
@@ -367,18 +353,9 @@ class Host:
         return await self._respond(asyncio.get_running_loop(), reply, format, history, on_result, idempotency_key)
 
     @property
-    def _allowed(self) -> Mapping[str, ToolInfo]:
-        return self._view.allowed(self._current.gate.catalog)
-
-    @property
-    def _unlisted(self) -> Mapping[str, ToolInfo]:
-        catalog = self._current.gate.catalog
-        return {name: info for name, info in catalog.unlisted.items() if self._view.may(info, catalog)}
-
-    @property
     def _offered(self) -> Mapping[str, ToolInfo]:
         catalog = self._current.gate.catalog
-        return catalog.in_definitions(self._view.allowed(catalog))
+        return catalog.in_definitions(self._view.listed(catalog))
 
     def _masked_text(self, text: str) -> str:
         """Serve `Call.masked_text`, in a tool's own view."""
@@ -397,10 +374,14 @@ class Host:
         arguments: _Arguments,
         key: str | None = None,
         on_progress: OnProgress | None = None,
-        least_repair: "RepairMode" = "none",
+        *,
+        in_reply: bool = False,
     ) -> Record:
         gate = self._current.gate
-        record = Record(self, gate, self._view, loop, name, arguments, "all" if gate.repair else least_repair, key)
+        record = Record(self, gate, self._view, loop, name, arguments, "all" if gate.repair else "none", key)
+        if in_reply:
+            # Strict mode has the model send null for what it leaves out, so that much is read even with repair off.
+            record.repair, record.listed_only = "all" if gate.repair else "nulls", True
         if on_progress:
             record.call._on_progress = partial(tell_progress, record, on_progress)
         if record.call.tool in gate.catalog.forwarders:
@@ -421,11 +402,12 @@ class Host:
         parsed = read_reply(reply, format, history=history)
         if key is None and self._current.gate.ledger.is_named:
             key = parsed._own_key()
-        # A model may guess the name of a tool that is not listed, and this glob opens none of those.
-        host = self.scoped(allow="*") if any("/" in str(call.name) for call in parsed.calls) else self
-        # Strict mode has the model send null for what it leaves out, so that much is read even with repair off.
-        records = [host._record(loop, call.name, call.arguments, key, least_repair="nulls") for call in parsed.calls]
+        records = [self._record(loop, call.name, call.arguments, key, in_reply=True) for call in parsed.calls]
         return parsed.with_results(await Batch(parsed, records, on_result).run(blocking=loop is None))
+
+
+def _tools_of(infos: Mapping[str, ToolInfo]) -> dict[str, AnyTool]:
+    return {name: info.tool for name, info in infos.items()}
 
 
 def _callers_view(call: Inject[Call]) -> Host:

@@ -20,6 +20,31 @@ def test_only_dispatch_reaches_it(make_host):
     assert host.respond({"name": "notes/read"}, "mcp")[0]["isError"]
 
 
+def test_all_tools_has_it_beside_the_listed_ones(make_host):
+    host = make_host([read, Tool.forwarder("run", "Run a tool.")])
+    assert list(host.all_tools) == ["run", "notes/read"]
+    assert list(host.scoped(allow="*").all_tools) == ["run"]
+
+
+def test_a_view_that_keeps_it_out_has_no_info_on_it(make_host):
+    host = make_host([read])
+    assert host.tool_info("notes/read").tool is read
+    with pytest.raises(KeyError):
+        host.scoped(allow="*").tool_info("notes/read")
+
+
+def test_a_models_guess_does_not_keep_it_from_the_replys_other_tools(make_host):
+    @tool(read_only=True)
+    def summary(host: Inject[Host]) -> bool:
+        """Read on the model's behalf."""
+        return host.dispatch("notes/read").ok
+
+    names, results = ["notes/read", "summary"], {}
+    reply = {"role": "assistant", "content": [{"type": "tool_use", "id": n, "name": n, "input": {}} for n in names]}
+    make_host([read, summary]).respond(reply, "anthropic", on_result=lambda call, got: results.update({call.name: got}))
+    assert (results["notes/read"].error.code, results["summary"].value) == ("not_allowed", True)
+
+
 @pytest.mark.parametrize(("allow", "opens"), [("*", False), ("notes*", False), ("*/*", True), ("notes/read", True)])
 def test_only_a_pattern_with_a_slash_opens_it(make_host, allow, opens):
     assert make_host([read], allow=allow).dispatch("notes/read").ok == opens

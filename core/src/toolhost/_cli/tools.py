@@ -89,7 +89,7 @@ def _as_data(entry: ToolInfo) -> dict[str, Any]:
 def show(context: CommandContext, name: str) -> None:
     """Show a tool's parameters, its limits and an example call."""
     out, host = context._output, context.host
-    if name not in host.tools | host.unlisted_tools and (error := host.check(name).error):
+    if name not in host.all_tools and (error := host.check(name).error):
         note(f"error: {error.message}")
         sys.exit(EXIT_STATUS[error.code])
     entry = host.tool_info(name)

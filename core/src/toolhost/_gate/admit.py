@@ -43,8 +43,8 @@ async def admit(record: Record, refusal: Refusal | None) -> Arguments:
 def admit_now(record: Record) -> Arguments:
     """Do the checks on this thread."""
     call, gate, view = record.call, record.gate, record.view
-    info = gate.catalog.allowed.get(call.tool)
-    if info is None or (view.filters and not view.may(info, gate.catalog)):
+    info = view.find(call.tool, gate.catalog, listed_only=record.listed_only)
+    if info is None:
         _read_for_log(record)
         raise _not_found(record)
     tool = info.tool
@@ -123,7 +123,7 @@ def _not_found(record: Record) -> Refusal:
         return Refusal("not_allowed", f"{name} is not allowed here")
     if name in catalog.problems:
         return Refusal("unknown_tool", catalog.problems[name])
-    hint = suggestion(name, record.view.allowed(catalog), "tools")
+    hint = suggestion(name, record.view.listed(catalog), "tools")
     return Refusal("unknown_tool", f"there is no tool named {name}; {hint}")
 
 

@@ -1,23 +1,19 @@
-"""What a call goes through: the gate, which a host's views share, and the view, which is one caller's."""
+"""What a call goes through: the gate, which a host's views share."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
 
 from toolhost._audit.writer import AuditLog
 from toolhost._base.answers import Approved, Pending
 from toolhost._base.limits import Limits
 from toolhost._execution.runner import Runner
-from toolhost._gate.catalog import Catalog, Filter
+from toolhost._gate.catalog import Catalog
 from toolhost._gate.ledger import LedgerPart
 from toolhost._plugins.hooks import Hook
 from toolhost._plugins.loading import Plugin
 from toolhost._tools.call import Call
-from toolhost._tools.services import Service, Services
-from toolhost._tools.tool_info import ToolInfo
-
-if TYPE_CHECKING:
-    from toolhost._gate.record import Record
+from toolhost._tools.services import Services
 
 Answer = bool | Approved | Pending | Literal["pending"]
 Approver = Callable[[Call], Answer | Awaitable[Answer]]
@@ -59,43 +55,3 @@ class Gate:
     ledger: LedgerPart
     runner: Runner
     log: AuditLog
-
-
-@dataclass(slots=True)
-class View:
-    """Who is calling, what they may do, and how it is logged.
-
-    A tool's own view has that tool's call: the `parent` record, and the `parent_call` that its run was given.
-    """
-
-    filters: tuple[Filter, ...] = ()
-    approver: Approver | None = None
-    source: str = "python"
-    log_fields: dict[str, Any] = field(default_factory=dict)
-    caller: str | None = None
-    session: str | None = None
-    attributes: dict[str, Any] = field(default_factory=dict)
-    services: tuple[Service, ...] = ()
-    now: float | None = None
-    parent: "Record | None" = None
-    parent_call: Call | None = None
-    before_run: tuple[Callable[[Call], object], ...] = ()
-
-    def allowed(self, catalog: Catalog) -> Mapping[str, ToolInfo]:
-        """Give the catalog's listed tools that this caller may use."""
-        if not self.filters:
-            return catalog.listed
-        last = self.filters[-1]  # Views that only add a caller or a parent share it, and so its work.
-        known = last.kept
-        if known is None or known[0] is not catalog:
-            kept = list(catalog.listed.values())
-            for narrowing in self.filters:
-                kept = narrowing.narrow(kept)
-            known = last.kept = (catalog, {info.tool.name: info for info in kept})
-        return known[1]
-
-    def may(self, info: ToolInfo, catalog: Catalog) -> bool:
-        """Say whether this caller may use a tool that its host allows."""
-        if all(narrowing.keeps(info) for narrowing in self.filters):
-            return True
-        return bool(info.tool.stands_for) and info.tool.name in self.allowed(catalog)

@@ -12,7 +12,8 @@ from toolhost._base.answers import Ask
 from toolhost._base.text import clip
 from toolhost._execution.failure import Failure
 from toolhost._execution.quota import Quota
-from toolhost._gate.gate import Gate, View
+from toolhost._gate.gate import Gate
+from toolhost._gate.view import View
 from toolhost._plugins.hooks import Hook
 from toolhost._results.result import Result
 from toolhost._secrets.secrets import Secrets
@@ -39,6 +40,7 @@ class Record:
         host: The caller's view of the host, which hooks are given.
         loop: The caller's event loop, if the caller is async.
         info: The tool, once it is found. So are its `binding`, and its `quota` of threads.
+        listed_only: A model has named the tool, and may have guessed one that is not listed.
         given: The arguments as they came, from the caller or, after an edit, from the approver.
         received: Those arguments as far as they could be read, since a refusal is logged too.
         original: What an approver's edit replaced.
@@ -72,7 +74,7 @@ class Record:
     entered_as: tuple[str | None, str | None] | None = None
     open_question: Ask | None = None
     runs_of_reply: Collection[str] = ()
-    is_recorded = is_in_doubt = has_nested_effect = has_presets = selects = False
+    is_recorded = is_in_doubt = has_nested_effect = has_presets = selects = listed_only = False
     waits_for: frozenset[str | None] = frozenset()
     reservations: list[tuple[Hook, Callable[[Result, Effect], object]]] | None = None
     tool_result: Result | None = None

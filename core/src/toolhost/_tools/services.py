@@ -96,6 +96,11 @@ def as_services(values: Mapping[Any, Any] | None) -> list[Service]:
     ]
 
 
+def ready_made(kind: Any, services: Iterable[Service]) -> list[Any]:
+    """List the values of one type that were given as they are."""
+    return [each.open.value for each in services if each.type == kind and isinstance(each.open, Constant)]
+
+
 def pinned_now(services: Iterable[Service]) -> float | None:
     """Give the moment that some services have for `Now`, if they have a ready-made one, as a Unix time."""
     given = {service.type: service.open for service in services}.get(Now)
