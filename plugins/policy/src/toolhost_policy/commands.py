@@ -201,7 +201,7 @@ def _limited(context: CommandContext) -> "tuple[Policy, Host]":
 
 
 def _all_tools(host: Host) -> list[ToolInfo]:
-    return [*map(host.tool_info, host.tools | host.unlisted_tools), *host.withheld_tools]
+    return [*map(host.tool_info, host.all_tools), *host.withheld_tools]
 
 
 def _json_lines(data: object) -> list[str]:

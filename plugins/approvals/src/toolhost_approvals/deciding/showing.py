@@ -21,4 +21,4 @@ def is_out_of_date(record: Record, host: Host) -> bool:
 
 def tool_of(record: Record, host: Host) -> Tool[..., Any] | None:
     """Give a request's tool, listed or not, if this host allows it."""
-    return host.tools.get(record.tool) or host.unlisted_tools.get(record.tool)
+    return host.all_tools.get(record.tool)

@@ -84,7 +84,7 @@ def cards_of(visit: Visit, requests: list[Request]) -> list[Card]:
 
 def fields_of(visit: Visit, request: Request) -> list[Field]:
     """Make the fields on which a request is edited."""
-    return edit_fields(request.arguments, visit.console.host.tools.get(request.tool), request.presets)
+    return edit_fields(request.arguments, visit.console.host.all_tools.get(request.tool), request.presets)
 
 
 def _given(visit: Visit) -> dict[str, str]:

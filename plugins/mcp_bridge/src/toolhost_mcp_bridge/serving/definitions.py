@@ -6,7 +6,7 @@ from toolhost_mcp_bridge.passing import META_KEY, Json
 
 def instructions(host: Host) -> str | None:
     """Join the instructions of the servers that this caller may use."""
-    tools = (host.tools | host.unlisted_tools).values()
+    tools = host.all_tools.values()
     mounted = [tool.meta[META_KEY] for tool in tools if META_KEY in tool.meta]
     texts = {each["server"]: each["instructions"] for each in mounted if each["instructions"]}
     if len(texts) > 1:

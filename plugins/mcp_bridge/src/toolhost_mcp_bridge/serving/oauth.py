@@ -40,7 +40,7 @@ class ProtectedResource:
         """Name the narrowest scope that would open a tool, after those that the caller has; none if no scope would."""
         scopes = self.settings.scopes
         views = {scope: host.scoped(allow=allow) for scope, allow in scopes.items()}
-        opened = {scope: view.tools | view.unlisted_tools for scope, view in views.items()}
+        opened = {scope: view.all_tools for scope, view in views.items()}
         opening = [scope for scope in scopes if tool in opened[scope]]
         held = granted_scopes(caller.attributes, scopes)
         return [*held, min(opening, key=lambda scope: len(opened[scope]))] if opening else []

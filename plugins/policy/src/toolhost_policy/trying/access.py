@@ -63,8 +63,8 @@ def _callers(host: Host, caller: str | None, attributes: Mapping[str, Any] | Non
 
 def _access_of(policy: Policy, host: Host, who: Who) -> list[Json]:
     """Give each tool's `access` and `reason`, with the `rules` that may fire and the `limits` that apply."""
-    view, configured = host.scoped(allow=who.allow), host.tools | host.unlisted_tools
-    rows = [_allowed(policy, view, view.tool_info(name), who) for name in view.tools | view.unlisted_tools]
+    view, configured = host.scoped(allow=who.allow), host.all_tools
+    rows = [_allowed(policy, view, view.tool_info(name), who) for name in view.all_tools]
     for info in view.withheld_tools:
         cause = f"not opened by its {who.through}" if info.tool.name in configured else "kept out by allow or deny"
         rows.append(_row(info, "denied", cause, [], []))
@@ -115,7 +115,7 @@ def _fires(rule: "Rule", names: tuple[str, ...], view: Host, who: Who) -> tuple[
     from toolhost_policy.expressions.shapes import ANYTHING
 
     for lookup in rule.lookups:
-        if not any(lookup.tool in view.tool_info(name).names for name in view.tools | view.unlisted_tools):
+        if not any(lookup.tool in view.tool_info(name).names for name in view.all_tools):
             return True, f"this caller may not use {lookup.tool}, which it looks up"
     unknown = [*_OF_ONE_CALL, *(["source"] if who.source is None else [])]
     unknown += ["caller", "attributes"] if who.attributes is None else []

@@ -84,7 +84,7 @@ def run_case(case: Case, policy: Policy, host: Host) -> Outcome:
 
 
 def _made(facts: Facts, policy: Policy, host: Host) -> _Made:
-    allowed = host.tools | host.unlisted_tools
+    allowed = host.all_tools
     name = next((name for name in allowed if facts.tool in host.tool_info(name).names), facts.tool)
     is_covered = any(check.covers((name,), None) for check in (*policy.table.rules, *policy.table.limits))
     if name not in allowed and (is_covered or (policy.rulebook and policy.rulebook.remembers((name,), None))):

@@ -39,7 +39,7 @@ class Replay:
 
     def __init__(self, rulebook: Rulebook, host: Host) -> None:
         self._rulebook, self._host = rulebook, host
-        allowed = map(host.tool_info, host.tools | host.unlisted_tools)
+        allowed = map(host.tool_info, host.all_tools)
         self._tools = {name: info for info in allowed for name in info.names}
         self._sessions: defaultdict[str, History] = defaultdict(History)
 
