@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from enum import Flag
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 from typing import Any
 
@@ -24,8 +24,17 @@ class Unreadable(PydanticInvalidForJsonSchema):
     """No JSON gives a value of this type. The message has the cause and the fix. A union goes on without it."""
 
 
+@cache
+def _method_names() -> dict[str, str]:
+    return {kind: method.__name__ for kind, method in GenerateJsonSchema().build_schema_type_to_method().items()}
+
+
 class _Generator(GenerateJsonSchema):
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+    def build_schema_type_to_method(self) -> dict[Any, Any]:
+        # pydantic would work out the names again for each schema, which takes a third of the time of a small one.
+        return {kind: getattr(self, name) for kind, name in _method_names().items()}
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
