@@ -131,12 +131,26 @@ tables = st.recursive(
 @given(tables, st.sampled_from([frozenset(), frozenset({"iban"})]))
 def test_a_long_list_is_spared_the_walk_only_where_that_finds_nothing(data, mask):
     class Walking(Secrets):
-        def _is_surely_clean(self, value):
+        def _is_surely_clean(self, value, text=None):
             return False
 
     quick, walking = Secrets(data, mask=mask), Walking(data, mask=mask)
     assert quick.found == walking.found
     assert quick.masked(data) == walking.masked(data)
+
+
+@given(tables, st.booleans())
+def test_arguments_are_spared_the_walk_only_where_that_finds_nothing(data, ascii_only):
+    arguments = {"rows": data}
+    quick, walking = Secrets(arguments, text=json.dumps(arguments, ensure_ascii=ascii_only)), Secrets(arguments)
+    assert quick.found == walking.found
+    assert quick.masked(arguments) == walking.masked(arguments)
+
+
+def test_a_secrets_name_is_known_through_its_escapes(make_host):
+    host = make_host([Tool("f", "", lambda data: 1, read_only=True)])
+    assert host.dispatch("f", r'{"data": {"\u0070assword": "Zq9X7rT2"}}').ok
+    assert audit_lines(host)[0]["arguments"] == {"data": {"password": "***"}}
 
 
 @given(st.lists(st.dictionaries(st.text("ab", max_size=9), leaves, max_size=4), max_size=3), st.integers(1, 30))

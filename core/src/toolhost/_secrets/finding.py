@@ -29,7 +29,8 @@ class Findings:
     """The secret values among some arguments: under a secret-sounding key, under one of `names`, or inside a string.
 
     Where a tool has such `names`, a key outside its `known` ones counts too, since it may be one misspelt. `mask` has
-    the user's own words that make a key sound secret, in any case and with any separators.
+    the user's own words that make a key sound secret, in any case and with any separators. `text` is the arguments'
+    JSON, if that is at hand.
     """
 
     __slots__ = ("_harmless", "_known", "_mask", "_misplaced", "_names", "_passwords", "_values", "_wordlike", "found")
@@ -40,6 +41,7 @@ class Findings:
         names: frozenset[str] = frozenset(),
         known: frozenset[str] = frozenset(),
         mask: frozenset[str] = frozenset(),
+        text: str | None = None,
     ) -> None:
         self._names, self._known, self._mask = names, known, mask
         self._harmless = _harmless_keys(names, known, mask)
@@ -51,7 +53,8 @@ class Findings:
         # These are masked wherever they stand.
         self._misplaced: set[str] = set()
         self.found = False  # This says whether there is anything to mask.
-        if arguments:
+        # A letter may be written as an escape, which a search through the text would miss.
+        if arguments and not (text and "\\u" not in text and self._is_surely_clean(arguments, text)):
             self._add(arguments)
 
     def hides(self, key: str, value: Any) -> bool:
@@ -113,9 +116,9 @@ class Findings:
         elif type(value) is str and not (len(value) <= _MAX_PLAIN_WORD_CHARS and value.isalnum()):
             self._add_inner(value)
 
-    def _is_surely_clean(self, value: Any) -> bool:
+    def _is_surely_clean(self, value: Any, text: str | None = None) -> bool:
         """Spare a walk by one search through the JSON. Only the built-in words are known to read the same there."""
-        return not self._names and not self._mask and not has_hint(compact_json(value))
+        return not self._names and not self._mask and not has_hint(text or compact_json(value))
 
     def _add_key(self, fields: dict[str, Any], key: str) -> bool:
         """Remember the secrets inside a key, and say whether it makes its value secret."""

@@ -5,12 +5,13 @@ from itertools import islice
 from typing import Any
 
 from toolhost._base.text import clip
+from toolhost._results.encoding import compact_json
 
 Mask = Callable[[Any], Any]
 """Masks one level: a text, a number, or the members that a list or an object hides. A walk goes on to the rest."""
 _MAX_STRING, _MAX_ITEMS, _MAX_DEPTH, _MAX_TOTAL = 500, 50, 8, 3000
 _MIN_ARGUMENT_ROOM = 200
-_PLAIN_TYPES = frozenset({int, float, bool, type(None)})
+_ITEMS_AT_ONCE = 5
 _CONTAINERS = (dict, list)
 
 
@@ -33,23 +34,16 @@ def cut_down(data: Any, mask: Mask | None = None) -> Any:
         nonlocal room
         if mask:  # This comes first, since half of a secret is no longer known for one.
             value = mask(value)
-        if type(value) is str:
-            value = clip(value, _MAX_STRING)
-            room -= len(value) + 3
-            return value
         if not isinstance(value, _CONTAINERS):
-            room -= len(str(value)) + 1
+            value = clip(value, _MAX_STRING) if type(value) is str else value
+            room -= len(compact_json(value)) + 1
             return value
-        room -= 4
+        room -= 2 if value else 3
         if depth >= _MAX_DEPTH:
             return "…"
         if isinstance(value, list):
-            items = [copy(item, depth + 1) for item in value[:_MAX_ITEMS] if room > 0]
+            items = copy_items(value[:_MAX_ITEMS], depth + 1)
             return items if len(items) == len(value) else [*items, f"… {len(value) - len(items)} more"]
-        size = None if mask else _size_of_short_row(value)
-        if size is not None and size <= room:  # It is kept whole, as most rows of a table are.
-            room -= size
-            return value
         pairs = []
         for key, item in islice(value.items(), _MAX_ITEMS):
             if depth == 0:  # A long argument must not push the next ones out of the log.
@@ -58,6 +52,23 @@ def cut_down(data: Any, mask: Mask | None = None) -> Any:
                 pairs.append((copy(key, depth), copy(item, depth + 1)))
         fields = _object(pairs)
         return fields if len(fields) == len(value) else {**fields, "…": f"{len(value) - len(fields)} more"}
+
+    def copy_items(items: list[Any], depth: int) -> list[Any]:
+        copies = []
+        for start in range(0, len(items), _ITEMS_AT_ONCE):
+            some = items[start : start + _ITEMS_AT_ONCE]
+            if not fit_whole(some):
+                some = [item if fit_whole([item]) else copy(item, depth) for item in some if room > 0]
+            copies += some
+        return copies
+
+    def fit_whole(items: list[Any]) -> bool:
+        """Take the room for some items, if they are too short to need a walk, as most rows of a table are."""
+        nonlocal room
+        if mask or room <= 0 or (size := len(compact_json(items)) - 1) > min(room, _MAX_STRING):
+            return False
+        room -= size
+        return True
 
     return copy(data, 0)
 
@@ -70,18 +81,3 @@ def _object(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             key = f"{key} ({len(fields) + 1})"
         fields[key] = value
     return fields
-
-
-def _size_of_short_row(row: dict[str, Any]) -> int | None:
-    """Count the room that `cut_down` gives the fields of an object. None unless it is flat and has nothing to cut."""
-    if len(row) > _MAX_ITEMS:
-        return None
-    size = 0
-    for key, item in row.items():
-        if type(item) is str:
-            size += len(key) + len(item) + 6
-        elif type(item) in _PLAIN_TYPES:
-            size += len(key) + len(str(item)) + 4
-        else:
-            return None
-    return size if size <= _MAX_STRING else None
