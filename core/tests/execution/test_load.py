@@ -9,6 +9,7 @@ import time
 import pytest
 
 from toolhost import Call, ToolError, tool
+from toolhost._execution import supervisor
 from toolhost._execution.job import Job
 from toolhost._execution.quota import Quota
 from toolhost._execution.waiting import run_blocking
@@ -38,6 +39,32 @@ def test_one_freak_run_does_not_close_the_queue(make_host):
     host = make_host([tool(nap, read_only=True)], max_threads=2)
     host._current.gate.runner.quota("nap", 2).durations.append(100)
     assert all(result.ok for result in asyncio.run(main()))
+
+
+def test_a_row_of_quick_calls_does_not_starve_the_callers_loop(make_host, monkeypatch):
+    monkeypatch.setattr(supervisor, "_QUICK_SECONDS", 20)  # Every call is then quick, however busy the machine is.
+    host, turns = make_host([tool(lambda: 1, name="one", read_only=True)]), []
+
+    async def main():
+        await host.adispatch("one")
+        asyncio.get_running_loop().call_soon(turns.append, 1)
+        for _ in range(8):
+            await host.adispatch("one")
+        return len(turns)
+
+    assert asyncio.run(main()) == 1
+
+
+def test_an_async_tool_that_waits_needs_no_wake_up_from_outside_its_loop(make_host, monkeypatch):
+    async def nap():
+        await asyncio.sleep(0.001)
+
+    async def main():
+        with monkeypatch.context() as patch:
+            patch.delattr(asyncio.BaseEventLoop, "call_soon_threadsafe")
+            return await make_host([tool(nap, read_only=True)]).adispatch("nap")
+
+    assert asyncio.run(main()).ok
 
 
 def test_nothing_is_done_for_a_queued_write_that_is_cancelled(make_host, release):

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Hashable
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 from toolhost._base.limits import Limits
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
     from toolhost._execution.tasks import Tasks
 
+_JOBS_IN_A_TURN = 8
 # Each process has its own lock here, since one that was held during a fork stays held in the child.
 _AFTER_FORK: "dict[int, threading.RLock]" = {}
 
@@ -32,6 +34,8 @@ class Runner:
         self._quotas: dict[Hashable, Quota] = {}
         self.threads = Threads()
         self.services = SharedServices()
+        # A quick job on a thread needs no turn of the caller's loop, but a long row of them must not starve that loop.
+        self.turns_due = cycle([True] + [False] * (_JOBS_IN_A_TURN - 1))
         # These are the calls in flight and the tools that still run, each with its host's table of services.
         self.users: dict[object, Services] = {}
         self._pid = os.getpid()  # It comes last, since other threads take it to mean that the rest is ready.

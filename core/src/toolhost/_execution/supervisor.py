@@ -74,8 +74,8 @@ class Supervisor(Generic[T]):
                     self._resume(await job.work(), None)
                 elif job.quota.try_take(job) or await self._queue(job):
                     self._send_away(job)
-                    if self._loop:
-                        await pause()  # Most short jobs are done after one turn of the loop, and need no timer.
+                    if self._loop and (job.place == "task" or next(self._runner.turns_due)):
+                        await pause()  # Most short tasks are done after one turn of the loop, and need no timer.
             except BaseException as interruption:
                 await self._interrupt(interruption)
         if error := self._interruption or self._error:

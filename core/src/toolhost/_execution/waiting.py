@@ -50,7 +50,7 @@ class Signal:
 
     async def _sleep(self, loop: "AbstractEventLoop", seconds: float) -> None:
         woken = loop.create_future()
-        self.wake = partial(loop.call_soon_threadsafe, _resolve, woken)
+        self.wake = partial(_wake, woken, threading.get_ident())
         timer = loop.call_later(seconds, _resolve, woken)
         try:
             if not self.is_set:  # It may have been set before there was anyone to wake.
@@ -63,6 +63,14 @@ class Signal:
 def pause(reason: object = None) -> Generator[object, None, None]:
     """Yield to whoever drives the coroutine. To asyncio, None means one turn of the loop."""
     yield reason
+
+
+def _wake(future: "Future[None]", its_thread: int) -> None:
+    """Only another thread has to interrupt the loop's sleep, which takes system calls and one more turn."""
+    if threading.get_ident() == its_thread:
+        _resolve(future)
+    else:
+        future.get_loop().call_soon_threadsafe(_resolve, future)
 
 
 def _resolve(future: "Future[None]") -> None:
