@@ -1,7 +1,7 @@
 """How a tool's schema meets its function: where the schema comes from, and how JSON becomes keyword arguments."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,8 @@ from toolhost._tools.aliases import aliases_of
 from toolhost._tools.callables import RECEIVER_NAMES, is_async, label_of, layers, receiver_name
 from toolhost._tools.docstring import read_docstring
 from toolhost._tools.everyday_hints import is_surely_usable
-from toolhost._tools.signature import EMPTY, holds_injected, read_signature, resolve_hint
+from toolhost._tools.plain_schema import plain_schema
+from toolhost._tools.signature import EMPTY, Signature, holds_injected, read_signature, resolve_hint
 from toolhost._validation.conversion import convert
 from toolhost._validation.validator import Validator
 from toolhost.schema.document import Document, Schema
@@ -57,7 +58,8 @@ class Binding:
         self._model_parameter = self._find_model_parameter()
         if schema is not None:
             self.schema = self._without_bound(_json_copy(schema))
-        if schema is not None or model is not None or not is_surely_usable(self._signature):
+        self._is_everyday = schema is None and model is None and is_surely_usable(self._signature)
+        if not self._is_everyday:
             self.prepare()
         self._bound_text = _text_among(self._signature.bound)
         if schema is not None:
@@ -71,12 +73,17 @@ class Binding:
 
     def prepare(self) -> None:
         """Make the types, the schema and the validator now. Where that can't fail, it waits for their first use."""
-        _ = self._types, self.validator
+        _ = self._adapter, self.validator
 
     @cached_property
     def schema(self) -> Schema:
         """The schema of the arguments."""
-        return self._types[1]
+        schema = (self._is_everyday and plain_schema(self._signature)) or self._generated_schema()
+        properties = schema.get("properties", {})
+        for name, description in read_docstring(self._func)[1].items():
+            if name in properties:
+                properties[name].setdefault("description", description)
+        return schema
 
     @cached_property
     def validator(self) -> Validator:
@@ -85,7 +92,18 @@ class Binding:
 
     @cached_property
     def _adapter(self) -> "TypeAdapter[Any] | None":
-        return self._types[0]
+        parameters = self._signature.parameters
+        if self.hand_written and not self._model and all(p.annotation is Any for p in parameters.values()):
+            return None
+        from pydantic import TypeAdapter
+
+        from toolhost.schema.generate import parameters_adapter
+
+        with _blaming(self._signature):
+            if not self._model:
+                return parameters_adapter(parameters, self._signature.extra_hint, declares_schema=not self.hand_written)
+            self._model.model_rebuild()
+            return TypeAdapter(self._model)
 
     def _without_bound(self, schema: Schema) -> Schema:
         """Take the bound arguments out of a schema that was written for the whole function."""
@@ -107,10 +125,10 @@ class Binding:
             reserved.update(self._model.model_fields)
         return reserved
 
-    def secrets(self, arguments: dict[str, Any], mask: frozenset[str]) -> Secrets:
-        """Find the secrets among some arguments and the bound ones. `mask` is the configuration's."""
+    def secrets(self, arguments: dict[str, Any], mask: frozenset[str], text: str | None = None) -> Secrets:
+        """Find the secrets among some arguments and the bound ones. `text` is their JSON, if that is at hand."""
         secret_names, names = self._field_names
-        secrets = Secrets(arguments, secret_names, names, mask)
+        secrets = Secrets(arguments, secret_names, names, mask, text)
         return secrets.including(self._bound_text) if self._bound_text else secrets
 
     @cached_property
@@ -224,31 +242,12 @@ class Binding:
         unclaimed = parameter.annotation is Any and name not in self._model.model_fields
         return name if parameter.annotation is self._model or unclaimed else None
 
-    @cached_property
-    def _types(self) -> "tuple[TypeAdapter[Any] | None, Schema]":
-        parameters = self._signature.parameters
-        if self.hand_written and not self._model and all(p.annotation is Any for p in parameters.values()):
-            return None, {}
-        from pydantic import PydanticUserError, TypeAdapter
+    def _generated_schema(self) -> Schema:
+        from toolhost.schema.generate import schema_of
 
-        from toolhost.schema.generate import blame, parameters_adapter, schema_of
-
-        try:
-            if self._model:
-                self._model.model_rebuild()
-                adapter: TypeAdapter[Any] = TypeAdapter(self._model)
-            else:
-                adapter = parameters_adapter(
-                    parameters, self._signature.extra_hint, declares_schema=not self.hand_written
-                )
-            schema = {} if self.hand_written else schema_of(adapter, self._signature.left_out)
-        except (PydanticUserError, NameError) as error:
-            raise blame(parameters, error) from None
-        properties = schema.get("properties", {})
-        for name, description in read_docstring(self._func)[1].items():
-            if name in properties:
-                properties[name].setdefault("description", description)
-        return adapter, schema
+        assert self._adapter is not None
+        with _blaming(self._signature):
+            return schema_of(self._adapter, self._signature.left_out)
 
     def _check_fit(self, offered: set[str], always: frozenset[str]) -> None:
         """Prove that the function takes each `offered` name, and needs none but those that are `always` given."""
@@ -268,6 +267,19 @@ class Binding:
             raise ToolDefinitionError(
                 f"the function needs {min(needed)}, but the schema neither requires it nor gives a valid default"
             )
+
+
+@contextmanager
+def _blaming(signature: Signature) -> Iterator[None]:
+    """Name the parameter whose type pydantic can't handle."""
+    from pydantic import PydanticUserError
+
+    from toolhost.schema.generate import blame
+
+    try:
+        yield
+    except (PydanticUserError, NameError) as error:
+        raise blame(signature.parameters, error) from None
 
 
 def _is_pythons_default(default: Any) -> bool:

@@ -3,6 +3,7 @@
 import inspect
 import re
 import textwrap
+from functools import lru_cache
 
 from toolhost._tools.callables import Function, implementation, innermost
 
@@ -38,7 +39,12 @@ def read_docstring(func: Function) -> tuple[str, dict[str, str]]:
 
 
 def _split(docstring: object) -> tuple[str, dict[str, str]]:
-    lines = inspect.cleandoc(docstring).splitlines() if isinstance(docstring, str) else []
+    return _split_text(docstring) if isinstance(docstring, str) else ("", {})
+
+
+@lru_cache(maxsize=4096)  # A tool reads it for its description, and again for its schema.
+def _split_text(docstring: str) -> tuple[str, dict[str, str]]:
+    lines = inspect.cleandoc(docstring).splitlines()
     text = "".join(f"{line.rstrip()}\n" for line in lines)
     parameters: dict[str, str] = {}
 

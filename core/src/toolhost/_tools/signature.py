@@ -190,6 +190,8 @@ def resolve_hint(hint: Any, func: Function, local_names: Mapping[str, Any] | Non
     """Evaluate a hint that may be a string, among the names that `func` was written with."""
     if hint is EMPTY:
         return Any
+    if type(hint) is type:  # Most hints are plain classes, with nothing in them to evaluate.
+        return hint
     inner, method = innermost(func), implementation(func)
     scope = getattr(method, "__globals__", {})
     if isinstance(inner, type):  # Its `__init__` may have been generated elsewhere.
