@@ -1,6 +1,8 @@
 """A call's cost now and at another commit: uv run python benchmarks/against_commit.py [COMMIT]
 
-Two processes, one on each version of the core, take turns at batches of calls.
+Two processes, one on each version of the core, take turns at 30 rounds of 300 calls, and report the CPU time of all
+their threads. A row has no plugin but the hooks or the wrapper that it names, which do next to nothing. A wrapper is
+async, so with a plain tool or a sync caller the call also changes hands between a thread and an event loop.
 """
 
 import asyncio
@@ -12,10 +14,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from measure import HEADER, Row, interleaved
+from measure import HEADER, Row, interleaved, tell_misses
 
 ROOT = Path(__file__).absolute().parent.parent
 CALLS, ROUNDS = 300, 30
+RELEASE, PLAIN_TARGET, PLUGIN_TARGET = "aa76094", 0.85, 0.55
 SENTENCE = "Please send the green tea to the shop by Friday, and call ahead. "
 TEXTS = {
     "numbers": {"a": 2, "b": 3},
@@ -124,8 +127,9 @@ def serve():
             print((time.process_time() - started) / CALLS, flush=True)
 
 
-def main(commit="aa76094"):
-    """Print a row for each kind of call."""
+def main(commit=RELEASE):
+    """Print a row for each kind of call. The targets are set against the last release."""
+    rows = []
     with (
         tempfile.TemporaryDirectory() as folder,
         start(ROOT, folder) as now,
@@ -134,7 +138,11 @@ def main(commit="aa76094"):
         print(HEADER)
         for work, line in WORK.items():
             samples = interleaved({"now": timer(now, line), "then": timer(then, line)}, ROUNDS)
-            print(Row(work, samples["now"], f"at {commit}:", samples["then"]), flush=True)
+            target = PLAIN_TARGET if line.endswith("none") else PLUGIN_TARGET
+            rows.append(Row(work, samples["now"], f"at {commit}:", samples["then"], target))
+            print(rows[-1], flush=True)
+    if commit == RELEASE:
+        tell_misses(rows)
 
 
 def unpack(commit, folder, packages=("core/src",)):

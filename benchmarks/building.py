@@ -1,7 +1,8 @@
 """Building a host of many tools, now and at the first release.
 
-Each time is taken in a new process, from the functions to the first call's result. No two signatures are the same.
-An everyday tool's schema waits for its first use, so one row also asks for all the definitions.
+A time is the CPU time in a new process, from the functions to the first call's result, in three rounds. Imports are
+paid before it starts. No two signatures or docstrings are the same. An everyday tool's schema waits for its first use,
+so one row also asks for all the definitions.
 """
 
 import os

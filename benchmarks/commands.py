@@ -1,4 +1,8 @@
-"""Whole processes: the command line with all plugins installed, beside `llm tools list`."""
+"""Whole processes: the command line with all plugins installed, beside `llm tools list`.
+
+A time is a process's user and system CPU time, from its start to its exit, in eleven rounds. Our bytecode is compiled
+first, as an installer would have done.
+"""
 
 import compileall
 import importlib.util
@@ -40,5 +44,5 @@ def rows():
         },
         ROUNDS,
     )
-    yield Row("`toolhost list`", times["list"], "`llm tools list`", times["llm"], 0.3)
-    yield Row("`toolhost call lookup_order`", times["call"], "`llm tools list`", times["llm"], 0.45)
+    yield Row("`toolhost list`", times["list"], "`llm tools list`", times["llm"], 0.2)
+    yield Row("`toolhost call lookup_order`", times["call"], "`llm tools list`", times["llm"], 0.28)

@@ -1,4 +1,10 @@
-"""One call, from JSON text to a checked answer, inside one process."""
+"""One small call, from JSON text to a checked answer, inside one process.
+
+The tool adds two integers. A time is the CPU time of all threads, in 30 rounds of 300 calls. toolhost runs as shipped:
+it refuses repeated keys, looks for secrets, checks the schema, keeps a deadline and writes the audit line. A peer's
+call is a pydantic check and, for a plain function, a hand-over to a thread. The fastest peer is chosen among mcp,
+openai-agents and fastmcp. pydantic-ai's toolset, called with no agent around it, has a row of its own.
+"""
 
 import asyncio
 import json
@@ -84,7 +90,7 @@ def rows():
         plain = interleaved({**timers(add), "sync": blocking(Host([tool(add, read_only=True)]), "add")}, ROUNDS)
         later = interleaved(timers(add_later), ROUNDS)
     fastest = min(["mcp", "openai-agents", "fastmcp"], key=lambda name: statistics.median(plain[name]))
-    yield Row("`dispatch`, plain tool", plain["sync"], fastest, plain[fastest], 0.6)
+    yield Row("`dispatch`, plain tool", plain["sync"], fastest, plain[fastest], 0.75)
     yield Row("`adispatch`, plain tool", plain["toolhost"], fastest, plain[fastest], 0.9)
     for peer in ("fastmcp", "pydantic-ai"):
         yield Row("`adispatch`, plain tool", plain["toolhost"], peer, plain[peer])

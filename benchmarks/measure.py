@@ -1,6 +1,12 @@
-"""Taking turns, medians and ratios."""
+"""Taking turns, medians and ratios.
+
+A machine's speed drifts within minutes, so contenders take turns in short rounds. A time is the median of the rounds,
+and a ratio is the median of the rounds' own ratios; below 1, toolhost is quicker. Ratios move by about a tenth from run
+to run, and by more on a busy machine.
+"""
 
 import statistics
+import sys
 import time
 from dataclasses import dataclass
 
@@ -43,6 +49,13 @@ class Row:
 
     def __str__(self):
         return f"| {self.work} | {_time(self.ours)} | {self.peer} {_time(self.theirs)} | {self.ratio:.2f} |"
+
+
+def tell_misses(rows):
+    """Name on stderr each row that is above its target."""
+    for row in rows:
+        if row.target and row.ratio > row.target:
+            print(f"Above its target of {row.target:g}: {row}", file=sys.stderr)
 
 
 def _time(samples):

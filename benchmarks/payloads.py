@@ -1,4 +1,10 @@
-"""Arguments and results of everyday size, from JSON text to JSON text, inside one process."""
+"""Arguments and results of everyday size, from JSON text to JSON text, inside one process.
+
+Each row is `adispatch` of a plain function, with the deadline and the audit line. A time is the CPU time of all
+threads, in 30 rounds of 20 calls. Each of the 50 lines has a field with a pattern. Beyond what a peer does, toolhost
+looks for repeated keys and secrets in the arguments, checks them against the schema before pydantic reads them, and
+logs them. It also searches a result for iterators, NaN and clashing keys, which takes about as long as writing it.
+"""
 
 import asyncio
 import json
@@ -125,6 +131,6 @@ def rows():
             calls = contenders(func, json.dumps(arguments))
             times = interleaved({name: timer(call, expected) for name, call in calls.items()}, ROUNDS)
             fastest, *others = sorted(PEERS, key=lambda name: statistics.median(times[name]))
-            yield Row(work, times["toolhost"], fastest, times[fastest], 1.5)
+            yield Row(work, times["toolhost"], fastest, times[fastest], 1.25)
             for peer in others:
                 yield Row(work, times["toolhost"], peer, times[peer])

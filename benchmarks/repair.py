@@ -1,4 +1,8 @@
-"""A megabyte of arguments in which every row needs repair, beside the same rows sent rightly."""
+"""A megabyte of arguments in which every row needs repair, beside the same rows sent rightly.
+
+A time is the CPU time of one `dispatch`, in five rounds. Run this section alone: with the peers imported, the garbage
+collector's passes hide the difference.
+"""
 
 import json
 import time
