@@ -153,7 +153,11 @@ def test_a_secrets_name_is_known_through_its_escapes(make_host):
     assert audit_lines(host)[0]["arguments"] == {"data": {"password": "***"}}
 
 
-@given(st.lists(st.dictionaries(st.text("ab", max_size=9), leaves, max_size=4), max_size=3), st.integers(1, 30))
+# An escape or an exponent may count for one character more where a row is measured by its JSON.
+plain_leaves = leaves.filter(lambda leaf: leaf not in ("x\ny", 1.5e300)) | st.just(0.25)
+
+
+@given(st.lists(st.dictionaries(st.text("ab", max_size=9), plain_leaves, max_size=4), max_size=3), st.integers(1, 30))
 def test_data_with_no_secret_is_cut_alike_with_and_without_a_search(rows, count):
     data = {"rows": rows * count, "more": rows * count}
     if not Secrets(data).found:

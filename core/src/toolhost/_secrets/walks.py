@@ -34,9 +34,12 @@ def cut_down(data: Any, mask: Mask | None = None) -> Any:
         nonlocal room
         if mask:  # This comes first, since half of a secret is no longer known for one.
             value = mask(value)
+        if type(value) is str:
+            value = clip(value, _MAX_STRING)
+            room -= len(value) + 3
+            return value
         if not isinstance(value, _CONTAINERS):
-            value = clip(value, _MAX_STRING) if type(value) is str else value
-            room -= len(compact_json(value)) + 1
+            room -= len(str(value)) + 1
             return value
         room -= 2 if value else 3
         if depth >= _MAX_DEPTH:
@@ -54,18 +57,21 @@ def cut_down(data: Any, mask: Mask | None = None) -> Any:
         return fields if len(fields) == len(value) else {**fields, "…": f"{len(value) - len(fields)} more"}
 
     def copy_items(items: list[Any], depth: int) -> list[Any]:
-        copies = []
-        for start in range(0, len(items), _ITEMS_AT_ONCE):
-            some = items[start : start + _ITEMS_AT_ONCE]
-            if not fit_whole(some):
-                some = [item if fit_whole([item]) else copy(item, depth) for item in some if room > 0]
-            copies += some
+        copies: list[Any] = []
+        at_once = _ITEMS_AT_ONCE
+        while room > 0 and (some := items[len(copies) : len(copies) + at_once]):
+            if fit_whole(some):
+                copies += some
+            elif at_once > 1:
+                at_once = 1
+            else:
+                copies.append(copy(some[0], depth))
         return copies
 
     def fit_whole(items: list[Any]) -> bool:
         """Take the room for some items, if they are too short to need a walk, as most rows of a table are."""
         nonlocal room
-        if mask or room <= 0 or (size := len(compact_json(items)) - 1) > min(room, _MAX_STRING):
+        if mask or (size := len(compact_json(items)) - 1) > min(room, _MAX_STRING):
             return False
         room -= size
         return True
