@@ -123,6 +123,9 @@ def test_one_odd_cell_in_a_table_is_noticed(hold):
         ({1: 0}, {1: NAN}),
         ([], [iter([])]),
         (None, b""),
+        (None, NAN),
+        (1, NAN),
+        (0.5, 2**14_001),
         (Colour.RED, Colour.UNKNOWN),
     ]:
         assert ordinary_json([hold(usual)] * 9 + [hold(odd)]) is None
@@ -143,6 +146,11 @@ def test_a_serializer_is_the_users_own_in_a_module_named_like_pydantic():
 @pytest.mark.parametrize("hold", [Record, CheckedRecord, Open])
 def test_a_lone_surrogate_is_spelt_out_inside_a_record(hold):
     assert Result.success(hold(held="caf\udce9")).value == {"held": "caf\\udce9"}
+
+
+def test_a_decimal_in_a_floats_field_keeps_its_digits_in_a_table():
+    rows = [Typed.model_construct(amount=Decimal("0.12345678901234567890123"))] * 9
+    assert Result.success(rows).text == compact_json(to_plain(rows, []))
 
 
 def test_everyday_results_are_ordinary():

@@ -9,6 +9,7 @@ from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
 from itertools import chain
+from operator import attrgetter
 from typing import Any, Generic
 
 from pydantic_core import to_json, to_jsonable_python
@@ -21,6 +22,7 @@ _MAX_DEPTH = 32
 _MAX_VALUES = 500_000  # pydantic-core watches no deadline, and one list may be shared a million times.
 _MIN_ROWS = 8
 _ALWAYS_ORDINARY = frozenset({str, bool, type(None), date, datetime, time, timedelta})
+_NUMBERS = frozenset({int, float, bool, type(None)})
 _SEQUENCES = frozenset({list, tuple, set, frozenset})
 
 
@@ -94,23 +96,26 @@ def _stand_ins(column: Collection[Any], room: int) -> tuple[Collection[Any], int
     kinds = set(map(type, column))
     if kinds <= _ALWAYS_ORDINARY:
         return (), 0
+    if kinds <= _NUMBERS:
+        try:
+            return [sum(filter(None, column), 0.0)], 0
+        except OverflowError:  # An integer is too large for a float.
+            return column, 0
     if len(kinds) > 1:
         return column, 0
     [kind], first = kinds, next(iter(column))
-    if kind is int:
-        return [max(column), min(column)], 0
-    if kind is float:
-        return [sum(column)], 0
     if _is_written_as_text(kind):
         return [first], 0
     if issubclass(kind, Enum):
         return dict(zip(map(id, column), column, strict=True)).values(), 0
     if kind in (list, tuple, dict):
         rows = column
-    elif is_model(kind) and not is_dataclass(kind):
-        rows = list(map(vars, column))
-    else:
+    elif not _is_plain_record(kind):
         return column, 0
+    elif (names := _dataclass_fields(kind)) is not None:
+        return [first, *(list(map(attrgetter(name), column)) for name in names)], len(column) * len(names)
+    else:
+        rows = list(map(attrgetter("__dict__"), column))
     count = sum(map(len, rows))
     if count > room:
         return column, 0
