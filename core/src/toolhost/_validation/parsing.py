@@ -75,25 +75,32 @@ def _parse_usual(text: str, limits: Limits, depth: int) -> Any:
 
 def plain_data(value: Any, limits: Limits, start_depth: int = 0) -> Any:
     """Copy `value` as plain JSON data. The running size also stops a cycle, or one list shared a million times."""
-    if _is_small_and_flat(value, limits) and start_depth < limits.max_argument_depth:
+    size = _size_if_flat(value)
+    if size is not None and size <= limits.max_argument_bytes - 2 and start_depth < limits.max_argument_depth:
         return value.copy()
     return _copy_within(value, limits, start_depth)
 
 
-def _is_small_and_flat(value: Any, limits: Limits) -> bool:
-    """Say yes only of a dict that needs no closer look, as most arguments are."""
+def _size_if_flat(value: Any) -> int | None:
+    """Count the room of a dict's fields, if they need no closer look, as with most arguments and rows."""
     if type(value) is not dict:
-        return False
+        return None
     size = 0
     for key, item in value.items():
+        kind = type(item)
         if type(key) is not str or not key.isascii():
-            return False
-        if type(item) is str and item.isascii():
-            size += len(item)
-        elif not (type(item) is bool or (type(item) is int and item.bit_length() < 64)):
-            return False
-        size += len(key) + 20
-    return size < limits.max_argument_bytes - 2
+            return None
+        if kind is str and item.isascii():
+            size += len(key) + len(item) + 4
+        elif kind is int and item.bit_length() < 64:
+            size += len(key) + item.bit_length() // 4 + 3
+        elif kind is float and math.isfinite(item):
+            size += len(key) + 5
+        elif item is None or kind is bool:
+            size += len(key) + 6
+        else:
+            return None
+    return size
 
 
 def _copy_within(value: Any, limits: Limits, start_depth: int) -> Any:
@@ -114,12 +121,15 @@ def _copy_within(value: Any, limits: Limits, start_depth: int) -> Any:
             room -= 3
         elif item is None or kind is bool:
             room -= 4
-        elif isinstance(item, dict | list | tuple | Mapping):
+        elif isinstance(item, (dict, list, tuple, Mapping)):
             if depth >= limits.max_argument_depth:
                 raise _too_deep(limits)
             room -= 2
-            if isinstance(item, list | tuple):
+            if isinstance(item, (list, tuple)):
                 item = [copy(entry, depth + 1, field) for entry in item]
+            elif (size := _size_if_flat(item)) is not None:
+                room -= size
+                item = dict(item)
             else:
                 item = {copy(_key(key), depth, field): copy(entry, depth + 1, key) for key, entry in item.items()}
         else:
