@@ -103,7 +103,8 @@ def _stand_ins(column: Collection[Any], room: int) -> tuple[Collection[Any], int
             return column, 0
     if len(kinds) > 1:
         return column, 0
-    [kind], first = kinds, next(iter(column))
+    first = next(iter(column))
+    kind: Any = type(first)
     if _is_written_as_text(kind):
         return [first], 0
     if issubclass(kind, Enum):
