@@ -141,7 +141,7 @@ def test_a_long_list_is_spared_the_walk_only_where_that_finds_nothing(data, mask
 
 @given(tables, st.booleans())
 def test_arguments_are_spared_the_walk_only_where_that_finds_nothing(data, ascii_only):
-    arguments = {"rows": data}
+    arguments = {"rows": data, "long_enough_to_be_searched": "a" * 50}
     quick, walking = Secrets(arguments, text=json.dumps(arguments, ensure_ascii=ascii_only)), Secrets(arguments)
     assert quick.found == walking.found
     assert quick.masked(arguments) == walking.masked(arguments)
@@ -149,7 +149,7 @@ def test_arguments_are_spared_the_walk_only_where_that_finds_nothing(data, ascii
 
 def test_a_secrets_name_is_known_through_its_escapes(make_host):
     host = make_host([Tool("f", "", lambda data: 1, read_only=True)])
-    assert host.dispatch("f", r'{"data": {"\u0070assword": "Zq9X7rT2"}}').ok
+    assert host.dispatch("f", r'{"data": {"\u0070assword": "Zq9X7rT2"}}' + " " * 50).ok
     assert audit_lines(host)[0]["arguments"] == {"data": {"password": "***"}}
 
 

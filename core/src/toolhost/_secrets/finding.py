@@ -16,7 +16,7 @@ MAX_SECRETS, _MIN_PART_CHARS = 200, 6
 _MAX_PLAIN_WORD_CHARS = 19  # A longer run of letters and digits may be a key.
 _KEYWORDS = frozenset({"null", "none", "true", "false", "default"})
 _PLAIN_TYPES = frozenset({int, float, bool, type(None)})
-_MIN_LONG_LIST = 8
+_MIN_LONG_LIST, _MIN_LONG_TEXT = 8, 50
 _VALUE_KEYS = frozenset({"value", "Value"})
 _PAIRED_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
 # These take a password after a short flag, which only the whole command gives away.
@@ -53,8 +53,9 @@ class Findings:
         # These are masked wherever they stand.
         self._misplaced: set[str] = set()
         self.found = False  # This says whether there is anything to mask.
-        # A letter may be written as an escape, which a search through the text would miss.
-        if arguments and not (text and "\\u" not in text and self._is_surely_clean(arguments, text)):
+        # A short text is sooner walked, and a search would miss a letter that is written as an escape.
+        may_search = text is not None and len(text) >= _MIN_LONG_TEXT and "\\u" not in text
+        if arguments and not (may_search and self._is_surely_clean(arguments, text)):
             self._add(arguments)
 
     def hides(self, key: str, value: Any) -> bool:
