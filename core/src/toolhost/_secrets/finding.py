@@ -54,7 +54,7 @@ class Findings:
         self._misplaced: set[str] = set()
         self.found = False  # This says whether there is anything to mask.
         # A short text is sooner walked, and a search would miss a letter that is written as an escape.
-        may_search = text is not None and len(text) >= _MIN_LONG_TEXT and "\\u" not in text
+        may_search = text is not None and len(text) >= _MIN_LONG_TEXT and "\\" not in text
         if arguments and not (may_search and self._is_surely_clean(arguments, text)):
             self._add(arguments)
 
