@@ -7,12 +7,19 @@ import sys
 import tomllib
 from pathlib import Path
 
+import click
 import pytest
+from packaging.requirements import Requirement
 
 from toolhost import Host
-from toolhost._cli.own_plugins import FOLDERS
+from toolhost._base.own_plugins import FOLDERS, OWN_COMMANDS, OWN_EXTRAS, short_name
+from toolhost._cli.context import CommandContext
 
 ROOT = Path(__file__).parent.parent
+PROJECTS = {
+    file.parent: tomllib.loads(file.read_text(encoding="utf-8"))["project"]
+    for file in [ROOT / "pyproject.toml", ROOT / "core/pyproject.toml", *ROOT.glob("plugins/*/pyproject.toml")]
+}
 
 
 def test_our_plugins_use_only_the_public_api_and_the_core_names_none():
@@ -25,10 +32,35 @@ def test_our_plugins_use_only_the_public_api_and_the_core_names_none():
 
 
 def test_the_installer_knows_each_package_of_ours():
-    for file in [ROOT / "pyproject.toml", ROOT / "core/pyproject.toml", *ROOT.glob("plugins/*/pyproject.toml")]:
-        package = tomllib.loads(file.read_text(encoding="utf-8"))["project"]["name"]
-        assert package in FOLDERS, "add it to OWN_PLUGINS"
-        assert ROOT / FOLDERS[package] == file.parent
+    assert {project["name"]: folder for folder, project in PROJECTS.items()} == {
+        package: ROOT / folder for package, folder in FOLDERS.items()
+    }
+
+
+def test_the_installer_knows_each_extra():
+    extras = {short_name(each["name"]): list(each.get("optional-dependencies", ())) for each in PROJECTS.values()}
+    assert {name: names for name, names in extras.items() if names} == OWN_EXTRAS
+
+
+def test_the_core_knows_which_plugin_brings_each_command():
+    plugins = CommandContext()._load_plugins()
+    offered = {plugin.name: plugin.collect("toolhost_register_commands", click.Command) for plugin in plugins}
+    assert {command.name: name for name, commands in offered.items() for command in commands} == OWN_COMMANDS
+
+
+def test_all_packages_share_one_version():
+    assert {project["version"] for project in PROJECTS.values()} == {PROJECTS[ROOT]["version"]}
+
+
+def test_each_package_pins_its_siblings_to_that_version():
+    for project in PROJECTS.values():
+        for lines in [project["dependencies"], *project.get("optional-dependencies", {}).values()]:
+            for requirement in map(Requirement, lines):
+                assert requirement.name not in FOLDERS or requirement.specifier == f"=={project['version']}"
+
+
+def test_available_says_what_is_installed(cli):
+    assert "\nstore\tinstalled\tOne SQLite or PostgreSQL" in cli("plugins", "available").stdout
 
 
 def test_only_the_format_that_is_asked_for_is_imported():

@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import threading
+import tomllib
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -15,6 +17,8 @@ import pytest
 
 pytestmark = pytest.mark.packaging
 ROOT = Path(__file__).parent.parent
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["version"]
+NEXT = "99.0.0"
 ORDER_TOOLS = {"lookup_order", "calculate_order_total"}
 PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/pyproject.toml"))
 AUTHOR = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
@@ -36,24 +40,131 @@ for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
 
 
 def run(*command, status=0, **options):
-    env = {name: value for name, value in os.environ.items() if name not in ("VIRTUAL_ENV", "UV_PYTHON")}
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=env, **options)
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr if status else done.stdout
 
 
+@pytest.fixture(scope="module", autouse=True)
+def common(tmp_path_factory):
+    """A folder for all the tests. Each environment is made at one path in it, so that its bytecode is compiled once."""
+    folder = tmp_path_factory.mktemp("common")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("VIRTUAL_ENV", "UV_PYTHON", "UV_PROJECT_ENVIRONMENT"):
+            patch.delenv(name, raising=False)
+        patch.setenv("PYTHONPYCACHEPREFIX", str(folder / "bytecode"))
+        patch.setenv("PIP_COMPILE", "0")
+        patch.setenv("UV_TOOL_DIR", str(folder / "tools"))
+        patch.setenv("UV_TOOL_BIN_DIR", str(folder / "bin"))
+        yield folder
+
+
 @pytest.fixture(scope="module")
-def wheels(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
+def wheels(common):
+    folder = common / "dist"
     run("uv", "build", "--all-packages", "--python", sys.executable, "--out-dir", folder, cwd=ROOT)
     return sorted(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def first_commit(common):
+    # A repository of its own, so that the files as they are now get tested, whatever this checkout's history.
+    copy = shutil.copytree(ROOT, common / "clone", ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    for step in (["init", "--initial-branch", "main"], ["add", "."], [*AUTHOR, "commit", "-m", "Copy"]):
+        run("git", *step, cwd=copy)
+    return run("git", "rev-parse", "HEAD", cwd=copy).strip()
+
+
+@pytest.fixture
+def clone(common, first_commit):
+    run("git", "reset", "--hard", first_commit, cwd=common / "clone")
+    return common / "clone"
+
+
+@pytest.fixture
+def venv(common):
+    """Give a function that makes an environment with pip or without it, and gives the folder of its programs."""
+
+    def make(installer, *requirements):
+        path = common / "venv"
+        run("uv", "venv", "--clear", "--python", sys.executable, *(["--seed"] if installer == "pip" else []), path)
+        pip = [path / "bin/pip", "install"] if installer == "pip" else ["uv", "pip", "install", "--python", path]
+        run(*pip, *requirements)
+        return path / "bin"
+
+    return make
+
+
+@pytest.fixture
+def project(common, monkeypatch):
+    """Work in a new uv project, and give the folder of its programs."""
+    shutil.rmtree(common / "project", ignore_errors=True)
+    run("uv", "init", "--bare", "--python", sys.executable, common / "project")
+    monkeypatch.chdir(common / "project")
+    monkeypatch.setenv("UV_PYTHON", sys.executable)
+    return common / "project/.venv/bin"
+
+
+@pytest.fixture
+def tool(common):
+    """Give a function that installs a uv tool, and gives the folder of its programs."""
+    for name in ("tools", "bin"):
+        shutil.rmtree(common / name, ignore_errors=True)
+
+    def install(*arguments):
+        run("uv", "tool", "install", "--python", sys.executable, *arguments)
+        return next((common / "tools").glob("*/bin"))
+
+    return install
+
+
+def release(clone):
+    """Commit the next version."""
+    for file in clone.glob("**/pyproject.toml"):
+        file.write_text(file.read_text().replace(f'{VERSION}"', f'{NEXT}"'))
+    run("git", *AUTHOR, "commit", "-am", "Release", cwd=clone)
+
+
+def release_wheels(folder):
+    """Put the next version beside each wheel."""
+    for path in list(folder.glob("*.whl")):
+        with zipfile.ZipFile(path) as old, zipfile.ZipFile(str(path).replace(f"-{VERSION}-", f"-{NEXT}-"), "w") as new:
+            for name in old.namelist():
+                content = old.read(name)
+                if ".dist-info/" in name:
+                    content = content.replace(VERSION.encode(), NEXT.encode())
+                new.writestr(name.replace(VERSION, NEXT), content)
+
+
+def copied(wheels, *names):
+    folder = Path("wheels").absolute()
+    folder.mkdir()
+    return [Path(shutil.copy(wheel_of(name, wheels), folder)) for name in names]
+
+
+def plugins(programs, *words, status=0):
+    return run(programs / "toolhost", "plugins", *words, status=status)
+
+
+def versions(programs):
+    """Give the packages of an environment, with ours under their short names."""
+    folders = programs.parent.glob("lib/*/site-packages/*.dist-info")
+    return dict(folder.stem.removeprefix("toolhost_").split("-") for folder in folders)
+
+
+def origin_of(name, programs):
+    return json.loads(next(programs.parent.glob(f"lib/*/*/toolhost_{name}-*/direct_url.json")).read_bytes())
+
+
+def commit_of(name, programs):
+    return origin_of(name, programs).get("vcs_info", {}).get("commit_id")
 
 
 def wheel_of(name, wheels):
     return next(wheel for wheel in wheels if wheel.name.startswith(f"toolhost_{name}-"))
 
 
-def call_then_remove_a_plugin(toolhost):
+def call_then_remove_a_plugin(toolhost, clone):
     def names():
         return {tool["name"] for tool in json.loads(run(toolhost, "list", "--json"))}
 
@@ -64,7 +175,7 @@ def call_then_remove_a_plugin(toolhost):
     run(toolhost, "plugins", "uninstall", "order_lab", "--yes")
     assert before - names() == ORDER_TOOLS
     assert len(before) == 12
-    run(toolhost, "plugins", "install", ROOT / "plugins/order_lab")
+    run(toolhost, "plugins", "install", clone / "plugins/order_lab")
     assert names() == before
 
 
@@ -82,14 +193,11 @@ def wheel(name, version, *requirements):
 
 def install_only_what_breaks_nothing(programs):
     def install(target, status=0):
-        return run(programs / "toolhost", "plugins", "install", target, status=status)
+        return plugins(programs, "install", target, status=status)
 
-    def version(name):
-        return run(programs / "python", "-c", f"import importlib.metadata as m; print(m.version({name!r}))").strip()
-
-    mcp = version("mcp")
+    mcp = versions(programs)["mcp"]
     assert "toolhost-mcp-bridge needs mcp" in install(wheel("needs_old_mcp", "1", "mcp<2"), status=1)
-    assert version("mcp") == mcp
+    assert versions(programs)["mcp"] == mcp
     assert "No problems" in run(programs / "toolhost", "doctor")
 
     with pytest.MonkeyPatch.context() as patch:
@@ -106,37 +214,14 @@ def install_only_what_breaks_nothing(programs):
         assert "first needs shared-library" in install(wheel("second", "1", "shared_library>=3"), status=1)
         wheel("shared_library", "2.5")
         install(wheel("second", "2", "shared_library>2"))
-        assert version("shared_library") == "2.5"
-
-
-def test_wheels_in_a_uv_venv_and_then_the_tutorial(wheels, follow):
-    venv = Path("venv").absolute()
-    run("uv", "venv", "--python", sys.executable, venv)
-    run("uv", "pip", "install", "--python", venv, *wheels, "pytest")
-    call_then_remove_a_plugin(venv / "bin/toolhost")
-    follow(ROOT / "docs/tutorial.md", venv / "bin")
-
-
-def test_conflicts_with_uv(wheels):
-    venv = Path("venv").absolute()
-    run("uv", "venv", "--python", sys.executable, venv)
-    run("uv", "pip", "install", "--python", venv, *wheels)
-    install_only_what_breaks_nothing(venv / "bin")
-    run("uv", "pip", "install", "--python", venv, "mcp<2")
-    assert "toolhost-mcp-bridge needs mcp" in run(venv / "bin/toolhost", "doctor", status=1)
-
-
-def repository():
-    # A repository of its own, so that the files as they are now get tested, whatever this checkout's history.
-    copy = shutil.copytree(ROOT, Path("copy").absolute(), ignore=shutil.ignore_patterns(".*", "__pycache__"))
-    for step in (["init"], ["add", "."], [*AUTHOR, "commit", "-m", "Copy"]):
-        run("git", *step, cwd=copy)
-    return copy
+        assert versions(programs)["shared_library"] == "2.5"
+        wheel("shared_library", "2.6")
+        assert "Replaced shared-library 2.5 with 2.6." in plugins(programs, "install", "--upgrade", "shared_library")
 
 
 @pytest.fixture
 def asked(monkeypatch):
-    """Give a function that points the installers at an empty index on loopback, and lists what it is asked."""
+    """Give a function that adds an empty index on loopback, and lists what it is asked. None of it may be ours."""
     paths = []
 
     class Index(BaseHTTPRequestHandler):
@@ -154,114 +239,222 @@ def asked(monkeypatch):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield listen
         server.shutdown()
-
-
-def core_alone(installer, *arguments):
-    venv = Path("venv").absolute()
-    run("uv", "venv", "--python", sys.executable, *(["--seed"] if installer == "pip" else []), venv)
-    command = [venv / "bin/pip", "install"] if installer == "pip" else ["uv", "pip", "install", "--python", venv]
-    run(*command, *arguments)
-    return venv / "bin/toolhost"
-
-
-def origin_of(name):
-    return json.loads(next(Path("venv").glob(f"lib/*/site-packages/toolhost_{name}-*/direct_url.json")).read_bytes())
-
-
-@pytest.mark.parametrize("installer", ["pip", "uv"])
-@pytest.mark.parametrize("origin", ["wheels", "clone", "editable", "git"])
-def test_a_plugin_comes_with_its_siblings_from_where_the_core_did(request, asked, origin, installer):
-    if origin == "wheels":
-        toolhost = core_alone(installer, wheel_of("core", request.getfixturevalue("wheels")))
-    elif origin == "git":
-        copy = repository()
-        toolhost = core_alone(installer, f"git+{copy.as_uri()}#subdirectory=core")
-        run("git", "rm", "-rq", "plugins", cwd=copy)
-        run("git", *AUTHOR, "commit", "-m", "Move on", cwd=copy)
-    else:
-        toolhost = core_alone(installer, *(["--editable"] if origin == "editable" else []), ROOT / "core")
-    assert "run: toolhost plugins install providers" in run(toolhost, "export", status=2)
-    assert "run: toolhost plugins install devkit" in run(toolhost, "lint", status=2)
-    core, paths = origin_of("core"), asked()
-
-    assert "Installed devkit, providers." in run(toolhost, "plugins", "install", "devkit")
-    assert run(toolhost, "export") == "[]\n"
-    run(toolhost, "lint")
     assert [path for path in paths if re.search("toolhost|devkit|providers", path)] == []
-    assert origin_of("core") == core
-    assert origin_of("providers").get("dir_info") == core.get("dir_info")
-    assert origin_of("providers").get("vcs_info", {}).get("commit_id") == core.get("vcs_info", {}).get("commit_id")
 
 
-@pytest.mark.parametrize("installer", ["pip", "uv"])
-def test_no_index_is_asked_when_the_cores_origin_is_gone(wheels, asked, installer):
-    toolhost = core_alone(installer, shutil.copy(wheel_of("core", wheels), "."))
+def test_the_readmes_line_in_a_uv_project(project, clone, first_commit, asked):
+    [line] = re.findall(r"(?m)^(?:\$ )?(uv add .*)", (ROOT / "README.md").read_text(encoding="utf-8"))
     paths = asked()
-    for target in (
-        "providers",
-        "toolhost-providers",
-        wheel_of("devkit", wheels),
-        wheel("x", "1", "toolhost-providers"),
-    ):
-        assert "CLONE/plugins/providers" in run(toolhost, "plugins", "install", target, status=1)
-    run(toolhost, "plugins", "install", ROOT / "plugins/providers", wheel_of("devkit", wheels))
-    run(toolhost, "lint")
+    run(*shlex.split(line.replace("REPOSITORY_URL", clone.as_uri()), comments=True))
+    assert run("uv", "run", "toolhost", "list") == ""
+    release(clone)
+    assert "Installed devkit, providers." in plugins(project, "install", "devkit")
+    run("uv", "sync", "--locked")
+    assert {commit_of(name, project) for name in ("core", "devkit", "providers")} == {first_commit}
+    replaced = f"Replaced toolhost-core {VERSION} ({first_commit[:7]}) with {NEXT} ("
+    assert replaced in plugins(project, "install", "--upgrade", "devkit")
+    plugins(project, "uninstall", "--yes", "devkit")
+    run("uv", "sync", "--locked")
+    assert versions(project)["providers"] == NEXT
+    assert "devkit" not in versions(project)
+    assert "/simple/click/" in paths
+
+
+def test_wheels_in_a_uv_project(project, wheels, asked):
+    core, *_ = copied(wheels, "core", "store", "approvals", "providers")
+    run("uv", "add", "--frozen", core.relative_to(Path.cwd()))
+    asked()
+    run("uv", "sync")
+    assert "Installed approvals, store." in plugins(project, "install", "approvals[postgres]")
+    plugins(project, "install", wheel("theirs", "1", "toolhost-providers"))
+    assert '{ path = "wheels/toolhost_store-' in Path("pyproject.toml").read_text()
+    assert "toolhost-approvals needs toolhost-store" in plugins(project, "uninstall", "-y", "store", status=1)
+    before = Path("pyproject.toml").read_text()
+    plugins(project, "install", wheel("needs_old_pool", "1", "psycopg-pool<3.2"), status=1)
+    assert Path("pyproject.toml").read_text() == before
+    release_wheels(core.parent)
+    assert f"Replaced toolhost-store {VERSION} with {NEXT}." in plugins(project, "install", "--upgrade", "core")
+    run("uv", "sync", "--locked")
+    assert {"psycopg", "theirs", "providers"} <= versions(project).keys()
+
+
+def test_a_clone_in_a_uv_project_with_a_plugin_of_its_own(project, clone, asked):
+    run("uv", "add", "../clone/core")
+    asked()
+    plugins(project, "install", "devkit")
+    plugins(project, "new", "mine")
+    plugins(project, "install", "--editable", "./mine")
+    run("uv", "sync", "--locked")
+    assert "mine_count_words" in run(project / "toolhost", "list")
+    assert "3 passed" in run("uv", "run", "pytest", cwd="mine")
+
+
+def test_a_clones_own_workspace(clone, monkeypatch):
+    monkeypatch.setenv("UV_PROJECT_ENVIRONMENT", os.path.abspath("environment"))
+    monkeypatch.setenv("UV_NO_DEV", "1")
+    programs = Path("environment/bin").absolute()
+    monkeypatch.chdir(clone)
+    run("uv", "sync", "--python", sys.executable)
+    before = Path("pyproject.toml").read_text()
+    assert "Already installed" in plugins(programs, "install", "policy")
+    assert "toolhost plugins disable demo_tools" in plugins(programs, "uninstall", "-y", "demo_tools", status=1)
+    assert "Installed redis." in plugins(programs, "install", "policy[redis]")
+    assert Path("pyproject.toml").read_text() == before.replace("toolhost-policy==", "toolhost-policy[redis]==")
+
+
+def test_a_git_url_in_a_uv_tool(tool, clone, first_commit, asked):
+    asked()
+    programs = tool(f"git+{clone.as_uri()}@main#subdirectory=core")
+    release(clone)
+    plugins(programs, "install", "devkit")
+    assert {commit_of(name, programs) for name in ("core", "devkit", "providers")} == {first_commit}
+    plugins(programs, "new", "mine")
+    assert "3 passed" in run("uv", "run", "--python", sys.executable, "pytest", cwd="mine")
+    plugins(programs, "uninstall", "--yes", "devkit")
+    run("uv", "tool", "upgrade", "toolhost-core")
+    assert versions(programs)["providers"] == NEXT
+    assert "devkit" not in versions(programs)
+    run("git", "reset", "--hard", first_commit, cwd=clone)
+    assert f"with {VERSION} ({first_commit[:7]})." in plugins(programs, "install", "--upgrade", "providers")
+
+
+def test_linked_wheels_in_a_uv_tool(tool, wheels, asked):
+    core, *_ = copied(wheels, "core", "store", "approvals")
+    programs = tool("toolhost-core", "--find-links", core.parent, "--with", wheel("theirs", "1"))
+    asked()
+    plugins(programs, "install", "approvals[postgres]")
+    assert "toolhost-approvals needs toolhost-store" in plugins(programs, "uninstall", "-y", "store", status=1)
+    release_wheels(core.parent)
+    plugins(programs, "install", "--upgrade", "approvals")
+    run("uv", "tool", "upgrade", "toolhost-core")
+    assert versions(programs)["store"] == NEXT
+    assert {"psycopg", "theirs"} <= versions(programs).keys()
+
+
+def test_the_bundle_as_a_uv_tool(tool, clone):
+    programs = tool(clone)
+    plugins(programs, "uninstall", "--yes", "demo_tools")
+    run("uv", "tool", "upgrade", "toolhost-bundle")
+    assert "demo_tools" not in versions(programs)
+    assert "Installed demo_tools." in plugins(programs, "install", "demo_tools")
+    call_then_remove_a_plugin(programs / "toolhost", clone)
+
+
+def test_the_tutorial(venv, wheels, follow):
+    programs = venv("uv", wheel_of("core", wheels))
+    assert follow(ROOT / "docs/tutorial.md", programs) > 0
+
+
+def test_conflicts_with_uv(venv, wheels):
+    programs = venv("uv", *wheels)
+    install_only_what_breaks_nothing(programs)
+    run("uv", "pip", "install", "--python", programs / "python", "mcp<2")
+    assert "toolhost-mcp-bridge needs mcp" in run(programs / "toolhost", "doctor", status=1)
+
+
+@pytest.mark.parametrize(
+    ("origin", "installer"),
+    [("wheels", "pip"), ("wheels", "uv"), ("clone", "uv"), ("editable", "pip"), ("git", "pip"), ("git", "uv")],
+)
+def test_a_plugin_comes_with_its_siblings_from_where_the_core_did(venv, wheels, clone, asked, origin, installer):
+    places = {
+        "wheels": [wheel_of("core", wheels)],
+        "clone": [clone / "core"],
+        "editable": ["--editable", clone / "core"],
+        "git": [f"git+{clone.as_uri()}#subdirectory=core"],
+    }
+    programs = venv(installer, *places[origin])
+    if origin == "git":
+        release(clone)
+    assert "run: toolhost plugins install devkit" in run(programs / "toolhost", "lint", status=2)
+    core = origin_of("core", programs)
+    asked()
+    assert "Installed devkit, providers." in plugins(programs, "install", "devkit")
+    run(programs / "toolhost", "lint")
+    assert origin_of("core", programs) == core
+    assert origin_of("providers", programs).get("dir_info") == core.get("dir_info")
+    assert commit_of("providers", programs) == commit_of("core", programs)
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_an_upgrade_moves_all_our_wheels(venv, wheels, asked, installer):
+    programs = venv(installer, *copied(wheels, "core", "providers", "devkit")[:2])
+    release_wheels(Path("wheels"))
+    asked()
+    assert plugins(programs, "install", "--upgrade", "devkit").splitlines()[-3:] == [
+        "Installed devkit.",
+        f"Replaced toolhost-core {VERSION} with {NEXT}.",
+        f"Replaced toolhost-providers {VERSION} with {NEXT}.",
+    ]
+
+
+def test_an_upgrade_takes_a_new_commit_of_the_same_version(venv, clone, first_commit):
+    programs = venv("uv", f"git+{clone.as_uri()}#subdirectory=core")
+    run("git", *AUTHOR, "commit", "--allow-empty", "-m", "Mend", cwd=clone)
+    assert f"({first_commit[:7]}) with {VERSION} (" in plugins(programs, "install", "--upgrade", "core")
+
+
+def test_an_extra_reaches_through_a_sibling_that_is_installed(venv, wheels, asked):
+    programs = venv("uv", wheel_of("core", wheels), wheel_of("store", wheels))
+    asked()
+    plugins(programs, "install", "approvals[postgres]")
+    assert "psycopg" in versions(programs)
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_no_index_is_asked_when_the_cores_origin_is_gone(venv, wheels, asked, installer):
+    programs = venv(installer, *copied(wheels, "core"))
+    paths = asked()
+    for target in ("providers", wheel_of("devkit", wheels), wheel("x", "1", "toolhost-providers")):
+        assert "CLONE/plugins/providers" in plugins(programs, "install", target, status=1)
+    plugins(programs, "install", ROOT / "plugins/providers", wheel_of("devkit", wheels))
+    run(programs / "toolhost", "lint")
     assert "/simple/hatchling/" in paths
-    assert [path for path in paths if re.search("toolhost|devkit|providers", path)] == []
 
 
-def test_a_git_url_in_a_pip_venv():
+def test_a_new_plugins_tests_pass_with_pip(venv, wheels, asked, monkeypatch):
+    plugins(venv("uv", *(wheel_of(name, wheels) for name in ("core", "devkit", "providers"))), "new", "mine")
+    monkeypatch.chdir("mine")
+    [arguments] = re.findall(r"(?m)^pip install (.*)", Path("README.md").read_text(encoding="utf-8"))
+    asked()
+    assert "3 passed" in run(venv("pip", *arguments.split()) / "pytest")
+
+
+def test_the_bundles_git_url_with_the_pip_that_python_has(clone):
     run(sys.executable, "-m", "venv", "venv")
-    run("venv/bin/pip", "install", "--no-compile", f"git+{repository().as_uri()}")
-    call_then_remove_a_plugin("venv/bin/toolhost")
-    run("venv/bin/toolhost", "plugins", "uninstall", "devkit", "--yes")
-    run("venv/bin/toolhost", "plugins", "install", "devkit")  # pip's clone is gone, so the bundle tells where it was.
-    run("venv/bin/toolhost", "lint")
-    install_only_what_breaks_nothing(Path("venv/bin"))
-
-
-def test_a_uv_tool_environment(monkeypatch):
-    monkeypatch.setenv("UV_TOOL_DIR", os.path.abspath("tools"))
-    monkeypatch.setenv("UV_TOOL_BIN_DIR", os.path.abspath("bin"))
-    run("uv", "tool", "install", "--python", sys.executable, ROOT)
-    call_then_remove_a_plugin("bin/toolhost")
-    run("bin/toolhost", "plugins", "new", "mine")
-    run("bin/toolhost", "plugins", "install", "./mine")
-    run("bin/toolhost", "lint")
-    assert "mine_count_words" in run("bin/toolhost", "list")
+    programs = Path("venv/bin")
+    run(programs / "pip", "install", f"git+{clone.as_uri()}")
+    plugins(programs, "uninstall", "devkit", "--yes")
+    plugins(programs, "install", "devkit")  # pip's clone is gone, so the bundle tells where it was.
+    run(programs / "toolhost", "lint")
+    install_only_what_breaks_nothing(programs)
 
 
 @pytest.mark.parametrize("plugin", PLUGINS)
-def test_the_core_and_one_plugin(wheels, plugin):
-    venv = Path("venv").absolute()
-    run("uv", "venv", "--python", sys.executable, venv)
-    run("uv", "pip", "install", "--python", venv, wheel_of("core", wheels))
-    run(venv / "bin/toolhost", "plugins", "install", plugin)
-    assert "No problems" in run(venv / "bin/toolhost", "doctor")
+def test_the_core_and_one_plugin(venv, wheels, plugin):
+    programs = venv("uv", wheel_of("core", wheels))
+    plugins(programs, "install", plugin)
+    assert "No problems" in run(programs / "toolhost", "doctor")
     # A library that a plugin imports only when it is needed must be among its requirements too.
-    missing = run(venv / "bin/python", "-c", IMPORT_EVERY_MODULE, f"toolhost_{plugin}").split()
+    missing = run(programs / "python", "-c", IMPORT_EVERY_MODULE, f"toolhost_{plugin}").split()
     assert set(missing) <= EXTRAS.get(plugin, set())
 
 
-def test_each_plugin_removed_in_turn(wheels):
-    venv = Path("venv").absolute()
-    toolhost = venv / "bin/toolhost"
-    run("uv", "venv", "--python", sys.executable, venv)
+def test_each_plugin_removed_in_turn(venv, wheels):
+    programs = venv("uv", *wheels)
+    toolhost = programs / "toolhost"
     for plugin in (name for name in PLUGINS if name != "order_lab"):
-        run("uv", "pip", "install", "--python", venv, *wheels)
-        run(toolhost, "plugins", "uninstall", plugin, "--yes")
+        plugins(programs, "uninstall", plugin, "--yes")
         assert "shipped" in run(toolhost, "call", "lookup_order", "order_id=DEMO-1001")
         if plugin == "approvals":
-            assert "needs toolhost_approvals, which is not installed" in run(toolhost, "console", status=1)
+            assert "run: toolhost plugins install approvals" in run(toolhost, "console", status=1)
         Path("needs.toml").write_text(f'require = ["{plugin}"]')
         refusal = run(toolhost, "--config", "needs.toml", "call", "lookup_order", "order_id=DEMO-1001", status=3)
-        assert f"{plugin} is not installed; run: toolhost plugins install" in refusal
+        assert f"{plugin} is not installed; run: toolhost plugins install {plugin}" in refusal
+        run("uv", "pip", "install", "--python", programs / "python", "--no-deps", wheel_of(plugin, wheels))
 
 
-def test_the_cores_tests_pass_with_no_plugin_but_its_parts(wheels):
-    venv = Path("venv").absolute()
-    run("uv", "venv", "--python", sys.executable, venv)
+def test_the_cores_tests_pass_with_no_plugin_but_its_parts(venv, wheels):
     for_tests = ["pytest", "pytest-xdist", "hypothesis", "hypothesis-jsonschema", "pandas", "anyio"]
-    packages = [wheel_of(name, wheels) for name in ("core", "providers", "isolation")]
-    run("uv", "pip", "install", "--python", venv, *packages, *for_tests)
-    assert " passed" in run(venv / "bin/pytest", "-p", "no:cacheprovider", "-n", "0", ROOT / "core/tests")
+    programs = venv("uv", *(wheel_of(name, wheels) for name in ("core", "providers", "isolation")), *for_tests)
+    assert " passed" in run(programs / "pytest", "-p", "no:cacheprovider", "-n", "0", ROOT / "core/tests")

@@ -36,11 +36,9 @@ def test_disable_and_enable_keep_comments_and_work_while_broken(install, write, 
     assert "did you mean samples?" in cli("plugins", "disable", "sampels").stderr
 
 
-def test_the_installer_is_asked_the_right_things(write, cli, install):
+def test_the_installer_is_asked_the_right_things(write, cli, install, fake_pip):
     install("mine", GREET)
-    write("site/pip/__init__.py", "")
-    write(
-        "site/pip/__main__.py",
+    fake_pip(
         "import sys; print(*sys.argv[1:], file=open('asked', 'a')); sys.exit('fails' in sys.argv)",
     )
     write("mine/pyproject.toml", "")
@@ -51,11 +49,11 @@ def test_the_installer_is_asked_the_right_things(write, cli, install):
     assert "--yes" in cli("plugins", "uninstall", "mine").stderr
     assert cli("plugins", "uninstall", "mine", stdin=b"y\n").returncode == 0
     mine = f"--editable {Path('mine').absolute()}"
-    asked = [re.sub(" --(report|constraint) .*", "", line) for line in Path("asked").read_text().splitlines()]
+    asked = [re.sub(r" --(report|constraint) \S+", "", line) for line in Path("asked").read_text().splitlines()]
     assert asked == [
-        f"install --dry-run {mine}",
+        f"install {mine} --dry-run",
         f"install {mine}",
-        "install --dry-run fails",
+        "install fails --dry-run",
         "uninstall --yes fake-mine",
     ]
 
@@ -73,9 +71,8 @@ elif "--dry-run" not in sys.argv:
 
 
 @pytest.fixture
-def format_installed(write, cli):
-    write("site/pip/__init__.py", "")
-    write("site/pip/__main__.py", FORMAT_INSTALLER)
+def format_installed(write, cli, fake_pip):
+    fake_pip(FORMAT_INSTALLER)
     write("acme/pyproject.toml", "")
     return cli("plugins", "install", "./acme")
 

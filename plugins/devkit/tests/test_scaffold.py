@@ -14,10 +14,11 @@ def test_a_new_plugin_lints_clean(cli):
     assert "1 tool(s) checked" in done.stderr
 
 
-def test_a_new_plugin_declares_what_its_tests_need(cli):
+def test_a_new_plugin_says_where_each_of_our_packages_is(cli):
     cli("plugins", "new", "mine")
     declared = tomllib.loads(Path("mine/pyproject.toml").read_text(encoding="utf-8"))
-    assert declared["dependency-groups"]["dev"] == ["pytest>=8.4", "toolhost-devkit"]
+    addressed = [line.split()[0] for line in declared["dependency-groups"]["dev"] if " @ file:" in line]
+    assert addressed == ["toolhost-core", "toolhost-devkit", "toolhost-providers"]
 
 
 def test_a_new_plugin_overwrites_nothing(cli, write):

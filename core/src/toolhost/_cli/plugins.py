@@ -1,7 +1,6 @@
 """`plugins`: managing what is installed. Only `list` imports any, so the rest work while one is broken."""
 
 import importlib
-import sys
 from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import Any
@@ -11,21 +10,19 @@ from packaging.utils import canonicalize_name
 
 from toolhost._base.errors import ConfigError, ToolhostError
 from toolhost._base.optional import install_command, load_part
+from toolhost._base.own_plugins import FOLDERS, OWN_EXTRAS, OWN_PLUGINS
 from toolhost._base.text import suggestion
-from toolhost._cli import installer
+from toolhost._cli import installing
 from toolhost._cli.context import CommandContext
+from toolhost._cli.installing.origins import origin_of, source_of
+from toolhost._cli.installing.targets import own_package
 from toolhost._cli.output import note
-from toolhost._cli.own_plugins import FOLDERS, OWN_PLUGINS, own_package
 from toolhost._cli.requirements import installed_packages, unmet_requirements
 from toolhost._cli.streams import confirm
 from toolhost._config.editing import set_disabled
 from toolhost._config.finding import Search
 from toolhost._plugins.installation import installed
 from toolhost._plugins.loading import Plugin
-
-# Where either of these exists, uv may put the environment back as it was.
-_UV_PROJECT_LOCK = Path(sys.prefix).parent / "uv.lock"
-_UV_TOOL_RECEIPT = Path(sys.prefix) / "uv-receipt.toml"
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -71,25 +68,48 @@ def summary(plugin: Plugin) -> dict[str, Any]:
 
 
 @plugins.command()
+@_json_option
+@click.pass_obj
+def available(context: CommandContext, as_json: bool) -> None:
+    """List toolhost's own plugins, which `install` takes by name."""
+    out, packages = context._output, installed_packages()
+    rows, cells = [], []
+    for name, job in OWN_PLUGINS.items():
+        is_there, extras = own_package(name) in packages, OWN_EXTRAS.get(name, [])
+        rows.append({"name": name, "installed": is_there, "description": job, "extras": extras})
+        cells.append((name, "installed" if is_there else "-", f"{job} [{', '.join(extras)}]" if extras else job))
+    if as_json:
+        out.json(rows)
+    else:
+        out.table(["PLUGIN", "STATUS", "WHAT IT DOES [EXTRAS]"], cells)
+
+
+@plugins.command()
 @click.argument("targets", nargs=-1, required=True, metavar="NAME|FOLDER|WHEEL|URL...")
 @click.option("--editable", "-e", is_flag=True, help="Use the folder in place, so that edits apply at once.")
+@click.option(
+    "--upgrade", "-U", is_flag=True, help="Take the newest version. toolhost's own packages all move at once."
+)
 @click.pass_obj
-def install(context: CommandContext, targets: tuple[str, ...], editable: bool) -> None:
+def install(context: CommandContext, targets: tuple[str, ...], editable: bool, upgrade: bool) -> None:
     """Install plugins into toolhost's own environment.
 
-    One of toolhost's own, such as providers, comes from where the core did. Any other name is a package on the index.
+    One of toolhost's own, such as policy or 'store[postgres]', comes from where the core did. Any other name is a
+    package on the index. In a uv project or a uv tool, this goes through `uv add` or `uv tool install`.
     """
     out = context._output
-    before = _installed_names()
-    installer.install(targets, editable=editable)
+    names, before = _installed_names(), _versions()
+    installing.install(targets, editable=editable, upgrade=upgrade)
     importlib.invalidate_caches()
-    added = sorted(_installed_names() - before)
-    out.line(f"Installed {', '.join(added)}." if added else "Done, with no new plugin: it was there, or it is not one.")
+    after = _versions()
+    if added := sorted(_installed_names() - names or after.keys() - before.keys()):
+        out.line(f"Installed {', '.join(added)}.")
+    for package in sorted(before.keys() & after.keys()):
+        if before[package] != after[package]:
+            out.line(f"Replaced {package} {before[package]} with {after[package]}.")
+    if before == after:
+        out.line("No version changed." if upgrade else "Already installed; --upgrade looks for a newer version.")
     _warn_of_unmet_requirements()
-    if _UV_PROJECT_LOCK.exists():
-        note("note: `uv sync` removes a plugin that this uv project does not list; `uv add` keeps it.")
-    elif _UV_TOOL_RECEIPT.exists():
-        note("note: reinstalling or upgrading with `uv tool` removes it; `uv tool install --with` keeps it.")
 
 
 @plugins.command()
@@ -102,12 +122,10 @@ def uninstall(context: CommandContext, names: tuple[str, ...], yes: bool) -> Non
     packages = sorted(set(map(_package_of, names)))
     if not yes and not confirm(f"Uninstall {', '.join(packages)}?"):
         raise ToolhostError("nothing was removed; pass --yes to go ahead without the question")
-    installer.uninstall(packages)
+    installing.uninstall(packages)
     out.line(f"Uninstalled {', '.join(packages)}.")
     importlib.invalidate_caches()
     _warn_of_unmet_requirements()
-    if _UV_PROJECT_LOCK.exists():
-        note(f"note: `uv run` reinstalls what this uv project lists; `toolhost plugins disable {names[0]}` lasts.")
 
 
 @plugins.command()
@@ -141,12 +159,30 @@ def new(context: CommandContext, name: str) -> None:
     """Write a working plugin into ./NAME, to start from."""
     out = context._output
     write_plugin = load_part("scaffold", plugin="devkit", needed_by="toolhost plugins new")
-    plugin = write_plugin(Path(name), taken=["core", "bundle", *OWN_PLUGINS, *(entry.name for entry in installed())])
+    taken = ["core", "bundle", *OWN_PLUGINS, *(entry.name for entry in installed())]
+    plugin = write_plugin(Path(name), taken, _address)
     out.line(f"Wrote ./{name}. Next:\n")
     out.line("  " + install_command("--editable", f"./{name}"))
     out.line(f"  toolhost call {plugin}_count_words text='one two two'")
     out.line(f"  toolhost lint --plugin {plugin}")
-    out.line(f"  pytest {name}    # with pytest installed beside toolhost")
+    out.line(f"  cd {name} && uv run pytest")
+
+
+def _address(package: str) -> str:
+    """Say where one of our packages is. A place that does not exist still keeps an installer from an index."""
+    if source := source_of(package):
+        return source.url
+    note(f"warning: toolhost can't tell where {package} came from; in the new pyproject.toml, replace PATH-TO-CLONE")
+    return f"file:///PATH-TO-CLONE/{FOLDERS[package]}"
+
+
+def _versions() -> dict[str, str]:
+    """Give each package's version, with its commit if it came from git."""
+    versions = {}
+    for name, package in installed_packages().items():
+        commit = origin_of(name).get("vcs_info", {}).get("commit_id")
+        versions[name] = f"{package.version} ({commit[:7]})" if commit else package.version
+    return versions
 
 
 def _warn_of_unmet_requirements() -> None:
@@ -176,7 +212,7 @@ def _package_of(name: str) -> str:
     if canonicalize_name(name) in _packages_without_hooks():
         return canonicalize_name(name)
     entry = _find(name)
-    return entry.dist.name if entry.dist else entry.name
+    return canonicalize_name(entry.dist.name if entry.dist else entry.name)
 
 
 def _find(name: str) -> EntryPoint:

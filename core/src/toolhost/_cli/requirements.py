@@ -1,5 +1,6 @@
 """What the installed packages require of each other."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
 from toolhost._base.optional import install_command
-from toolhost._cli.own_plugins import FOLDERS
+from toolhost._base.own_plugins import FOLDERS, short_name
 
 Packages = dict[str, metadata.Distribution]
 
@@ -47,8 +48,10 @@ def installed_packages() -> Packages:
 
 
 def needs_of(owners: Iterable[str], packages: Packages) -> Iterator[Need]:
-    """Walk the requirements from `owners` down, through the extras that each asks for."""
-    waiting, seen = [(str(canonicalize_name(owner)), "") for owner in owners], set()
+    """Walk the requirements from `owners`, which may have extras, down through the extras that each asks for."""
+    waiting, seen = [], set()
+    for name, *extras in (re.split(r"[][,]", owner) for owner in owners):
+        waiting += [(str(canonicalize_name(name)), extra) for extra in ("", *extras)]
     while waiting:
         owner, extra = waiting.pop()
         if (owner, extra) in seen or owner not in packages:
@@ -68,10 +71,12 @@ def unmet_requirements(entries: Iterable[metadata.EntryPoint]) -> list[str]:
 
 def _worded(need: Need) -> str:
     state = f"{need.name} {need.found} is installed" if need.found else "it is not installed"
-    target = str(need)
-    if need.name.startswith("toolhost"):  # An index would answer with a stranger's package.
-        target = need.name if need.name in FOLDERS and not need.found else "ITS_FOLDER_OR_WHEEL"
-    return f"{need.owner} needs {need}, but {state}; run {install_command(target)}"
+    words = [str(need)]
+    if need.name in FOLDERS:
+        words = ["--upgrade", "core"] if need.found else [short_name(need.name)]
+    elif need.name.startswith("toolhost"):  # An index would answer with a stranger's package.
+        words = ["ITS_FOLDER_OR_WHEEL"]
+    return f"{need.owner} needs {need}, but {state}; run {install_command(*words)}"
 
 
 def _requirements(distribution: metadata.Distribution, extra: str) -> Iterator[Requirement]:

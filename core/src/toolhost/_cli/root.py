@@ -13,14 +13,17 @@ from typing import Any
 import click
 
 from toolhost._base.errors import ToolhostError
+from toolhost._base.optional import install_command
+from toolhost._base.own_plugins import OWN_COMMANDS, OWN_PLUGINS
 from toolhost._base.text import safe_text, warn
 from toolhost._cli.context import context_of
 from toolhost._cli.streams import guarded_streams
 from toolhost._plugins.loading import describe_failure
-from toolhost._plugins.problems import what_to_try
+from toolhost._plugins.problems import out_of_order, what_to_try
 
 # Each command's module loads only when it runs.
 _BUILT_IN = {
+    "init": "init:init",
     "list": "tools:list_tools",
     "show": "tools:show",
     "call": "call:call",
@@ -50,6 +53,9 @@ class _Commands(click.Group):
             for plugin in context_of(ctx)._load_plugins():
                 if plugin.error:
                     warn(f"plugin {plugin.name} was skipped: {plugin.error}")
+            owner = OWN_COMMANDS.get(args[0])
+            if owner and (cause := out_of_order(owner, context_of(ctx)._load_plugins())):
+                ctx.fail(f"there is no command {args[0]}, since the plugin {owner} {cause}")
             hint = what_to_try(args[0], self.list_commands(ctx), "commands")
             ctx.fail(safe_text(f"there is no command {args[0]}; {hint}"))
         return super().resolve_command(ctx, args)
@@ -62,7 +68,10 @@ class _Commands(click.Group):
             ctx.exit(error.exit_status)
         except ModuleNotFoundError as error:  # Commands import their libraries only when they run.
             problem = f"this command needs {error.name or error}, which is not installed"
-            click.echo(safe_text(f"error: {problem}; toolhost doctor says what to install"), err=True)
+            plugin = (error.name or "").removeprefix("toolhost_")
+            is_ours = plugin != error.name and plugin in OWN_PLUGINS
+            hint = f"run: {install_command(plugin)}" if is_ours else "toolhost doctor says what to install"
+            click.echo(safe_text(f"error: {problem}; {hint}"), err=True)
             ctx.exit(1)
         except click.NoSuchOption as error:
             if any(error.option_name in parameter.opts for parameter in self.params):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from toolhost._base.optional import install_command
+from toolhost._base.own_plugins import OWN_PLUGINS
 from toolhost._base.text import nearest, suggestion
 from toolhost._config.loading import Config
 from toolhost._plugins.loading import Plugin
@@ -22,6 +23,8 @@ def stray_names(config: Config, plugins: list[Plugin]) -> list[str]:
 
 def what_to_try(name: str, known: list[str], label: str) -> str:
     """End a message about a name that no plugin brings. Unless it looks misspelt, its plugin may be missing."""
+    if name in OWN_PLUGINS:
+        return f"run: {install_command(name)}"
     hint = suggestion(name, known, label)
     return hint if nearest(name, known) else f"{hint}. To add a plugin, run: {_HOW_TO_INSTALL}"
 
@@ -29,6 +32,8 @@ def what_to_try(name: str, known: list[str], label: str) -> str:
 def out_of_order(name: str, plugins: list[Plugin]) -> str | None:
     """Say why the plugin of that name can't be relied on, if it can't."""
     namesakes = [plugin for plugin in plugins if plugin.name == name]
+    if not namesakes and name in OWN_PLUGINS:
+        return f"is not installed; run: {install_command(name)}"
     if not namesakes:
         near = nearest(name, [plugin.name for plugin in plugins])
         return f"is not installed; run: {_HOW_TO_INSTALL}" + (f", or did you mean {near}?" if near else "")

@@ -1,7 +1,7 @@
 """`toolhost plugins new`: a working plugin to start from."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -18,8 +18,11 @@ _FILES = {
 }
 
 
-def write_plugin(folder: Path, taken: Collection[str]) -> str:
-    """Write the plugin into `folder`, which must be new or empty, and return its name."""
+def write_plugin(folder: Path, taken: Collection[str], address: Callable[[str], str]) -> str:
+    """Write the plugin into `folder`, which must be new or empty, and return its name.
+
+    `address` gives the URL of one of toolhost's packages, which the plugin's tests need and no index has.
+    """
     name = folder.name.lower().replace("-", "_").removeprefix("toolhost_")
     if not re.fullmatch(r"[a-z](_?[a-z0-9]){0,39}", name) or len(name) > 40:
         raise ConfigError(f"{folder.name} can't name a plugin; use up to 40 letters, digits, _ or -, a letter first")
@@ -28,6 +31,7 @@ def write_plugin(folder: Path, taken: Collection[str]) -> str:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise ConfigError(f"{folder} already exists; choose another name, or move it away")
     names = {"name": name, "package": f"toolhost-{name.replace('_', '-')}"}
+    names |= {part: address(f"toolhost-{part}") for part in ("core", "devkit", "providers")}
     try:
         for source, target in _FILES.items():
             path = folder / Template(target).substitute(names)

@@ -1,0 +1,108 @@
+"""An environment that has no list of what belongs in it. pip manages it if it is there, and otherwise `uv pip`."""
+
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Collection, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from toolhost._base.errors import ToolhostError
+from toolhost._base.own_plugins import FOLDERS
+from toolhost._cli.installing.origins import origin_of, source_of
+from toolhost._cli.installing.running import failure, find_uv, run, written
+from toolhost._cli.installing.targets import Target, not_found
+from toolhost._cli.output import note
+from toolhost._cli.requirements import Packages, needs_of
+
+# The packages that an install would add or replace, each with its version, or "" if the installer does not tell.
+Plan = dict[str, str]
+
+# An installer is sent here for a package of ours that can't be found. It then fails only if it needs that one.
+_NOWHERE = "not-found-beside-the-core"
+
+
+class Venv:
+    """It has `packages`. `scratch` is a folder for temporary files, and `uv` the command to use in place of pip."""
+
+    def __init__(self, packages: Packages, scratch: Path, uv: Sequence[str] = ()) -> None:
+        self.packages, self.scratch = packages, scratch
+        self.uv = list(uv or ([] if find_spec("pip") else [find_uv()]))
+
+    def lacks(self, package: str) -> bool:
+        """Say whether a package has yet to be installed in a way that lasts."""
+        return package not in self.packages
+
+    def plan(self, targets: Sequence[Target], upgrade: Collection[str]) -> Plan:
+        """Have the installer say what it would change, and so which packages of ours come along."""
+        report = self.scratch / "report.json"
+        command = [*self._install(targets, upgrade), "--dry-run"]
+        command += ["--color", "never"] if self.uv else ["--report", str(report)]
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", check=False)
+        if done.returncode and (missing := re.search(rf"{_NOWHERE}[/\\](toolhost[\w-]+)", done.stdout)):
+            raise not_found(missing[1])
+        if done.returncode:
+            note(done.stdout.rstrip())
+            raise failure()
+        if report.exists():
+            added = [item["metadata"] for item in json.loads(report.read_bytes())["install"]]
+            return {canonicalize_name(package["name"]): package["version"] for package in added}
+        listed = re.findall(r"(?m)^ [+~] ([\w.-]+)(?:==(\S+))?", done.stdout)
+        return {canonicalize_name(name): version for name, version in listed}
+
+    def install(self, targets: Sequence[Target], upgrade: Collection[str], plan: Plan) -> None:
+        """Install the targets, unless that would break a package that stays."""
+        # pip and `uv pip` both resolve the targets alone, so they are told what the other packages require.
+        staying = self.packages.keys() - plan.keys() - set(upgrade)
+        needs = [need for need in needs_of(staying, self.packages) if need.owner in staying and need.allows(need.found)]
+        try:
+            run(
+                [*self._install(targets, upgrade), "--constraint", written(self.scratch / "needs.txt", map(str, needs))]
+            )
+        except ToolhostError as error:
+            broken = [need for need in needs if plan.get(need.name) and not need.allows(plan[need.name])]
+            lines = {f"  it brings {need.name} {plan[need.name]}, but {need.owner} needs {need}" for need in broken}
+            raise ToolhostError("\n".join([str(error), *sorted(lines)])) from None
+        # An installer keeps a package whose version is the same, though its commit or its files are not.
+        moved = {package for package in upgrade if origin_of(package)}
+        if again := [word for each in targets if each.package in moved for word in each.arguments()]:
+            run([*self._pip("install"), "--quiet", "--force-reinstall", "--no-deps", *again])
+
+    def uninstall(self, packages: Sequence[str]) -> None:
+        """Remove the packages, and nothing that came with them."""
+        run([*self._pip("uninstall"), *([] if self.uv else ["--yes"]), *packages])
+
+    def _pip(self, action: str) -> list[str]:
+        if self.uv:
+            return [*self.uv, "pip", action, "--python", sys.executable]
+        return [sys.executable, "-P", "-m", "pip", action]
+
+    def _install(self, targets: Sequence[Target], upgrade: Collection[str]) -> list[str]:
+        command = self._pip("install")
+        # Resolving the bundle again would bring back each plugin that was uninstalled.
+        resolved = [each for each in targets if each.package != "toolhost-bundle" or each.package not in upgrade]
+        command += [word for each in resolved for word in each.arguments()]
+        command += self._off_the_index(FOLDERS.keys() - {each.package for each in targets}, "toolhost-core" in upgrade)
+        if self.uv:
+            return [*command, "--no-sources", *(f"--upgrade-package={package}" for package in upgrade)]
+        return [*command, "--upgrade"] if upgrade else command
+
+    def _off_the_index(self, own: Collection[str], newest: bool) -> list[str]:
+        """Give the arguments that keep the installer from looking in an index, should a target need one of `own`."""
+        constraints, ignored = [], []
+        for package in own:
+            source = source_of(package, newest=newest)
+            if package in self.packages and not self.uv:
+                constraints.append(f"{package}=={self.packages[package].version}")
+            elif package in self.packages and (source is None or package == "toolhost-core"):
+                # uv asks an index even about a package that is installed, unless it is told that nothing needs it.
+                ignored.append(f"{package}; sys_platform == 'never'")
+            else:
+                constraints.append(
+                    f"{package} @ {source.url if source else (self.scratch / _NOWHERE / package).as_uri()}"
+                )
+        arguments = ["--constraint", written(self.scratch / "own.txt", constraints)]
+        return [*arguments, "--override", written(self.scratch / "ignored.txt", ignored)] if ignored else arguments
