@@ -310,7 +310,7 @@ def test_an_address_that_cannot_be_read_is_not_quoted(imported, monkeypatch, sou
 
 def test_a_missing_driver_gives_the_command(imported, monkeypatch):
     monkeypatch.setattr(connections, "find_spec", lambda name: None)
-    with pytest.raises(ConfigError, match="toolhost plugins install 'psycopg"):
+    with pytest.raises(ConfigError, match=r"toolhost plugins install 'shop_analytics\[postgres\]'"):
         imported("postgresql://localhost/shop")
 
 

@@ -140,5 +140,5 @@ def test_a_wrong_setting_names_its_cause(write, line, problem):
 
 def test_a_missing_driver_gives_the_command(make_host, monkeypatch):
     monkeypatch.setattr(location, "find_spec", lambda name: None)
-    with pytest.raises(ConfigError, match=r"plugins install 'psycopg\[binary\]' psycopg-pool"):
+    with pytest.raises(ConfigError, match=r"plugins install 'store\[postgres\]'"):
         make_host(plugin="store", settings={"url": "postgresql://localhost/db"})

@@ -69,7 +69,7 @@ def test_a_missing_exporter_gives_its_install_command(choose, monkeypatch):
     from importlib.metadata import EntryPoints
 
     monkeypatch.setattr("toolhost_telemetry.exporters.entry_points", lambda group: EntryPoints())
-    with pytest.raises(ConfigError, match="toolhost plugins install opentelemetry-exporter-prometheus"):
+    with pytest.raises(ConfigError, match=r"toolhost plugins install 'telemetry\[prometheus\]'"):
         choose("metrics", METRICS_EXPORTER="prometheus")
 
 

@@ -74,8 +74,11 @@ def test_a_file_that_was_merely_found_cannot_choose_the_model(tmp_path, monkeypa
 def test_a_missing_library_gives_the_command_that_installs_it(deferring, described, monkeypatch, caplog):
     monkeypatch.setattr(settings, "find_spec", lambda name: None if name == "huggingface_hub" else name)
     host = deferring([described("ship", "Send a parcel.")], {"embeddings": True})
-    assert caplog.messages[0].endswith("toolhost plugins install huggingface-hub")
-    assert "toolhost plugins install huggingface-hub" in host.dispatch("search_tools", {"query": "x"}).error.message
+    assert caplog.messages[0].endswith("toolhost plugins install 'tool_search[embeddings]'")
+    assert (
+        "toolhost plugins install 'tool_search[embeddings]'"
+        in host.dispatch("search_tools", {"query": "x"}).error.message
+    )
 
 
 @pytest.fixture

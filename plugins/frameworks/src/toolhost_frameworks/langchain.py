@@ -10,7 +10,7 @@ from toolhost_frameworks._extras import needing
 from toolhost_frameworks._inside.step import Step, key_of
 from toolhost_frameworks._inside.views import aview_of, checked, definitions, in_session, listed_host, view_of
 
-with needing("langchain-core>=1.9", "langgraph>=1.3.6,<2"):
+with needing("frameworks[langchain]"):
     from langchain_core.messages import AIMessage
     from langchain_core.runnables import RunnableConfig, ensure_config
     from langchain_core.tools import BaseTool, InjectedToolArg, ToolException

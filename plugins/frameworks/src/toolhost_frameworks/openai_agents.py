@@ -16,7 +16,7 @@ from toolhost_frameworks._inside.held_step import HeldSteps
 from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, question_in, yes_of
 from toolhost_frameworks._inside.views import Source, aview_of, checked, definitions, in_session, listed_host
 
-with needing("openai-agents>=0.28"):
+with needing("frameworks[openai-agents]"):
     from agents import (
         FunctionSpanData,
         FunctionTool,

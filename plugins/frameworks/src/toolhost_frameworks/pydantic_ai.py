@@ -9,7 +9,7 @@ from toolhost_frameworks._extras import needing
 from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, question_in, yes_of
 from toolhost_frameworks._inside.views import Definitions, Source, aview_of, checked, in_session
 
-with needing("pydantic-ai-slim>=2.77"):
+with needing("frameworks[pydantic-ai]"):
     from pydantic_ai import ApprovalRequired, BinaryContent, ModelRetry, RunContext, ToolDefinition
     from pydantic_ai.exceptions import ToolFailed
     from pydantic_ai.messages import ModelResponse

@@ -67,7 +67,7 @@ def _sqlite(path: Path) -> Database:
 
 def _postgres(url: str, settings: Settings, key: str) -> Database:
     if not (find_spec("psycopg") and find_spec("psycopg_pool")):
-        command = install_command("psycopg[binary]", "psycopg-pool")
+        command = install_command("store[postgres]")
         raise settings.error(f"a PostgreSQL store needs a driver and a pool; run: {command}")
     from toolhost_store.postgres import Postgres
     from toolhost_store.postgres_url import read_url

@@ -10,9 +10,9 @@ from toolhost.plumbing import install_command, is_loopback, is_loopback_url
 
 _OTLP = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
 _PACKAGES = {
-    "otlp_proto_http": "opentelemetry-exporter-otlp-proto-http",
+    "otlp_proto_http": "telemetry[otlp]",
     "otlp_proto_grpc": "opentelemetry-exporter-otlp-proto-grpc",
-    "prometheus": "opentelemetry-exporter-prometheus",
+    "prometheus": "telemetry[prometheus]",
 }
 
 

@@ -37,5 +37,6 @@ def embedding_model(settings: Settings) -> str | Path | None:
 
 def missing_libraries() -> str | None:
     """Say how to install what embeddings need, if any of it is missing."""
-    missing = [name.replace("_", "-") for name in _EMBEDDING_LIBRARIES if find_spec(name) is None]
-    return f"embeddings need more packages; run: {install_command(*missing)}" if missing else None
+    if all(map(find_spec, _EMBEDDING_LIBRARIES)):
+        return None
+    return f"embeddings need more packages; run: {install_command('tool_search[embeddings]')}"

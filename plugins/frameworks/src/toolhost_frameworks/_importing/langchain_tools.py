@@ -13,7 +13,7 @@ from toolhost import Attachment, Call, Inject, Tool, ToolDefinitionError, ToolEr
 from toolhost_frameworks._extras import needing
 from toolhost_frameworks._importing.options import ReadOnly, our_name, read_only_among
 
-with needing("langchain-core>=1.9"):
+with needing("frameworks[langchain]"):
     from langchain_core.messages import ToolMessage
     from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, ToolException
     from langchain_core.tools.base import get_all_basemodel_annotations

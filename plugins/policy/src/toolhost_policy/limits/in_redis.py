@@ -25,7 +25,7 @@ class RedisCounts:
         try:
             import redis
         except ImportError:
-            raise settings.error(f"store needs the Redis client; run: {install_command('redis<8')}") from None
+            raise settings.error(f"store needs the Redis client; run: {install_command('policy[redis]')}") from None
         url = settings.expand("store", settings["store"])
         timeouts = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS}
         try:

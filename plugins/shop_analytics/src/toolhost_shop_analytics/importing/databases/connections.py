@@ -114,4 +114,7 @@ def _plain(cell: Any) -> Any:
     return None if text.startswith("0000-00-00") else text  # that is MySQL's "no date"
 
 
-_DRIVERS = {"postgresql": ("psycopg", "psycopg[binary]", _postgresql), "mysql": ("pymysql", "PyMySQL[rsa]", _mysql)}
+_DRIVERS = {
+    "postgresql": ("psycopg", "shop_analytics[postgres]", _postgresql),
+    "mysql": ("pymysql", "shop_analytics[mysql]", _mysql),
+}
