@@ -285,6 +285,7 @@ def test_a_clone_in_a_uv_project_with_a_plugin_of_its_own(project, clone, asked)
     plugins(project, "new", "mine")
     plugins(project, "install", "--editable", "./mine")
     run("uv", "sync", "--locked")
+    assert '{ path = "mine", editable = true }' in Path("pyproject.toml").read_text()
     assert "mine_count_words" in run(project / "toolhost", "list")
     assert "3 passed" in run("uv", "run", "pytest", cwd="mine")
 

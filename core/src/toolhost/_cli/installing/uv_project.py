@@ -88,13 +88,17 @@ class UvProject(Venv):
         return dict(self._locked.get(package, {}).get("source", {}))
 
     def _changes_the_list(self, target: Target, upgrade: Collection[str]) -> bool:
-        """A folder or a branch is upgraded where it is, but a newer wheel has another name."""
-        if target.package is None or target.source is None or target.package not in upgrade:
+        if target.package is None or target.source is None or target.extras or self.lacks(target.package):
             return True
-        return bool(target.extras) or self.lacks(target.package) or target.source.url.endswith(".whl")
+        if target.editable:
+            return "editable" not in self._source(target.package)
+        # A folder or a branch is upgraded where it is, but a newer wheel has another name.
+        return target.package in upgrade and target.source.url.endswith(".whl")
 
     def _spelt(self, target: Target) -> list[str]:
         """Write a target as the project's own entries are, so that they move together and the project can be moved."""
+        if target.package in self._members and target.package in _listed(self._project):
+            return [f"{target.package}{target.extras}"]
         if target.source is None:
             is_inside = Path(target.requirement).is_relative_to(self._folder)
             place = f"./{Path(target.requirement).relative_to(self._folder)}" if is_inside else target.requirement
@@ -111,7 +115,7 @@ class UvProject(Venv):
         is_absolute = any(map(os.path.isabs, model.values()))
         place = str(path) if is_absolute else os.path.join(".", os.path.relpath(path, self._folder))
         options = ["--editable"] if target.editable or (target.package in FOLDERS and path.is_dir()) else []
-        return [*options, *([] if target.package in self._members else ["--no-workspace"]), place + target.extras]
+        return [*options, "--no-workspace", place + target.extras]
 
     @contextmanager
     def _undone_on_failure(self) -> Iterator[None]:
