@@ -278,6 +278,18 @@ def test_wheels_in_a_uv_project(project, wheels, asked):
     assert {"psycopg", "theirs", "providers"} <= versions(project).keys()
 
 
+def test_linked_wheels_in_a_workspaces_member(project, wheels, asked):
+    core, *_ = copied(wheels, "core", "providers")
+    run("uv", "init", "--bare", "app")
+    run("uv", "add", "--package", "app", core)  # This fills the cache, so that no index need be asked for the core.
+    run("uv", "remove", "--package", "app", "toolhost-core")
+    run("uv", "add", "--package", "app", "--offline", "--find-links", "wheels", "toolhost-core")
+    asked()
+    plugins(project, "install", "providers")
+    assert "toolhost-providers" in Path("app/pyproject.toml").read_text()
+    run("uv", "lock", "--check")
+
+
 def test_a_clone_in_a_uv_project_with_a_plugin_of_its_own(project, clone, asked):
     run("uv", "add", "../clone/core")
     asked()
@@ -300,7 +312,8 @@ def test_a_clones_own_workspace(clone, monkeypatch):
     assert "Already installed" in plugins(programs, "install", "policy")
     assert "toolhost plugins disable demo_tools" in plugins(programs, "uninstall", "-y", "demo_tools", status=1)
     assert "Installed redis." in plugins(programs, "install", "policy[redis]")
-    assert Path("pyproject.toml").read_text() == before.replace("toolhost-policy==", "toolhost-policy[redis]==")
+    expected = before.replace("toolhost-policy==", "toolhost-policy[redis]==")
+    assert tomllib.loads(Path("pyproject.toml").read_text()) == tomllib.loads(expected)
 
 
 def test_a_git_url_in_a_uv_tool(tool, clone, first_commit, asked):
@@ -321,7 +334,9 @@ def test_a_git_url_in_a_uv_tool(tool, clone, first_commit, asked):
 
 def test_linked_wheels_in_a_uv_tool(tool, wheels, asked):
     core, *_ = copied(wheels, "core", "store", "approvals")
-    programs = tool("toolhost-core", "--find-links", core.parent, "--with", wheel("theirs", "1"))
+    tool(core)  # This fills the cache, so that the next install need not ask an index for the core.
+    run("uv", "tool", "uninstall", "toolhost-core")
+    programs = tool("toolhost-core", "--offline", "--find-links", core.parent, "--with", wheel("theirs", "1"))
     asked()
     plugins(programs, "install", "approvals[postgres]")
     assert "toolhost-approvals needs toolhost-store" in plugins(programs, "uninstall", "-y", "store", status=1)

@@ -108,7 +108,7 @@ def install(context: CommandContext, targets: tuple[str, ...], editable: bool, u
         if before[package] != after[package]:
             out.line(f"Replaced {package} {before[package]} with {after[package]}.")
     if before == after:
-        out.line("No version changed." if upgrade else "Already installed; --upgrade looks for a newer version.")
+        out.line("Already installed, and no version changed.")
     _warn_of_unmet_requirements()
 
 

@@ -47,9 +47,7 @@ def uninstall(packages: Sequence[str]) -> None:
 def _environment() -> Iterator[Venv]:
     here = Path(sys.prefix)
     if here.resolve().parent.name.startswith("archive-v"):
-        raise ToolhostError(
-            "this is a temporary environment in uv's cache; first add toolhost to a project or as a tool"
-        )
+        raise ToolhostError("this environment is in uv's cache, and won't last; add toolhost to a project or as a tool")
     with tempfile.TemporaryDirectory() as name:
         packages, scratch = installed_packages(), Path(name)
         if (receipt := here / "uv-receipt.toml").is_file():

@@ -45,6 +45,11 @@ def source_of(package: str, *, newest: bool = False) -> Source | None:
     return None
 
 
+def lacks_its_address(package: str) -> bool:
+    """Say whether one of ours came by `--find-links`. Until it is given its wheel, uv looks for it in an index too."""
+    return not origin_of(package) and source_of(package) is not None
+
+
 def _beside(known: str, origin: dict[str, Any], package: str, newest: bool) -> Source | None:
     url, inside = origin["url"], origin.get("subdirectory", "")
     if url.endswith(".whl"):

@@ -10,7 +10,7 @@ from typing import Any
 
 from toolhost._base.errors import ToolhostError
 from toolhost._base.own_plugins import FOLDERS
-from toolhost._cli.installing.origins import read_git, read_toml
+from toolhost._cli.installing.origins import lacks_its_address, read_git, read_toml
 from toolhost._cli.installing.running import find_uv, run, still_needed, upgrading
 from toolhost._cli.installing.targets import Target, found
 from toolhost._cli.installing.venv import Plan, Venv
@@ -44,9 +44,8 @@ class UvProject(Venv):
         super().__init__(packages, scratch, [find_uv(), "--directory", str(self._folder)])
 
     def lacks(self, package: str) -> bool:
-        """One of ours that the lock gives no address of its own would be looked for in an index."""
-        source = self._source(package)
-        return package not in self.packages or not source or (package in FOLDERS and "registry" in source)
+        """A package lasts if it is in the lock."""
+        return super().lacks(package) or package not in self._locked or lacks_its_address(package)
 
     def install(self, targets: Sequence[Target], upgrade: Collection[str], plan: Plan) -> None:
         """List each target in the project, and then lock and install them all in one step."""
@@ -56,15 +55,12 @@ class UvProject(Venv):
         if is_copy and any(each.package in FOLDERS and each.source for each in new):
             new.insert(0, found("toolhost-core", newest="toolhost-core" in upgrade))
         lists = {name: options for name, options in _listed(self._project).items() if name in self.packages}
+        used = {option for each in targets for option in lists.get(each.package or "", ())}
+        synced = [option.replace("--optional=", "--extra=") for option in used]
         with self._undone_on_failure():
             for each in new:
                 run([*self.uv, "add", "--frozen", *lists.get(each.package or "", ()), *self._spelt(each)])
-            wanted = {
-                option.replace("--optional", "--extra")
-                for each in targets
-                for option in lists.get(each.package or "", ())
-            }
-            run([*self.uv, "sync", "--inexact", "--python", sys.executable, *wanted, *upgrading(upgrade)])
+            run([*self.uv, "sync", "--inexact", "--python", sys.executable, *synced, *upgrading(upgrade)])
         if new:
             names = ", ".join(sorted({each.package or each.requirement for each in new}))
             note(f"{self._folder / 'pyproject.toml'} now lists {names}.")

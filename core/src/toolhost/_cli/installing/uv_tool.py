@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from toolhost._base.own_plugins import FOLDERS
-from toolhost._cli.installing.origins import origin_of, read_git, read_toml
+from toolhost._cli.installing.origins import lacks_its_address, origin_of, read_git, read_toml
 from toolhost._cli.installing.running import find_uv, run, still_needed, upgrading, written
 from toolhost._cli.installing.targets import Target
 from toolhost._cli.installing.venv import Plan, Venv
@@ -36,8 +35,8 @@ class UvTool(Venv):
         super().__init__(packages, scratch, uv + (["--config-file", str(scratch / "uv.toml")] if options else []))
 
     def lacks(self, package: str) -> bool:
-        """One of ours that came by `--find-links` has no address, and would be looked for in an index too."""
-        return package not in self.packages or (package in FOLDERS and not origin_of(package))
+        """A package lasts if it is installed, since uv leaves nothing else in a tool's environment."""
+        return super().lacks(package) or lacks_its_address(package)
 
     def install(self, targets: Sequence[Target], upgrade: Collection[str], plan: Plan) -> None:
         """Add the targets to the receipt, each with the extras that it already has there."""

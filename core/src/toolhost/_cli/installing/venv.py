@@ -58,10 +58,9 @@ class Venv:
         # pip and `uv pip` both resolve the targets alone, so they are told what the other packages require.
         staying = self.packages.keys() - plan.keys() - set(upgrade)
         needs = [need for need in needs_of(staying, self.packages) if need.owner in staying and need.allows(need.found)]
+        constraints = written(self.scratch / "needs.txt", map(str, needs))
         try:
-            run(
-                [*self._install(targets, upgrade), "--constraint", written(self.scratch / "needs.txt", map(str, needs))]
-            )
+            run([*self._install(targets, upgrade), "--constraint", constraints])
         except ToolhostError as error:
             broken = [need for need in needs if plan.get(need.name) and not need.allows(plan[need.name])]
             lines = {f"  it brings {need.name} {plan[need.name]}, but {need.owner} needs {need}" for need in broken}
@@ -101,8 +100,7 @@ class Venv:
                 # uv asks an index even about a package that is installed, unless it is told that nothing needs it.
                 ignored.append(f"{package}; sys_platform == 'never'")
             else:
-                constraints.append(
-                    f"{package} @ {source.url if source else (self.scratch / _NOWHERE / package).as_uri()}"
-                )
+                url = source.url if source else (self.scratch / _NOWHERE / package).as_uri()
+                constraints.append(f"{package} @ {url}")
         arguments = ["--constraint", written(self.scratch / "own.txt", constraints)]
         return [*arguments, "--override", written(self.scratch / "ignored.txt", ignored)] if ignored else arguments
