@@ -62,7 +62,7 @@ def common(tmp_path_factory):
 @pytest.fixture(scope="module")
 def wheels(common):
     folder = common / "dist"
-    run("uv", "build", "--all-packages", "--python", sys.executable, "--out-dir", folder, cwd=ROOT)
+    run("uv", "build", "--all-packages", "--no-build-isolation", "--python", sys.executable, "-o", folder, cwd=ROOT)
     return sorted(folder.glob("*.whl"))
 
 
@@ -82,12 +82,14 @@ def clone(common, first_commit):
 
 
 @pytest.fixture
-def venv(common):
+def venv(common, monkeypatch):
     """Give a function that makes an environment with pip or without it, and gives the folder of its programs."""
 
     def make(installer, *requirements):
         path = common / "venv"
         run("uv", "venv", "--clear", "--python", sys.executable, *(["--seed"] if installer == "pip" else []), path)
+        if installer == "pip":
+            build_in_place(path / "bin", monkeypatch)
         pip = [path / "bin/pip", "install"] if installer == "pip" else ["uv", "pip", "install", "--python", path]
         run(*pip, *requirements)
         return path / "bin"
@@ -116,6 +118,12 @@ def tool(common):
         return next((common / "tools").glob("*/bin"))
 
     return install
+
+
+def build_in_place(programs, monkeypatch):
+    """Spare pip a new environment for each package that it builds, which is most of its time."""
+    run("uv", "pip", "install", "--python", programs / "python", "hatchling<1.34", "editables")
+    monkeypatch.setenv("PIP_NO_BUILD_ISOLATION", "0")  # pip reads this as the value of "build isolation".
 
 
 def release(clone):
@@ -423,9 +431,9 @@ def test_no_index_is_asked_when_the_cores_origin_is_gone(venv, wheels, asked, in
     paths = asked()
     for target in ("providers", wheel_of("devkit", wheels), wheel("x", "1", "toolhost-providers")):
         assert "CLONE/plugins/providers" in plugins(programs, "install", target, status=1)
-    plugins(programs, "install", ROOT / "plugins/providers", wheel_of("devkit", wheels))
+    plugins(programs, "install", ROOT / "plugins/providers", wheel_of("devkit", wheels), "six")
     run(programs / "toolhost", "lint")
-    assert "/simple/hatchling/" in paths
+    assert "/simple/six/" in paths
 
 
 def test_a_new_plugins_tests_pass_with_pip(venv, wheels, asked, monkeypatch):
@@ -436,9 +444,10 @@ def test_a_new_plugins_tests_pass_with_pip(venv, wheels, asked, monkeypatch):
     assert "3 passed" in run(venv("pip", *arguments.split()) / "pytest")
 
 
-def test_the_bundles_git_url_with_the_pip_that_python_has(clone):
+def test_the_bundles_git_url_with_the_pip_that_python_has(clone, monkeypatch):
     run(sys.executable, "-m", "venv", "venv")
     programs = Path("venv/bin")
+    build_in_place(programs, monkeypatch)
     run(programs / "pip", "install", f"git+{clone.as_uri()}")
     plugins(programs, "uninstall", "devkit", "--yes")
     plugins(programs, "install", "devkit")  # pip's clone is gone, so the bundle tells where it was.
