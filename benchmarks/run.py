@@ -6,22 +6,22 @@ Every figure is CPU time. Contenders take turns within one run, and every answer
 import argparse
 import os
 import platform
-import sys
 import tempfile
 from importlib import import_module
 from importlib.metadata import entry_points, version
 from pathlib import Path
 
-from measure import HEADER
+from measure import HEADER, tell_misses
 
 # `all_on` is last, since it turns tracing on for good.
 SECTIONS = ["in_process", "payloads", "repair", "building", "commands", "over_mcp", "gateway", "frameworks", "all_on"]
-PEERS = ["mcp", "fastmcp", "openai-agents", "pydantic-ai-slim", "llm"]
+PEERS = ["mcp", "fastmcp", "openai-agents", "pydantic-ai-slim", "langchain", "llm"]
 QUIET_PEERS = {
     "FASTMCP_CHECK_FOR_UPDATES": "off",
     "FASTMCP_TELEMETRY_MODE": "off",
     "FASTMCP_SHOW_SERVER_BANNER": "false",
     "FASTMCP_LOG_LEVEL": "ERROR",
+    "LANGSMITH_TRACING": "false",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
     "OTEL_SDK_DISABLED": "true",
 }
@@ -46,9 +46,7 @@ def main():
             for row in import_module(section).rows():
                 rows.append(row)
                 print(row, flush=True)
-    for row in rows:
-        if row.target and row.ratio > row.target:
-            print(f"Above its target of {row.target:g}: {row}", file=sys.stderr)
+    tell_misses(rows)
     if options.chart:
         import_module("chart").draw(rows, options.chart)
 

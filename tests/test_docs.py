@@ -45,6 +45,7 @@ RUNNABLE = [
     "designing-tools",
     "log",
     "plumbing",
+    "tools",
 ]
 
 
