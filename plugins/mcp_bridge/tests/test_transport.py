@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import httpx2
 import pytest
+from mcp import types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.applications import Starlette
 from starlette.routing import Mount
@@ -295,3 +296,12 @@ def test_stdio_answers_each_request_of_either_era_whatever_came_before(toolhost)
     codes = {each["id"]: each.get("error", {}).get("code") for each in map(json.loads, done.stdout.splitlines())}
     assert codes == {1: -32600, 2: -32700, 3: None, 4: -32022, 5: None, 7: None}
     assert "Traceback" not in done.stderr
+
+
+def test_piped_input_gets_an_answer_to_each_call(toolhost):
+    calls = [message("tools/call", id, name="sleep", arguments={"seconds": s}) for id, s in ((2, 0.01), (3, 60))]
+    lines = "\n".join(map(json.dumps, [message("initialize", **HELLO), *calls]))
+    done = subprocess.run([*toolhost, "serve"], input=lines, capture_output=True, text=True, timeout=60)
+    _, quick, slow = map(json.loads, done.stdout.splitlines())
+    assert quick["result"]["structuredContent"] == {"result": "awake"}
+    assert (slow["id"], slow["error"]["code"]) == (3, types.CONNECTION_CLOSED)

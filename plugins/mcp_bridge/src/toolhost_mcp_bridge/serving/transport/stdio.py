@@ -22,6 +22,7 @@ from toolhost_mcp_bridge.serving.subscriptions import Subscriptions
 from toolhost_mcp_bridge.serving.transport.conversation import Conversation
 from toolhost_mcp_bridge.serving.transport.messages import Malformed, error_message, read_message
 
+_FINISHING_SECONDS = 1  # Clients wait two for a server to end by itself.
 _PATIENCE_SECONDS = 3
 
 
@@ -84,16 +85,19 @@ class _Client:
         self._conversation = Conversation(server, self._write)
         self._output = output
         self._tasks: set[asyncio.Task[None]] = set()
-        self._is_reading = True
+        self._is_reading, self._is_closing = True, False
 
     async def serve(self, lines: AsyncIterator[str]) -> None:
-        """Serve until the lines end, and then cancel what still runs."""
+        """Serve until the lines end, which a pipe's do at once. Then let quick calls finish, and cancel the rest."""
         async for line in lines:
             try:
                 await self._take(read_message(line))
             except Malformed as malformed:
                 if malformed.is_request:
                     await self._write(malformed.answer)
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=_FINISHING_SECONDS)
+        self._is_closing = True
         self._conversation.cancel_all()
         await asyncio.gather(*self._tasks)
         await self._conversation.close()
@@ -102,20 +106,24 @@ class _Client:
         if not isinstance(message, types.JSONRPCRequest):
             return await self._conversation.take(message)
         if message.method == "initialize":  # What follows must find the handshake done.
-            return await self._write_answer(self._conversation.answer(message, self._write))
+            return await self._write_answer(message.id, self._conversation.answer(message, self._write))
         own, meta = None, (message.params or {}).get("_meta")
         if isinstance(meta, dict) and types.PROTOCOL_VERSION_META_KEY in meta:
             route = classify_inbound_request({"params": message.params})
             if isinstance(route, InboundLadderRejection):
                 return await self._write(error_message(message.id, route.code, route.message, route.data))
             own = Connection.from_envelope(route.protocol_version, route.client_info, route.client_capabilities)
-        task = asyncio.create_task(self._write_answer(self._conversation.answer(message, self._write, own=own)))
+        answering = self._conversation.answer(message, self._write, own=own)
+        task = asyncio.create_task(self._write_answer(message.id, answering))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _write_answer(self, answering: Awaitable[Json | None]) -> None:
+    async def _write_answer(self, request_id: types.RequestId, answering: Awaitable[Json | None]) -> None:
         if answer := await answering:
             await self._write(answer)
+        elif self._is_closing:
+            problem = "the request was cancelled, since standard input has closed; keep it open until the answer"
+            await self._write(error_message(request_id, types.CONNECTION_CLOSED, problem))
 
     async def _write(self, message: Json) -> None:
         """Write at once. The reader's thread keeps draining meanwhile, so a full pipe can't deadlock."""
