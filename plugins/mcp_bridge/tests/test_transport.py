@@ -23,6 +23,7 @@ from toolhost_mcp_bridge.serving.endpoint import McpEndpoint
 from toolhost_mcp_bridge.serving.http import build_app
 from toolhost_mcp_bridge.serving.server import build_server
 from toolhost_mcp_bridge.serving.transport import responder
+from toolhost_mcp_bridge.serving.transport.conversation import Conversation
 
 NEWEST, OLDER = "2026-07-28", "2025-11-25"
 HEADERS = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
@@ -305,3 +306,21 @@ def test_piped_input_gets_an_answer_to_each_call(toolhost):
     _, quick, slow = map(json.loads, done.stdout.splitlines())
     assert quick["result"]["structuredContent"] == {"result": "awake"}
     assert (slow["id"], slow["error"]["code"]) == (3, types.CONNECTION_CLOSED)
+
+
+def test_a_call_that_is_cancelled_before_it_starts_does_not_run(make_host):
+    ran = []
+
+    @tool(read_only=True)
+    async def note():
+        ran.append(True)
+
+    async def main():
+        conversation = Conversation(build_server(make_host([note])), None)
+        await conversation.answer(types.JSONRPCRequest(**message("initialize", **HELLO)), None)
+        answering = conversation.answer(types.JSONRPCRequest(**message("tools/call", 2, name="note")), None)
+        await conversation.take(types.JSONRPCNotification(**message("notifications/cancelled", None, requestId=2)))
+        return await answering
+
+    assert asyncio.run(main()) is None
+    assert ran == []

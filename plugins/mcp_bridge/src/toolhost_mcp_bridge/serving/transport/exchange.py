@@ -70,6 +70,8 @@ class Exchange:
 
     async def answer(self, server: Server[Any], connection: Connection) -> Json | None:
         """Run a request's handler. Give the message that answers it, or None if it was cancelled."""
+        if self._scope.cancel_called:  # A tool may have done its work before the handler first waits.
+            return None
         runner = ServerRunner(server, connection, None)
         try:
             with self._scope:
