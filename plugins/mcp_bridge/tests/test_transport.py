@@ -324,3 +324,8 @@ def test_a_call_that_is_cancelled_before_it_starts_does_not_run(make_host):
 
     assert asyncio.run(main()) is None
     assert ran == []
+
+
+def test_head_opens_no_stream(client):
+    shake_hands(client)
+    assert client.head("/mcp").status_code == 405

@@ -40,6 +40,8 @@ class _Session:
 
     async def stream(self, responder: Responder) -> None:
         """Serve the stream on which the client waits for news."""
+        if responder.request.method != "GET":  # A route for GET takes HEAD too.
+            raise Refused.with_error(405, "only GET opens a stream", headers={"Allow": "GET, POST, DELETE"})
         if not check_accept_headers(responder.request)[1]:
             raise Refused.with_error(406, "the client must accept text/event-stream")
         if self._stream:
