@@ -5,6 +5,7 @@ import json
 import socket
 import subprocess
 from contextlib import asynccontextmanager
+from functools import reduce
 
 import httpx2
 import pytest
@@ -16,7 +17,7 @@ from starlette.testclient import TestClient
 
 from toolhost import Call, Inject, Settings, Tool, tool
 from toolhost.testing import audit_lines
-from toolhost_mcp_bridge import Caller
+from toolhost_mcp_bridge import Caller, create_app
 from toolhost_mcp_bridge.serving import listener
 from toolhost_mcp_bridge.serving.access import Access
 from toolhost_mcp_bridge.serving.endpoint import McpEndpoint
@@ -329,3 +330,15 @@ def test_a_call_that_is_cancelled_before_it_starts_does_not_run(make_host):
 def test_head_opens_no_stream(client):
     shake_hands(client)
     assert client.head("/mcp").status_code == 405
+
+
+def test_a_result_that_is_too_deep_to_write_is_answered(make_host):
+    @tool(read_only=True)
+    def nest(depth: int):
+        return reduce(lambda inner, _: {"a": inner}, range(depth), 1)
+
+    with TestClient(create_app(make_host([nest])), base_url="http://127.0.0.1", headers=HEADERS) as client:
+        for depth in range(250, 258):
+            assert (
+                client.post("/mcp", **newest("tools/call", name="nest", arguments={"depth": depth})).json()["id"] == 1
+            )

@@ -10,6 +10,7 @@ from mcp.shared.dispatcher import as_request_id
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from toolhost.plumbing import compact_json
 from toolhost_mcp_bridge.passing import Json
 
 Params = Mapping[str, Any] | None
@@ -50,6 +51,16 @@ def _is_request(data: Any) -> bool:
         return False
     is_news = isinstance(data["method"], str) and data["method"].startswith("notifications/")
     return not is_news or as_request_id(data["id"]) is not None
+
+
+def write_message(message: Json) -> str:
+    """Give a message's text. A result can be nested just too deep for that, and its client still needs an answer."""
+    try:
+        return compact_json(message)
+    except ValueError:
+        if "result" not in message:
+            raise
+        return compact_json(error_message(message["id"], types.INTERNAL_ERROR, "the result is nested too deeply"))
 
 
 def notification(method: str, params: Params) -> Json:

@@ -8,8 +8,8 @@ import anyio
 from starlette.requests import Request
 from starlette.types import Send
 
-from toolhost.plumbing import compact_json
 from toolhost_mcp_bridge.passing import Json
+from toolhost_mcp_bridge.serving.transport.messages import write_message
 
 _QUICK_SECONDS = 0.05  # A request that ends sooner is spared the task that attends to its client.
 _PING_SECONDS = 15.0
@@ -43,7 +43,7 @@ class Responder:
             self._has_ended = True
             if self._is_stream:
                 return await self._stream(_event(message) if message else b"", more=False)
-            body = compact_json(message).encode() if message else b""
+            body = write_message(message).encode() if message else b""
             headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), *self.headers]
             with suppress(OSError):  # Some ASGI servers raise it once the client has gone.
                 await self._send({"type": "http.response.start", "status": status, "headers": headers})
@@ -86,7 +86,7 @@ class Responder:
 
 
 def _event(message: Json) -> bytes:
-    data = compact_json(message)
+    data = write_message(message)
     for character in "\x85\u2028\u2029":  # Some clients would end a line there.
         data = data.replace(character, f"\\u{ord(character):04x}")
     return f"event: message\r\ndata: {data}\r\n\r\n".encode()

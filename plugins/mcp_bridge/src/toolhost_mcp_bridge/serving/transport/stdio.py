@@ -14,13 +14,12 @@ from mcp.server.connection import Connection
 from mcp.shared.inbound import InboundLadderRejection, classify_inbound_request
 
 from toolhost import Host
-from toolhost.plumbing import compact_json
 from toolhost_mcp_bridge.passing import Json
 from toolhost_mcp_bridge.serving.reloading import Reloader
 from toolhost_mcp_bridge.serving.server import build_server, run
 from toolhost_mcp_bridge.serving.subscriptions import Subscriptions
 from toolhost_mcp_bridge.serving.transport.conversation import Conversation
-from toolhost_mcp_bridge.serving.transport.messages import Malformed, error_message, read_message
+from toolhost_mcp_bridge.serving.transport.messages import Malformed, error_message, read_message, write_message
 
 _FINISHING_SECONDS = 1  # Clients wait two for a server to end by itself.
 _PATIENCE_SECONDS = 3
@@ -127,7 +126,7 @@ class _Client:
 
     async def _write(self, message: Json) -> None:
         """Write at once. The reader's thread keeps draining meanwhile, so a full pipe can't deadlock."""
-        data = memoryview(f"{compact_json(message)}\n".encode())
+        data = memoryview(f"{write_message(message)}\n".encode())
         try:
             while data and self._is_reading:
                 data = data[os.write(self._output, data) :]
