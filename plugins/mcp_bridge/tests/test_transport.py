@@ -342,3 +342,17 @@ def test_a_result_that_is_too_deep_to_write_is_answered(make_host):
             assert (
                 client.post("/mcp", **newest("tools/call", name="nest", arguments={"depth": depth})).json()["id"] == 1
             )
+
+
+def test_a_stream_of_news_ends_if_its_caller_cannot_be_checked_in_time(host, listen, monkeypatch):
+    waits = iter([0, 60])
+
+    async def authenticate(request):
+        return await asyncio.sleep(next(waits), "ann")
+
+    monkeypatch.setattr(responder, "_PING_SECONDS", 0.1)
+    monkeypatch.setattr("toolhost_mcp_bridge.serving.endpoint._RECHECK_SECONDS", 0.1)
+    url = listen(lambda url: create_app(host, authenticate=authenticate))
+    request = newest("subscriptions/listen", HEADERS, notifications={"toolsListChanged": True})
+    told = events(httpx2.post(f"{url}/mcp", **request, timeout=10))
+    assert [each["method"] for each in told] == ["notifications/subscriptions/acknowledged"]

@@ -28,6 +28,7 @@ from toolhost_mcp_bridge.serving.transport.stateless import is_handshake, serve_
 
 SILENCE_SECONDS = 10.0
 _BODY_SECONDS = 60
+_RECHECK_SECONDS = 30
 
 
 class McpEndpoint:
@@ -74,7 +75,7 @@ class McpEndpoint:
     async def _is_still(self, caller: Caller | None, request: Request) -> bool:
         """Say whether a request would come in again with the same rights. Its token may have expired or gone."""
         with suppress(Exception):  # If that can't be decided, its stream ends.
-            now = await self.access.admit(request)
+            now = await asyncio.wait_for(self.access.admit(request), _RECHECK_SECONDS)
             return (now and (now.name, now.allow)) == (caller and (caller.name, caller.allow))
         return False
 
