@@ -356,3 +356,13 @@ def test_a_stream_of_news_ends_if_its_caller_cannot_be_checked_in_time(host, lis
     request = newest("subscriptions/listen", HEADERS, notifications={"toolsListChanged": True})
     told = events(httpx2.post(f"{url}/mcp", **request, timeout=10))
     assert [each["method"] for each in told] == ["notifications/subscriptions/acknowledged"]
+
+
+def test_subscribing_with_other_rights_ends_the_stream_that_has_the_old_ones(client, welcome, monkeypatch):
+    monkeypatch.setattr(responder, "_PING_SECONDS", 60)
+    welcome[0] = Caller("ann", allow=["echo"])
+    shake_hands(client)
+    with client.stream("GET", "/mcp", timeout=10) as response:
+        welcome[0] = Caller("ann")
+        client.post("/mcp", json=message("resources/subscribe", uri="notes://today"))
+        assert list(events(response)) == []

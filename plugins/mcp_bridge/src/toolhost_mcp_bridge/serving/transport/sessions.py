@@ -34,6 +34,8 @@ class _Session:
         if not isinstance(message, types.JSONRPCRequest):
             await self.conversation.take(message, responder.request)
             return await responder.end(status=202)
+        if message.method == "resources/subscribe" and self._stream and _allow(self._stream) != _allow(responder):
+            self.stream_ends.set()  # Its token might hear nothing of this, so the client must open it with the new one.
         with responder.attending(lambda: None):  # In these revisions, to leave is not to cancel.
             answer = await self.conversation.answer(message, responder.post, responder.request)
             await responder.end(answer or error_message(message.id, REQUEST_CANCELLED, "the request was cancelled"))
@@ -59,6 +61,11 @@ class _Session:
     async def _tell(self, message: Json) -> None:
         if self._stream:
             await self._stream.post(message)
+
+
+def _allow(responder: Responder) -> object:
+    caller = responder.request.scope[CALLER_KEY]
+    return caller and caller.allow
 
 
 class Sessions:
