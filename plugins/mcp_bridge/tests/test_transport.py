@@ -366,3 +366,10 @@ def test_subscribing_with_other_rights_ends_the_stream_that_has_the_old_ones(cli
         welcome[0] = Caller("ann")
         client.post("/mcp", json=message("resources/subscribe", uri="notes://today"))
         assert list(events(response)) == []
+
+
+@pytest.mark.parametrize("protocol", ["h2c", "websocket"])
+def test_an_offer_to_upgrade_is_passed_over_in_silence(serve_http, tmp_path, protocol):
+    health = serve_http().url.replace("/mcp", "/health")
+    assert httpx2.get(health, headers={"connection": "Upgrade", "upgrade": protocol}, timeout=30).status_code == 200
+    assert "WARNING" not in (tmp_path / "server0.err").read_text()

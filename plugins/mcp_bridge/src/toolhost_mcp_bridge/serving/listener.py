@@ -67,6 +67,7 @@ def _configure(app: Starlette) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
         http=_ImpatientProtocol,
+        ws="none",  # An upgraded connection would leave our protocol's timers running for ever.
         log_level="warning",
         access_log=False,
         proxy_headers=False,
@@ -74,6 +75,7 @@ def _configure(app: Starlette) -> uvicorn.Config:
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
     logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
+    logging.getLogger("uvicorn.error").addFilter(_is_no_upgrade)
     return config
 
 
@@ -81,6 +83,11 @@ def _is_no_cancellation(record: logging.LogRecord) -> bool:
     """A forced stop cancels the calls in flight. That is in the audit log, and needs no traceback."""
     cancelled = record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError)
     return not cancelled and "CancelledError" not in str(record.msg)
+
+
+def _is_no_upgrade(record: logging.LogRecord) -> bool:
+    """Java's client offers one with each request, and nothing is amiss."""
+    return not str(record.msg).startswith(("Unsupported upgrade", "No supported WebSocket"))
 
 
 class _ImpatientProtocol(H11Protocol):
