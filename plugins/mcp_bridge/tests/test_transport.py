@@ -12,6 +12,9 @@ import pytest
 from mcp import types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.routing import Mount
 from starlette.testclient import TestClient
 
@@ -373,3 +376,18 @@ def test_an_offer_to_upgrade_is_passed_over_in_silence(serve_http, tmp_path, pro
     health = serve_http().url.replace("/mcp", "/health")
     assert httpx2.get(health, headers={"connection": "Upgrade", "upgrade": protocol}, timeout=30).status_code == 200
     assert "WARNING" not in (tmp_path / "server0.err").read_text()
+
+
+@pytest.mark.parametrize(("seconds", "status"), [(0.3, "ok"), (20, "cancelled")])
+def test_a_call_streams_or_is_left_behind_an_apps_middleware(host, listen, eventually, seconds, status):
+    passing = Middleware(BaseHTTPMiddleware, dispatch=lambda request, call_next: call_next(request))
+    middleware = [Middleware(GZipMiddleware, minimum_size=1), passing]
+    url = listen(lambda url: Starlette(routes=[Mount("/tools", create_app(host))], middleware=middleware))
+    arguments, meta = {"text": "a", "seconds": seconds}, {**ENVELOPE, "progressToken": 7}
+    request = newest("tools/call", HEADERS, meta, name="echo", arguments=arguments)
+    with httpx2.stream("POST", f"{url}/tools/mcp", **request, timeout=10) as response:
+        stream = events(response)
+        assert next(stream)["method"] == "notifications/progress"
+        if status == "ok":
+            assert next(stream)["result"]["isError"] is False
+    assert eventually(statuses) == [status]
