@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import reduce
 
@@ -26,7 +27,7 @@ from toolhost_mcp_bridge.serving.access import Access
 from toolhost_mcp_bridge.serving.endpoint import McpEndpoint
 from toolhost_mcp_bridge.serving.http import build_app
 from toolhost_mcp_bridge.serving.server import build_server
-from toolhost_mcp_bridge.serving.transport import responder
+from toolhost_mcp_bridge.serving.transport import responder, sessions
 from toolhost_mcp_bridge.serving.transport.conversation import Conversation
 
 NEWEST, OLDER = "2026-07-28", "2025-11-25"
@@ -178,10 +179,13 @@ async def _running(manager):
         yield
 
 
-def test_an_answer_with_nothing_before_it_is_plain_json(client):
+@pytest.mark.parametrize(("slow", "kind"), [(60, "application/json"), (0, "text/event-stream")])
+def test_only_a_quick_answer_in_a_session_is_plain_json(client, monkeypatch, slow, kind):
+    monkeypatch.setattr(responder, "_PING_SECONDS", 60)
+    monkeypatch.setattr(sessions, "_SLOW_SECONDS", slow)
     shake_hands(client)
     response = client.post("/mcp", json=message("tools/call", name="echo", arguments={"text": "a"}))
-    assert response.headers["content-type"] == "application/json"
+    assert response.headers["content-type"] == kind
 
 
 def test_progress_comes_in_a_stream_whose_lines_no_text_breaks(client):
@@ -224,11 +228,10 @@ def test_a_cancelled_call_withdraws_its_question(client, end):
             client.post("/mcp", json=message("notifications/cancelled", None, requestId="5"))
         else:
             client.delete("/mcp")
-        *before, answer = stream
-    assert [(each["method"], each["params"]) for each in before] == [
+        rest = list(stream)
+    assert [(each["method"], each["params"]) for each in rest] == [
         ("notifications/cancelled", {"requestId": question["id"]})
     ]
-    assert answer["error"]["code"] == -32800
     assert statuses() == ["cancelled"]
 
 
@@ -391,3 +394,15 @@ def test_a_call_streams_or_is_left_behind_an_apps_middleware(host, listen, event
         if status == "ok":
             assert next(stream)["result"]["isError"] is False
     assert eventually(statuses) == [status]
+
+
+def test_a_cancelled_call_ends_as_a_stream_with_no_answer(client, monkeypatch, eventually):
+    monkeypatch.setattr(responder, "_PING_SECONDS", 60)
+    shake_hands(client)
+    call = message("tools/call", 5, name="echo", arguments={"text": "a", "seconds": 20})
+    with ThreadPoolExecutor() as pool:
+        calling = pool.submit(client.post, "/mcp", json=call)
+        cancel = message("notifications/cancelled", None, requestId=5)
+        eventually(lambda: client.post("/mcp", json=cancel) and calling.done())
+    assert calling.result().headers["content-type"] == "text/event-stream"
+    assert list(events(calling.result())) == []
