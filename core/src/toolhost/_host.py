@@ -1,6 +1,5 @@
 """The host: tools behind the gate."""
 
-import copy
 import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -363,7 +362,8 @@ class Host:
         return masked_text(self._view.parent, text)
 
     def _with(self, view: View) -> "Host":
-        narrowed = copy.copy(self)
+        narrowed = object.__new__(type(self))  # A call may make several views, and `copy` takes five times as long.
+        vars(narrowed).update(vars(self))
         narrowed._root, narrowed._view = self._root or self, view
         return narrowed
 

@@ -27,7 +27,7 @@ from toolhost_mcp_bridge.serving.access import Access
 from toolhost_mcp_bridge.serving.endpoint import McpEndpoint
 from toolhost_mcp_bridge.serving.http import build_app
 from toolhost_mcp_bridge.serving.server import build_server
-from toolhost_mcp_bridge.serving.transport import responder, sessions
+from toolhost_mcp_bridge.serving.transport import responder
 from toolhost_mcp_bridge.serving.transport.conversation import Conversation
 
 NEWEST, OLDER = "2026-07-28", "2025-11-25"
@@ -179,13 +179,14 @@ async def _running(manager):
         yield
 
 
-@pytest.mark.parametrize(("slow", "kind"), [(60, "application/json"), (0, "text/event-stream")])
-def test_only_a_quick_answer_in_a_session_is_plain_json(client, monkeypatch, slow, kind):
-    monkeypatch.setattr(responder, "_PING_SECONDS", 60)
-    monkeypatch.setattr(sessions, "_SLOW_SECONDS", slow)
+def test_a_handshake_client_gets_its_answer_as_an_event(client):
     shake_hands(client)
-    response = client.post("/mcp", json=message("tools/call", name="echo", arguments={"text": "a"}))
-    assert response.headers["content-type"] == kind
+    assert client.post("/mcp", json=message("tools/list")).headers["content-type"] == "text/event-stream"
+
+
+def test_a_newer_client_gets_plain_json_if_nothing_comes_first(client, monkeypatch):
+    monkeypatch.setattr(responder, "_PING_SECONDS", 60)
+    assert client.post("/mcp", **newest("tools/list")).headers["content-type"] == "application/json"
 
 
 def test_progress_comes_in_a_stream_whose_lines_no_text_breaks(client):

@@ -6,7 +6,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from toolhost_mcp_bridge.serving.endpoint import McpEndpoint
 from toolhost_mcp_bridge.serving.oauth import METADATA_PATH
@@ -41,6 +41,11 @@ class _Cors(CORSMiddleware):
             allow_private_network=True,
         )
         self._endpoint = endpoint
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Nothing caches the answer to a POST, so one that no page has sent needs no `Vary`.
+        is_from_a_program = scope.get("method") == "POST" and b"origin" not in dict(scope["headers"])
+        await (self.app if is_from_a_program else super().__call__)(scope, receive, send)
 
     def is_allowed_origin(self, origin: str) -> bool:
         return self._endpoint.access.shares_with(origin)

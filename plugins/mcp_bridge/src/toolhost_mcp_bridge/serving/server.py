@@ -4,7 +4,7 @@ import asyncio
 import gc
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -29,6 +29,13 @@ from toolhost_mcp_bridge.tracing import is_traced
 _LARGE_RESULT_BYTES = 10_000
 _LAST_SECONDS = 1
 _HAS_HEADERS: WeakKeyDictionary[Tool[..., Any], bool] = WeakKeyDictionary()
+
+
+class _Server(Server[Any]):
+    @cached_property
+    def server_info_stamp(self) -> Json:
+        """The SDK would copy this for each answer, though nothing here changes it."""
+        return super().server_info_stamp
 
 
 def build_server(host: Host, caller: str | None = None, subscriptions: Subscriptions | None = None) -> Server[Any]:
@@ -69,7 +76,7 @@ def build_server(host: Host, caller: str | None = None, subscriptions: Subscript
         result = {**result, "capabilities": capabilities(view, reloads=news.reloads, can_tell=can_tell)}
         return {**result, "instructions": text} if (text := instructions(view)) else result
 
-    server: Server[Any] = Server(
+    server = _Server(
         "toolhost",
         version=version("toolhost-mcp-bridge"),
         get_tool_input_schema=input_schema,

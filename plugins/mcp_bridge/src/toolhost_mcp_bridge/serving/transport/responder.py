@@ -1,4 +1,4 @@
-"""One HTTP response. It is plain JSON, unless something must go out before the answer; then it is an event stream."""
+"""One HTTP response. It is sent whole, unless something must go out before the answer; then it is streamed."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
@@ -13,8 +13,9 @@ from toolhost_mcp_bridge.serving.transport.messages import write_message
 
 _QUICK_SECONDS = 0.05  # A request that ends sooner is spared the task that attends to its client.
 _PING_SECONDS = 15.0
+_JSON, _EVENTS = b"application/json", b"text/event-stream"
 _STREAM_HEADERS = [
-    (b"content-type", b"text/event-stream"),
+    (b"content-type", _EVENTS),
     (b"cache-control", b"no-cache, no-transform"),
     (b"x-accel-buffering", b"no"),  # Otherwise nginx holds the events back.
 ]
@@ -37,14 +38,18 @@ class Responder:
             if not self._has_ended:
                 await self._stream(_event(message) if message else b": ping\r\n\r\n", more=True)
 
-    async def end(self, message: Json | None = None, status: int = 200) -> None:
-        """Send the answer, if there is one. A stream's status has gone out already."""
+    async def end(self, message: Json | None = None, status: int = 200, *, as_event: bool = False) -> None:
+        """Send the answer, if there is one. A stream's status has gone out already.
+
+        A handshake client gets its answer `as_event`, since Python's raises if plain JSON comes while it closes.
+        """
         async with self._one_at_a_time:
             self._has_ended = True
             if self._is_stream:
                 return await self._stream(_event(message) if message else b"", more=False)
-            body = write_message(message).encode() if message else b""
-            headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), *self.headers]
+            kind, write = (_EVENTS, _event) if as_event else (_JSON, _json)
+            body = write(message) if message else b""
+            headers = [(b"content-type", kind), (b"content-length", b"%d" % len(body)), *self.headers]
             with suppress(OSError):  # Some ASGI servers raise it once the client has gone.
                 await self._send({"type": "http.response.start", "status": status, "headers": headers})
                 await self._send({"type": "http.response.body", "body": body})
@@ -83,6 +88,10 @@ class Responder:
                 await self._send({"type": "http.response.start", "status": 200, "headers": headers})
                 self._is_stream = True
             await self._send({"type": "http.response.body", "body": chunk, "more_body": more})
+
+
+def _json(message: Json) -> bytes:
+    return write_message(message).encode()
 
 
 def _event(message: Json) -> bytes:

@@ -19,7 +19,6 @@ from toolhost_mcp_bridge.serving.transport.responder import Responder
 
 _MAX_SESSIONS, _MAX_SESSIONS_OF_ONE = 10_000, 1_000
 _IDLE_SECONDS = 30 * 60
-_SLOW_SECONDS = 0.1
 
 
 class _Session:
@@ -36,14 +35,9 @@ class _Session:
             return await responder.end(status=202)
         if message.method == "resources/subscribe" and self._stream and _allow(self._stream) != _allow(responder):
             self.stream_ends.set()  # Its token might hear nothing of this, so the client must open it with the new one.
-        began = time.monotonic()
         with responder.attending(lambda: None):  # In these revisions, to leave is not to cancel.
             answer = await self.conversation.answer(message, responder.post, responder.request)
-            # Only a stream can end with no answer. And Python's client, which may have given up on a slow call, raises
-            # if plain JSON comes while it closes.
-            if not answer or time.monotonic() > began + _SLOW_SECONDS:
-                await responder.post()
-            await responder.end(answer)
+            await responder.end(answer, as_event=True)
 
     async def stream(self, responder: Responder) -> None:
         """Serve the stream on which the client waits for news."""

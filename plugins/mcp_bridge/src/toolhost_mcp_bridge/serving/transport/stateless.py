@@ -40,7 +40,8 @@ async def serve_alone(server: Server[Any], message: types.JSONRPCMessage | None,
     with responder.attending(exchange.cancel):
         answer = await exchange.answer(server, connection)
         error = answer.get("error") if answer and is_newer else None
-        await responder.end(answer, _status(error["code"], message, version) if error else 200)
+        status = _status(error["code"], message, version) if error else 200
+        await responder.end(answer, status, as_event=not is_newer)
 
 
 def _version_in(headers: Headers) -> str:
@@ -56,7 +57,7 @@ def _connection(server: Server[Any], request: types.JSONRPCRequest, headers: Hea
         raise _refusal(route, request.id)
     if rejection := _argument_mismatch(server, request, headers):
         raise _refusal(rejection, request.id)
-    return Connection.from_envelope(route.protocol_version, route.client_info, route.client_capabilities)
+    return Connection.from_envelope(route.protocol_version, None, route.client_capabilities)
 
 
 def _argument_mismatch(

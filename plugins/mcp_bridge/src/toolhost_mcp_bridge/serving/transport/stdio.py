@@ -111,7 +111,7 @@ class _Client:
             route = classify_inbound_request({"params": message.params})
             if isinstance(route, InboundLadderRejection):
                 return await self._write(error_message(message.id, route.code, route.message, route.data))
-            own = Connection.from_envelope(route.protocol_version, route.client_info, route.client_capabilities)
+            own = Connection.from_envelope(route.protocol_version, None, route.client_capabilities)
         answering = self._conversation.answer(message, self._write, own=own)
         task = asyncio.create_task(self._write_answer(message.id, answering))
         self._tasks.add(task)
