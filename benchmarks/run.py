@@ -41,6 +41,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ.update(QUIET_PEERS, LLM_USER_PATH=folder)
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # No contender is to be timed as it compiles.
         for section in sorted(options.sections or SECTIONS, key=SECTIONS.index):
             print(f"\n`{section}`\n\n{HEADER}")
             for row in import_module(section).rows():
