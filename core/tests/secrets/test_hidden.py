@@ -90,15 +90,31 @@ def test_a_hidden_secret_in_base64_does_not_reach_the_caller(make_host):
     assert make_host([echo]).dispatch("echo").value == ["bWU6***jop", "***g=="]
 
 
-@pytest.mark.parametrize("before", ["", "a", "me"])
-def test_a_hidden_secret_in_base64_is_masked_in_an_attachment(make_host, before):
-    data = b64encode(f"{before}{SECRET}".encode())
-
+def exported(make_host, data, *secrets):
     @tool(read_only=True)
     def export(call: Inject[Call]) -> Attachment:
-        call.hide(SECRET)
+        for secret in secrets:
+            call.hide(secret)
         return Attachment(data, "text/plain")
 
     [file] = make_host([export]).dispatch("export").attachments
     assert len(file.data) == len(data)
-    assert file.data.count(b"*") >= len(SECRET)
+    return file.data
+
+
+@pytest.mark.parametrize("before", ["", "a", "me"])
+def test_a_hidden_secret_in_base64_is_masked_in_an_attachment(make_host, before):
+    assert exported(make_host, b64encode(f"{before}{SECRET}".encode()), SECRET).count(b"*") >= len(SECRET)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("spell", [str, lambda text: quote(text, safe=""), lambda text: text.replace("/", "\\/")])
+def test_a_hidden_secret_is_masked_however_a_text_file_spells_it(make_host, encoding, spell):
+    data = f"To Zoë: {spell(f'é{SECRET}')}.".encode(encoding)
+    assert exported(make_host, data, f"é{SECRET}").decode(encoding).replace("*", "") == "To Zoë: ."
+
+
+@pytest.mark.parametrize("start", [b"text ", b"\x89PNG\0"])
+def test_a_secret_that_holds_others_goes_whole_from_a_file(make_host, start):
+    parts = [SECRET[place : place + 6] for place in range(10)]
+    assert exported(make_host, start + SECRET.encode(), SECRET, *parts) == start + b"*" * len(SECRET)

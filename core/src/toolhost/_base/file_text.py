@@ -16,7 +16,7 @@ def _likely_encodings(data: bytes) -> Iterator[str]:
     """A file's media type seldom has a charset, so its bytes must tell."""
     for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
         start = data[:16].decode(encoding, "replace")
-        if start.startswith("\ufeff") or start.isascii():
+        if start.startswith("\ufeff") or max(start, default="") <= "\xff":
             yield encoding
     yield "utf-8"
     if b"\0" not in data:  # Images and archives have such bytes, and a chance match would corrupt them.

@@ -17,8 +17,7 @@ from toolhost._execution.waiting import run_blocking
 from toolhost._results.allowance import OutOfTime
 from toolhost._results.attachment import Attachment
 from toolhost._results.result import Result, encode
-from toolhost._secrets.copies import base64_forms
-from toolhost._secrets.known import mask_known, suspects_in
+from toolhost._secrets.known import mask_known, mask_known_in_file, suspects_in
 from toolhost._tools.call import Call
 from toolhost._tools.services import Services
 from toolhost._tools.tool import AnyTool, binding_of
@@ -43,13 +42,11 @@ def encoded(value: object, call: Call) -> Result:
 
 
 def _without_secrets(result: Result, hidden: set[str]) -> Result:
-    """Mask what the call was told to hide, before any wrapper or store sees it. A file keeps its length."""
-    files = []
-    for file in result.attachments:
-        data = file.data
-        for secret in (form.encode() for each in hidden for form in (each, *base64_forms(each))):
-            data = data.replace(secret, b"*" * len(secret))
-        files.append(Attachment(data, file.media_type, mask_known(file.name, hidden)))
+    """Mask what the call was told to hide, before any wrapper or store sees it."""
+    files = [
+        Attachment(mask_known_in_file(file.data, hidden), file.media_type, mask_known(file.name, hidden))
+        for file in result.attachments
+    ]
     if suspects_in(result.text, hidden) and (masked := mask_known(result.value, hidden)) != result.value:
         result = encode(masked)
     result.attachments = tuple(files)

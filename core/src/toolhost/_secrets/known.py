@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote_plus
 
+from toolhost._base.file_text import text_of_file
 from toolhost._secrets.copies import base64_forms
 from toolhost._secrets.secrets import MASK
 
@@ -25,7 +26,20 @@ def mask_known(data: Any, secrets: Collection[str]) -> Any:
     if not isinstance(data, str):
         return MASK if type(data) is int and str(data) in secrets else data
     suspects = suspects_in(data, secrets)
-    return re.sub("|".join(map(_spellings, sorted(suspects, key=len, reverse=True))), MASK, data) if suspects else data
+    return re.sub(_any_of(suspects), MASK, data) if suspects else data
+
+
+def mask_known_in_file(data: bytes, secrets: Collection[str]) -> bytes:
+    """Put stars in place of these secrets in a file, which keeps its length."""
+    text, encoding = text_of_file(data) or ("", "")
+    if suspects := suspects_in(text, secrets):
+        width = len("*".encode(encoding))
+        masked = re.sub(_any_of(suspects), lambda found: "*" * (len(found[0].encode(encoding)) // width), text)
+        data = masked.encode(encoding)
+    # Any file may also have them as UTF-8. The longest go first, since one may hold another.
+    for form in sorted((form.encode() for secret in secrets for form, _ in _forms(secret)), key=len, reverse=True):
+        data = data.replace(form, b"*" * len(form))
+    return data
 
 
 def suspects_in(text: str, secrets: Collection[str]) -> list[str]:
@@ -37,6 +51,10 @@ def suspects_in(text: str, secrets: Collection[str]) -> list[str]:
 def _forms(secret: str) -> list[tuple[str, str]]:
     """List a secret and its base64, each with its longest part that no escaping changes."""
     return [(form, max(re.split("[^A-Za-z0-9]", form), key=len)) for form in (secret, *base64_forms(secret))]
+
+
+def _any_of(secrets: list[str]) -> str:
+    return "|".join(map(_spellings, sorted(secrets, key=len, reverse=True)))
 
 
 @lru_cache(maxsize=256)
