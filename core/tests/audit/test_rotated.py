@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from toolhost import read_log, read_log_backwards
 from toolhost._audit.reader import LogReader
+from toolhost._audit.rotation import Rotation
 
 LOG = Path("calls.log")
 
@@ -99,6 +100,8 @@ def rotate(way):
     name = f"{LOG}.{len(list(Path().glob('calls.log.*'))) + 1}"
     if way == "rename":
         LOG.rename(name)
+    elif way == "set aside":
+        Rotation(max_bytes=1, keep=100).rotate(LOG)
     elif way == "copy":
         shutil.copy(LOG, name)
     else:
@@ -106,14 +109,11 @@ def rotate(way):
     LOG.write_bytes(b"")
 
 
-@given(st.lists(st.sampled_from(["write", "write", "read one", "read all", "rename", "copy", "compress"]), max_size=20))
-@example(["write", "read all", "write", "copy", "write", "write", "write"])
-@example(["read all", "write", "copy"])
-def test_a_follower_gets_each_line_once_however_logrotate_strikes(tmp_path_factory, steps):
-    with chdir(tmp_path_factory.mktemp("log")), closing(LogReader([LOG], follow=True, rotated=True)) as reader:
+def follow_through(steps, folder):
+    with chdir(folder), closing(LogReader([LOG], follow=True, rotated=True)) as reader:
         append()
         written, read = 0, []
-        for step in [*steps, "read all"]:
+        for step in [*steps, "read all", "read all"]:  # A rotation in mid-read is seen at the next poll.
             if step == "write":
                 append(written)
                 written += 1
@@ -122,6 +122,20 @@ def test_a_follower_gets_each_line_once_however_logrotate_strikes(tmp_path_facto
             else:
                 rotate(step)
     assert ([line["n"] for line in read], reader.torn) == (list(range(written)), 0)
+
+
+@given(st.lists(st.sampled_from(["write", "write", "read one", "read all", "rename", "copy", "compress"]), max_size=20))
+@example(["write", "read all", "write", "copy", "write", "write", "write"])
+@example(["read all", "write", "copy"])
+@example(["write", "rename", "read one", "write", "copy", "write"])
+def test_a_follower_gets_each_line_once_however_logrotate_strikes(tmp_path_factory, steps):
+    follow_through(steps, tmp_path_factory.mktemp("log"))
+
+
+@given(st.lists(st.sampled_from(["write", "read one", "read all", "set aside"]), max_size=20))
+@example(["read all", "write", "set aside"])
+def test_a_follower_gets_each_line_once_however_the_host_rotates(tmp_path_factory, steps):
+    follow_through(steps, tmp_path_factory.mktemp("log"))
 
 
 @pytest.mark.parametrize("options", [{"rotated": True}, {"follow": True}])

@@ -149,13 +149,15 @@ class LogReader:
             if not growing:
                 return
             yield None
-            if not number and file.seekable():  # An empty file shows no sign of having been filled and emptied again.
-                return
 
 
 def _open_live(log: Path) -> BinaryIO | None:
+    """An empty log counts as none, since it would show no sign of having been filled and emptied again."""
     with suppress(FileNotFoundError):
-        return io.BufferedReader(LiveFile(log), _BUFFER_BYTES)
+        file = LiveFile(log)
+        if file.start or not file.seekable():
+            return io.BufferedReader(file, _BUFFER_BYTES)
+        file.close()
     return None
 
 

@@ -32,17 +32,18 @@ class TruncatedError(Exception):
 class LiveFile(io.FileIO):
     """The log itself. Each read looks at its start, since an emptied file may have grown past the reader again."""
 
-    _start = b""
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.start = self._read_start() if self.seekable() else b""
 
     def readinto(self, buffer: Any) -> int:
         """Read on, or raise `TruncatedError`."""
-        if not self.seekable():
-            return super().readinto(buffer) or 0
-        before = self._start or self._read_start()
         count = super().readinto(buffer) or 0
-        self._start = self._read_start()
-        if not self._start.startswith(before) or os.fstat(self.fileno()).st_size < self.tell():
-            raise TruncatedError
+        if self.seekable():
+            start = self._read_start()
+            if not start.startswith(self.start) or os.fstat(self.fileno()).st_size < self.tell():
+                raise TruncatedError
+            self.start = start
         return count
 
     def _read_start(self) -> bytes:
@@ -61,7 +62,7 @@ class Rotated:
     path: Path
     head: bytes
     size: int
-    stored_size: int = field(repr=False)
+    stored_size: int = field(repr=False)  # With it, `_unpacked` tells a file that was half written from the whole.
 
     @property
     def is_compressed(self) -> bool:
