@@ -268,6 +268,31 @@ def test_a_value_need_be_in_only_one_tools_enum(guarded):
     assert fires(host, "post", {"wrap": "envelope"})
 
 
+BAG = {"properties": {"wrap": {"const": "bag"}}}
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"required": ["wrap"]},
+        {"if": {"required": ["to"]}, "then": BAG},
+        {"dependentSchemas": {"to": BAG}},
+        {"properties": {"to": {}, "wrap": {"anyOf": [{"const": "tube"}], "allOf": [{"default": "bag"}]}}},
+    ],
+)
+def test_a_value_may_come_by_another_tools_further_rules(guarded, rules):
+    post = Tool("post", "Post.", lambda **sent: None, {"type": "object", "properties": {"to": {}}} | rules)
+    host = guarded(tools=[ship, post], rules=[rule("arguments.wrap == 'bag'", tools=["*"])])
+    assert not fires(host, "ship", {"wrap": "box"})
+
+
+def test_a_value_may_come_inside_a_default(guarded):
+    @tool
+    def pack(flags: list[Literal["cold"]] = ["plain"]): ...  # noqa: B006
+
+    assert fires(guarded(tools=[pack], rules=[rule("'plain' in arguments.flags", tools=["pack"])]), "pack", {})
+
+
 def test_an_argument_need_be_in_only_one_tool_even_a_withheld_one(guarded):
     when = "has(arguments.amount) && tool != 'arguments.zzz'"
     assert not fires(guarded(rules=[rule(when, tools=["*"])], deny=["refund"]), "echo", {})

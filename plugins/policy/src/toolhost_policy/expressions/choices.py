@@ -7,7 +7,11 @@ from toolhost.schema import Document, Schema, branches, choices, own_types, reac
 from toolhost_policy.expressions.references import EACH, Path
 from toolhost_policy.expressions.values import number_in
 
-_OTHER_FIELDS = ("additionalProperties", "unevaluatedProperties", "patternProperties")
+# Each of these may admit a field that `properties` does not name.
+_OTHER_FIELDS = (
+    *("additionalProperties", "unevaluatedProperties", "patternProperties"),
+    *("anyOf", "oneOf", "then", "else", "dependentSchemas"),
+)
 
 
 def choices_without(literal: Any, documents: Sequence[Document], path: Path) -> list[Any]:
@@ -18,7 +22,8 @@ def choices_without(literal: Any, documents: Sequence[Document], path: Path) -> 
         nodes = [document.root]
         for step in path:
             nodes = [inner for node in _alternatives(nodes, document) for inner in _below(node, step)]
-        defaults += [node.get("default") for node in _objects(nodes)]  # Nothing holds a default to its enum.
+            # Nothing holds a default to its enum.
+            defaults += _leaves([facet.get("default") for node in nodes for facet in document.facets(node)])
         for node in _alternatives(nodes, document):
             if not choices(node) and _admits(node, types):
                 return []
@@ -45,7 +50,13 @@ def _below(node: Schema, step: str | None) -> list[Any]:
     if step in node.get("properties", ()):
         return [node["properties"][step]]
     takes_others = "properties" not in node or any(node.get(key, False) is not False for key in _OTHER_FIELDS)
-    return [True] if (takes_others or branches(node)) and _admits(node, {"object"}) else []
+    return [True] if (takes_others or step in node.get("required", ())) and _admits(node, {"object"}) else []
+
+
+def _leaves(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return [leaf for item in value for leaf in _leaves(item)] if isinstance(value, list) else [value]
 
 
 def _objects(nodes: list[Any]) -> list[Schema]:
