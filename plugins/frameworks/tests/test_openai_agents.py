@@ -147,7 +147,7 @@ def test_a_conversation_is_one_session(framework, shop, start):
     assert first == second != other
 
 
-@pytest.mark.parametrize("id", ["call_0", "functions.my_orders:0"])
+@pytest.mark.parametrize("id", ["call_0", "functions.my_orders:0", "toolcall1", "tc1"])
 def test_conversations_with_numbered_calls_share_no_session(framework, shop, id):
     host = shop.open()
     assert take_turn(host, host, None, ("my_orders", id)) != take_turn(host, host, None, ("my_orders", id))

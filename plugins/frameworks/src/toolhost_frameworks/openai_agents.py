@@ -37,7 +37,7 @@ __all__ = ["approve", "pause", "tools"]
 
 _NAME = "openai-agents"
 # Some servers only number their calls, as call_0 or functions.search:0, and two conversations would share a session.
-_NUMBERED_ID = re.compile(r"(.*[\W_]|call)?\d{0,4}")
+_NUMBERED_ID = re.compile(r"(.*[\W_]|.*[Cc]all)\d{0,4}|.{0,7}")  # So short an id can't be random either.
 # The runs that are known to have their first note. Reading it for every tool at every turn would be slow.
 _BEGUN: WeakSet[RunContextWrapper[Any]] = WeakSet()
 # The span of the call for which the SDK has already read `needs_approval` once.
