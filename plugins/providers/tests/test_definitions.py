@@ -1,7 +1,9 @@
 """Tool definitions in each provider's format."""
 
 import datetime as dt
+import gc
 import json
+import weakref
 from typing import Annotated, Literal
 
 import jsonschema
@@ -220,3 +222,29 @@ def test_an_array_in_an_output_schema_has_items_too(make_host):
 def test_a_field_named_none_needs_no_title(format):
     schema = {"type": "object", "properties": {"none": {"type": "integer"}}}
     assert '"none": {' in json.dumps(definitions([Tool("pick", "Pick.", lambda none=0: none, schema)], format))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_definition_that_a_program_edits_is_not_the_next_one(parameters, format, strict):
+    own = post.replace()
+    first = json.dumps(parameters(own, format, strict))
+    for _ in range(2):
+        parameters(own, format, strict)["properties"].clear()
+    assert json.dumps(parameters(own, format, strict)) == first
+
+
+def test_a_definition_follows_its_tools_description():
+    own = post.replace()
+    definitions([own], "anthropic")
+    own.description = "Post anew."
+    assert definitions([own], "anthropic")[0]["description"] == "Post anew."
+
+
+def test_a_tool_that_was_exported_can_be_dropped():
+    own = post.replace()
+    definitions([own], "openai")
+    gone = weakref.ref(own)
+    del own
+    gc.collect()
+    assert gone() is None

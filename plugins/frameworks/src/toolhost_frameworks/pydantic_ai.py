@@ -7,7 +7,7 @@ from typing import Any
 from toolhost import ConfigError, Host, Result
 from toolhost_frameworks._extras import needing
 from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, question_in, yes_of
-from toolhost_frameworks._inside.views import Definitions, Source, aview_of, checked, in_session
+from toolhost_frameworks._inside.views import Source, aview_of, checked, definitions, in_session
 
 with needing("frameworks[pydantic-ai]"):
     from pydantic_ai import ApprovalRequired, BinaryContent, ModelRetry, RunContext, ToolDefinition
@@ -35,7 +35,6 @@ def toolset(
 class _Toolset(AbstractToolset[Any]):
     def __init__(self, source: Source, id: str | None) -> None:
         self._source, self._id = source, id
-        self._definitions = Definitions()
 
     @property
     def id(self) -> str | None:
@@ -43,7 +42,7 @@ class _Toolset(AbstractToolset[Any]):
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         view, tools = await aview_of(self._source, ctx), {}
-        for offered in self._definitions.of(view):
+        for offered in definitions(view):
             name = offered["name"]
             definition = ToolDefinition(
                 name=name,

@@ -4,10 +4,9 @@ from typing import Any
 
 from toolhost import ToolDefinitionError
 from toolhost.formats import CustomInput, Ending, Reply, ToolCall
-from toolhost_providers.provider import Answered, AnyTool, Json, Provider, as_object, count, error_text
+from toolhost_providers.provider import Answered, AnyTool, Fitted, Json, Provider, as_object, count, error_text
 from toolhost_providers.replay import replayed_name, replayed_text
 from toolhost_providers.schemas import dialects
-from toolhost_providers.schemas.translate import Translation
 
 _ENDINGS: dict[str, Ending] = {
     "stop": "complete",
@@ -101,7 +100,7 @@ class DeepSeek(ChatCompletions):
     strict_dialect = dialects.DEEPSEEK_STRICT
     has_strict_mode = True
 
-    def translate(self, tool: AnyTool, strict: bool) -> Translation:
+    def translate(self, tool: AnyTool, strict: bool) -> Fitted:
         try:
             return super().translate(tool, strict)
         except ToolDefinitionError as error:

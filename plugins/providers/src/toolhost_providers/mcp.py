@@ -25,11 +25,7 @@ class MCP(Provider):
     def define(self, tool: AnyTool, strict: bool) -> Json:
         if _MOUNTED in tool.meta:
             return _mounted_definition(tool, copy.deepcopy(tool.meta[_MOUNTED]))
-        schema = _input_schema(tool.schema)
-        if Parameters(tool).generated:
-            with suppress(ToolDefinitionError):  # One that is too large to inline keeps its references.
-                schema = self.translate(tool, strict).schema
-        definition = {"name": tool.name, "description": tool.description, "inputSchema": schema}
+        definition = {"name": tool.name, "description": tool.description, "inputSchema": self._schema(tool, strict)}
         if output := _object_output(tool.output_schema):
             definition["outputSchema"] = with_items(output)
         hints = {"readOnlyHint": tool.read_only}
@@ -45,6 +41,12 @@ class MCP(Provider):
 
     def results(self, answered: Answered) -> list[Json]:
         return [_call_tool_result(result) for _, result in answered]
+
+    def _schema(self, tool: AnyTool, strict: bool) -> Schema:
+        if Parameters(tool).generated:
+            with suppress(ToolDefinitionError):  # One that is too large to inline keeps its references.
+                return self.translate(tool, strict).schema
+        return _input_schema(tool.schema)
 
 
 def _input_schema(schema: Schema) -> Schema:

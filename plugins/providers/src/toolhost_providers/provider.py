@@ -1,6 +1,8 @@
 """What the providers' formats have in common."""
 
-from typing import Any, ClassVar
+import json
+from typing import Any, ClassVar, NamedTuple
+from weakref import WeakKeyDictionary
 
 from toolhost import Parameters, Result, Tool, ToolDefinitionError
 from toolhost.formats import Format, ToolCall
@@ -14,14 +16,35 @@ Answered = list[tuple[ToolCall, Result]]
 _ARGUMENTS_AS_TEXT = {"type": "string", "description": "That tool's arguments: a JSON object, written as text."}
 
 
+class Fitted(NamedTuple):
+    """A tool's description and schema, as a provider takes them."""
+
+    description: str
+    schema: Schema
+
+
 class Provider(Format):
     """A format whose server takes only a part of JSON Schema, and may take a smaller part in strict mode."""
 
     dialect: ClassVar[Dialect]
     strict_dialect: ClassVar[Dialect | None] = None
 
-    def translate(self, tool: AnyTool, strict: bool) -> Translation:
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        # Programs list their tools for every request. A schema is kept as text, so that each gets a copy to edit.
+        self._known: WeakKeyDictionary[AnyTool, dict[tuple[str, bool], tuple[str, str]]] = WeakKeyDictionary()
+
+    def translate(self, tool: AnyTool, strict: bool) -> Fitted:
         """Fit one tool's schema to the provider, or raise `ToolDefinitionError` with the cause."""
+        known, key = self._known.setdefault(tool, {}), (tool.description, strict)
+        if key in known:
+            description, text = known[key]
+            return Fitted(description, json.loads(text))
+        fitted = self._translation(tool, strict)
+        known[key] = fitted.description, json.dumps(fitted.schema)
+        return Fitted(fitted.description, fitted.schema)
+
+    def _translation(self, tool: AnyTool, strict: bool) -> Translation:
         dialect = (strict and self.strict_dialect) or self.dialect
         needs_named_keys = dialect.strict or not dialect.free_objects
         parameters = Parameters(_with_arguments_as_text(tool.schema) if tool.forwards and needs_named_keys else tool)

@@ -1,11 +1,10 @@
 """Finding the caller's view, and the tools to list."""
 
 import inspect
-import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from toolhost import ConfigError, Host, Tool
+from toolhost import ConfigError, Host
 
 Source = Host | Callable[[Any], Host | Awaitable[Host]]
 """A host, or a function from a run's context to the caller's view."""
@@ -50,21 +49,6 @@ def listed_host(source: Source, given: Host | None) -> Host:
 def definitions(host: Host) -> list[dict[str, Any]]:
     """Give each offered tool's `name`, `description` and `parameters`."""
     return [definition["function"] for definition in host.tool_definitions("openai")]
-
-
-class Definitions:
-    """The same, for a framework that lists tools at every step. They are written anew only when a tool has changed."""
-
-    def __init__(self) -> None:
-        self._known: dict[str, tuple[Tool[..., Any], str | None]] = {}
-
-    def of(self, view: Host) -> list[dict[str, Any]]:
-        """Give fresh copies, since a program's hooks may edit them for one caller."""
-        offered, known = view.offered_tools, self._known
-        if any(name not in known or known[name][0] is not tool for name, tool in offered.items()):
-            texts = {each["name"]: json.dumps(each) for each in definitions(view)}
-            known = self._known = known | {name: (tool, texts.get(name)) for name, tool in offered.items()}
-        return [json.loads(text) for name in offered if (text := known[name][1])]
 
 
 def _as_view(view: object) -> Host:
