@@ -94,8 +94,7 @@ class Host:
         allow = installation.narrowing()
         self._view = View(filters=() if allow is None else (Filter(allow),))
         self._root: Host | None = None
-        # This closes a host that is dropped, or is still open at exit.
-        self._finalizer = weakref.finalize(self, _close, self._current)
+        weakref.finalize(self, _close, self._current)  # This closes a host that is dropped, or is still open at exit.
 
     @classmethod
     def _of(cls, installation: Installation) -> Self:
