@@ -9,6 +9,7 @@ from toolhost._base.file_text import text_of_file
 from toolhost._base.files import replacing
 from toolhost._base.json_data import read_json_text
 from toolhost._base.listening import listen
+from toolhost._base.login import login_name
 from toolhost._base.optional import install_command
 from toolhost._base.text import clip, suggestion, warn
 from toolhost._base.times import read_time
@@ -39,6 +40,7 @@ __all__ = [
     "is_loopback_url",
     "is_secret_setting",
     "listen",
+    "login_name",
     "loopback_mounts",
     "mask_known",
     "mask_secrets",

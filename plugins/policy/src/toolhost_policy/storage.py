@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from toolhost import Call, Host, Settings
-from toolhost_store import Store, StoreError, Tables, check_store, telling_attributes
+from toolhost_store import Store, StoreError, Tables, check_store, telling_values
 
 if TYPE_CHECKING:
     from toolhost_policy.expressions.facts import Facts
@@ -88,8 +88,7 @@ def names_redis(settings: Settings) -> bool:
 
 def whose(call: "Call | Facts", host: Host) -> list[object]:
     """Tell a caller from all others: two issuers, or two tenants, may each have an alice."""
-    telling = telling_attributes(host) if call.attributes else []
-    return [call.caller, {name: call.attributes[name] for name in telling if name in call.attributes}]
+    return [call.caller, telling_values(call.attributes, host)]
 
 
 def digest(*parts: object) -> str:

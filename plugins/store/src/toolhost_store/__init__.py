@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from toolhost import Settings, hookimpl
 
 if TYPE_CHECKING:
-    from toolhost_store.callers import telling_attributes
+    from toolhost_store.callers import telling_attributes, telling_values
     from toolhost_store.database import Listener, Transaction
     from toolhost_store.errors import StoreError, StoreUnavailable
     from toolhost_store.keys import user_key
@@ -28,6 +28,7 @@ __all__ = [
     "has_ended",
     "store_problems",
     "telling_attributes",
+    "telling_values",
     "this_process",
     "user_key",
 ]
@@ -43,6 +44,7 @@ _MODULES = {
     "has_ended": "processes",
     "store_problems": "store",
     "telling_attributes": "callers",
+    "telling_values": "callers",
     "this_process": "processes",
     "user_key": "keys",
 }

@@ -2,12 +2,12 @@
 
 import asyncio
 import builtins
-import getpass
 import sys
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypedDict, Unpack
 
 from toolhost import ConfigError, Host, Result, ToolhostError
+from toolhost.plumbing import login_name
 from toolhost_approvals.announcing.decisions import Decisions
 from toolhost_approvals.backend import Backend, is_approver_of
 from toolhost_approvals.calling.converting import without_defaults
@@ -230,7 +230,7 @@ class Approvals:
         )
 
     def _approver(self, by: str | None, groups: Collection[str]) -> Approver:
-        return Approver.of(_login_name() if by is None else by, groups, self._table)
+        return Approver.of(login_name() if by is None else by, groups, self._table)
 
     def _obstacle(self, approver: Approver, asked_of: builtins.list[str] | None) -> str | None:
         """A person must be among both the queue's approvers and the request's."""
@@ -311,10 +311,3 @@ def _statuses(given: object) -> list[str]:
 def _refuse_own_call(record: Record, by: str) -> None:
     if record.definition and request_of(record).is_made_by(by):
         raise ToolhostError(f"{by} made this call, so somebody else must let it run")
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return ""

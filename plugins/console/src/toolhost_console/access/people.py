@@ -1,6 +1,5 @@
 """Who a person is and what they may do, by a token, the printed link or a provider's word."""
 
-import getpass
 import hmac
 import secrets
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from hashlib import sha256
 from typing import Any, get_args
 
 from toolhost import ConfigError
-from toolhost.plumbing import NamedTokens
+from toolhost.plumbing import NamedTokens, login_name
 from toolhost_approvals import names_of
 from toolhost_console.access.company import Company
 from toolhost_console.settings import Ability, ConsoleSettings, TokenSettings
@@ -70,7 +69,7 @@ class People:
                 f"beyond loopback, people must sign in; add [plugins.console.auth], or give each a token by setting "
                 f"{TOKEN_PREFIX}NAME to: openssl rand -hex 32"
             )
-        self.link_key, name = secrets.token_urlsafe(), _login_name()
+        self.link_key, name = secrets.token_urlsafe(), login_name() or "console"
         self._starter = Person(name, None if trying_out else name)
 
     def proof_in(self, typed: str, session_id: str) -> Proof | None:
@@ -96,10 +95,3 @@ class People:
 
 def _keyed(digest: bytes, session_id: str) -> str:
     return hmac.new(session_id.encode(), digest, "sha256").hexdigest()
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "console"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from toolhost import Call, ConfigError, Host, ToolError
-from toolhost_store import telling_attributes
+from toolhost_store import telling_values
 
 Name = TypeVar("Name", bound=str)
 TokenFunction = Callable[[Call], str | Awaitable[str | None] | None]
@@ -109,8 +109,7 @@ def owner_of(host: Host, caller: str | None, attributes: Mapping[str, Any]) -> s
             "pass --caller or host.scoped(caller=...)",
             no_effect=True,
         )
-    telling = telling_attributes(host)
-    who = ascii([caller, *((name, attributes[name]) for name in telling if name in attributes)])
+    who = ascii([caller, *telling_values(attributes, host).items()])
     return hashlib.sha256(who.encode()).hexdigest()[:32]
 
 

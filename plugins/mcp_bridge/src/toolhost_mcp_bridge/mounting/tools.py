@@ -17,7 +17,7 @@ from toolhost_mcp_bridge.mounting.offer import Json
 from toolhost_mcp_bridge.mounting.schemas import ADDRESS, COMPLETION, NOTHING, gate_schema, prompt_schema
 from toolhost_mcp_bridge.mounting.trust import Mount
 from toolhost_mcp_bridge.passing import META_KEY, PEER, Reply
-from toolhost_store import telling_attributes
+from toolhost_store import telling_values
 
 _DEFINITION_KEY = "toolhost/mcp"  # The providers plugin reads it for the format `mcp`.
 
@@ -201,8 +201,7 @@ def _injecting(mount: Mount, forward: Callable[..., Awaitable[Any]]) -> Callable
 
 def _who(call: Call, host: Host) -> object:
     """Two tenants may each have a caller of one name, while a caller's other attributes change with each token."""
-    telling = telling_attributes(host) if call.attributes else []
-    return call.caller, {name: call.attributes[name] for name in telling if name in call.attributes}
+    return call.caller, telling_values(call.attributes, host)
 
 
 def _owner(mount: Mount, call: Call, host: Host, credential: Any) -> str | None:
