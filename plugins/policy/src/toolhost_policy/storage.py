@@ -1,7 +1,5 @@
 """The policy's tables in the store, and whose rows are whose."""
 
-import hashlib
-import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +12,6 @@ if TYPE_CHECKING:
     from toolhost_policy.expressions.facts import Facts
 
 _PRUNE_EVERY_SECONDS = 3600
-_SORTED_JSON = json.JSONEncoder(sort_keys=True)
 # A sum is text, since SQLite has no exact decimals. Times are Unix times.
 TABLES = Tables(
     "policy",
@@ -89,8 +86,3 @@ def names_redis(settings: Settings) -> bool:
 def whose(call: "Call | Facts", host: Host) -> list[object]:
     """Tell a caller from all others: two issuers, or two tenants, may each have an alice."""
     return [call.caller, telling_values(call.attributes, host)]
-
-
-def digest(*parts: object) -> str:
-    """Name a row by what it is about, whatever text that holds."""
-    return hashlib.sha256(_SORTED_JSON.encode(parts).encode()).hexdigest()[:32]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from toolhost_store.lease import Lease
     from toolhost_store.location import check_store
     from toolhost_store.processes import has_ended, this_process
+    from toolhost_store.rows import row_key
     from toolhost_store.store import Store, store_problems
     from toolhost_store.tables import Tables
 
@@ -26,6 +27,7 @@ __all__ = [
     "Transaction",
     "check_store",
     "has_ended",
+    "row_key",
     "store_problems",
     "telling_attributes",
     "telling_values",
@@ -42,6 +44,7 @@ _MODULES = {
     "Transaction": "database",
     "check_store": "location",
     "has_ended": "processes",
+    "row_key": "rows",
     "store_problems": "store",
     "telling_attributes": "callers",
     "telling_values": "callers",

@@ -1,7 +1,6 @@
 """What tools inject, and what programs give. This module imports nothing heavy."""
 
 import hashlib
-import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
@@ -111,8 +110,3 @@ def owner_of(host: Host, caller: str | None, attributes: Mapping[str, Any]) -> s
         )
     who = ascii([caller, *telling_values(attributes, host).items()])
     return hashlib.sha256(who.encode()).hexdigest()[:32]
-
-
-def digest(*parts: object) -> str:
-    """Make a short name for some JSON data."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

@@ -13,8 +13,7 @@ from toolhost import Settings, ToolhostError
 from toolhost.plumbing import expand_variables
 from toolhost_identity.oauth import Client, ProviderError
 from toolhost_identity.settings import CredentialSettings, read_settings
-from toolhost_identity.upstream.credential import digest
-from toolhost_store import StoreUnavailable
+from toolhost_store import StoreUnavailable, row_key
 
 if TYPE_CHECKING:
     from toolhost_identity.upstream.vault import Vault
@@ -76,7 +75,7 @@ class Grant:
         """Give a token's id in the vault. An edited table has other rows, so no token goes to another provider."""
         table = self.table
         asked = [table.kind, table.token_url, table.client_id, sorted(table.scopes), self.target, table.parameters]
-        return digest(self.name, asked, owner, subject)
+        return row_key(self.name, asked, owner, subject)
 
     def token(self, vault: "Vault", owner: str | None, subject: str | None, refused: str | None, keep: float) -> Token:
         """Give a usable token: the stored one, or else a new one. One that can be refreshed is kept for `keep` s."""

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from toolhost import Call, Host
-from toolhost_identity.upstream.credential import digest
+from toolhost_store import row_key
 
 if TYPE_CHECKING:
     from toolhost_identity.upstream.vault import Vault
@@ -48,4 +48,4 @@ def longest_wait(host: Host) -> float:
 
 def _row(call: Call) -> str:
     """An approved call is repeated with all of these."""
-    return digest("kept", call.caller, call.attributes, call.session, call.fingerprint)
+    return row_key("kept", call.caller, call.attributes, call.session, call.fingerprint)

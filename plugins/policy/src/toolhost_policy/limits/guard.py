@@ -12,7 +12,8 @@ from toolhost.plumbing import clip
 from toolhost_policy.limits.counting import Book, Counts, Standing, Unreachable, give_back, standings, take
 from toolhost_policy.limits.limit import Charge, Limit, NoCharge
 from toolhost_policy.notes import OBSERVED
-from toolhost_policy.storage import digest, whose
+from toolhost_policy.storage import whose
+from toolhost_store import row_key
 
 _FORESEEN: ContextVar[tuple[list[Charge], set[Limit]]] = ContextVar("toolhost_policy_charges")
 """A call's charges, and the limits that have asked about it. Only a person's yes takes it on from there."""
@@ -105,7 +106,7 @@ class LimitGuard:
 def _use_of(call: Call, host: Host) -> str:
     """An idempotent write that was cut short runs again under its key, and that is still one use."""
     if call.idempotent and call.idempotency_key and not call.read_only:
-        return digest(whose(call, host), call.idempotency_key, call.fingerprint)
+        return row_key(whose(call, host), call.idempotency_key, call.fingerprint)
     return call.id
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from toolhost import Call, ConfigError
 from toolhost_policy.limits.rates import Rate, read_rates
 from toolhost_policy.settings import LimitSettings
-from toolhost_policy.storage import digest
+from toolhost_store import row_key
 
 if TYPE_CHECKING:
     from toolhost import Tool
@@ -51,14 +51,14 @@ class Limit:
             raise ConfigError(f"{self.name}: {error}") from None
         # A counter is named by what it counts, so replicas agree on it, and it outlasts a new name or a new amount.
         what = [sorted(settings.tools), settings.cost, settings.key, self.per]
-        self.prefixes = {rate: digest(*what, rate.span)[:16] for rate in self.rates}
+        self.prefixes = {rate: row_key(*what, rate.span)[:16] for rate in self.rates}
         self.formulas = [formula for formula in (self.cost, self.key) if formula]
 
     def charges(self, call: "Call | Facts", tool: "Tool[..., Any] | None", caller: object) -> list[Charge]:
         """Give a charge for each rate, or raise `NoCharge`."""
         cost = _as_cost(_value(self.cost, "cost", call, tool)) if self.cost else _ONE
         key = _as_key(_value(self.key, "key", call, tool)) if self.key else None
-        subject = digest({"caller": caller, "tool": call.names[-1], None: None}[self.per], key)
+        subject = row_key({"caller": caller, "tool": call.names[-1], None: None}[self.per], key)
         whose = {"caller": [call.caller or "callers with no name"], "tool": [call.tool], None: []}[self.per]
         label = ", ".join([*whose, *([str(key)] if self.key else [])])
         return [Charge(self, rate, prefix + subject, cost, label) for rate, prefix in self.prefixes.items()]

@@ -13,7 +13,7 @@ from toolhost_policy.history.calls import Earlier, History
 from toolhost_policy.rules.hearing import Hearing
 from toolhost_policy.rules.rule import Rule
 from toolhost_policy.rules.rulebook import Rulebook
-from toolhost_policy.storage import digest
+from toolhost_store import row_key
 
 # Calls that ended so were refused before any rule could see them.
 _NOT_ADMITTED = ("invalid_arguments", "too_large", "cut_off", "unknown_tool", "not_allowed")
@@ -54,7 +54,7 @@ class Replay:
             (info.names, info.plugin, info.whole) if info else ((name,), str(line.get("plugin")), None)
         )
         rules, finding = self._rulebook.for_tool(names, plugin, tool), Finding("pass")
-        session = digest(line.get("caller"), line.get("session"))
+        session = row_key(line.get("caller"), line.get("session"))
         if rules.rules and "repeat_of" not in line:  # A repeat is answered before any rule.
             facts, gaps = self._facts(line, names, sent)
             finding = _finding(Hearing(rules, facts, self._sessions.get(session) or History()), line, gaps)
