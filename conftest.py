@@ -103,6 +103,14 @@ def no_certificates(request, tmp_path, monkeypatch):
         monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
 
 
+@pytest.fixture(autouse=True)
+def no_installers(request, monkeypatch):
+    """`toolhost plugins install` would edit this checkout and its environment, so uv and pip are made to fail."""
+    if not request.node.get_closest_marker("packaging"):
+        for name in ("UV_PROJECT_ENVIRONMENT", "UV_CONFIG_FILE", "PIP_PYTHON"):
+            monkeypatch.setenv(name, "only-packaging-tests-may-install")
+
+
 @pytest.fixture
 def shared():
     folder = ROOT.parent / "shared" / "data"

@@ -2,9 +2,8 @@ import pytest
 
 
 @pytest.fixture
-def fake_pip(write, monkeypatch):
-    """Have a script stand in for pip, in an environment that no uv project claims."""
-    monkeypatch.setenv("UV_PROJECT_ENVIRONMENT", "elsewhere")
+def fake_pip(write):
+    """Have a script stand in for pip."""
 
     def fake(script):
         write("site/pip/__init__.py", "")

@@ -83,3 +83,8 @@ def test_a_package_with_only_a_format_is_reported_as_installed(format_installed)
 
 def test_a_package_with_only_a_format_can_be_uninstalled(format_installed, cli):
     assert "Uninstalled acme-format." in cli("plugins", "uninstall", "--yes", "Acme_Format").stdout
+
+
+def test_these_tests_cannot_reach_a_real_installer(cli, write):
+    done = cli("plugins", "install", write("harmless-1-py3-none-any.whl", "not a wheel"))
+    assert "only-packaging-tests-may-install" in done.stderr
