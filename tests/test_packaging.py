@@ -412,10 +412,13 @@ def test_an_upgrade_moves_all_our_wheels(venv, wheels, asked, installer):
     ]
 
 
-def test_an_upgrade_takes_a_new_commit_of_the_same_version(venv, clone, first_commit):
-    programs = venv("uv", f"git+{clone.as_uri()}#subdirectory=core")
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_an_upgrade_takes_a_new_commit_of_the_same_version(venv, clone, first_commit, installer):
+    programs = venv(installer, f"git+{clone.as_uri()}#subdirectory=core")
+    plugins(programs, "install", "providers")
     run("git", *AUTHOR, "commit", "--allow-empty", "-m", "Mend", cwd=clone)
     assert f"({first_commit[:7]}) with {VERSION} (" in plugins(programs, "install", "--upgrade", "core")
+    assert commit_of("providers", programs) == commit_of("core", programs)
 
 
 def test_an_extra_reaches_through_a_sibling_that_is_installed(venv, wheels, asked):

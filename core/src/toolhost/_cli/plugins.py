@@ -14,7 +14,7 @@ from toolhost._base.own_plugins import FOLDERS, OWN_EXTRAS, OWN_PLUGINS
 from toolhost._base.text import suggestion
 from toolhost._cli import installing
 from toolhost._cli.context import CommandContext
-from toolhost._cli.installing.origins import origin_of, source_of
+from toolhost._cli.installing.origins import commit_of, source_of
 from toolhost._cli.installing.targets import own_package
 from toolhost._cli.output import note
 from toolhost._cli.requirements import installed_packages, unmet_requirements
@@ -180,7 +180,7 @@ def _versions() -> dict[str, str]:
     """Give each package's version, with its commit if it came from git."""
     versions = {}
     for name, package in installed_packages().items():
-        commit = origin_of(name).get("vcs_info", {}).get("commit_id")
+        commit = commit_of(name)
         versions[name] = f"{package.version} ({commit[:7]})" if commit else package.version
     return versions
 

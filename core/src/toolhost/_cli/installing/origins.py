@@ -34,10 +34,18 @@ def origin_of(package: str) -> dict[str, Any]:
     return {}
 
 
+def commit_of(package: str) -> str | None:
+    """Give the commit of a package that came from git."""
+    commit: str | None = origin_of(package).get("vcs_info", {}).get("commit_id")
+    return commit
+
+
 def source_of(package: str, *, newest: bool = False) -> Source | None:
     """Find a package where it came from or, if it is ours, beside the core. Ours has the core's version or `newest`."""
     # The bundle comes before the core, since pip installs the members of a git URL from a temporary clone.
-    for known in [package, "toolhost-bundle", "toolhost-core"] if package in FOLDERS else [package]:
+    names = [package, "toolhost-bundle", "toolhost-core"] if package in FOLDERS else [package]
+    # A plugin was given the core's commit, so only the core knows the branch.
+    for known in sorted(names, key=_is_held_at_a_commit) if newest else names:
         if (origin := origin_of(known)) and (source := _beside(known, origin, package, newest)):
             return source
     if package in FOLDERS and not origin_of("toolhost-core") and (wheel := _linked_core()):
@@ -48,6 +56,11 @@ def source_of(package: str, *, newest: bool = False) -> Source | None:
 def lacks_its_address(package: str) -> bool:
     """Say whether one of ours came by `--find-links`. Until it is given its wheel, uv looks for it in an index too."""
     return not origin_of(package) and source_of(package) is not None
+
+
+def _is_held_at_a_commit(package: str) -> bool:
+    vcs = origin_of(package).get("vcs_info", {})
+    return bool(vcs) and vcs.get("requested_revision") == vcs["commit_id"]
 
 
 def _beside(known: str, origin: dict[str, Any], package: str, newest: bool) -> Source | None:

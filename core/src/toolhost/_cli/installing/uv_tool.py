@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from toolhost._cli.installing.origins import lacks_its_address, origin_of, read_git, read_toml
+from toolhost._cli.installing.origins import commit_of, lacks_its_address, read_git, read_toml
 from toolhost._cli.installing.running import find_uv, run, still_needed, upgrading, written
 from toolhost._cli.installing.targets import Target
 from toolhost._cli.installing.venv import Plan, Venv
@@ -106,7 +106,7 @@ def _target(entry: dict[str, Any]) -> Target:
 
 
 def _commit(entry: dict[str, Any]) -> str | None:
-    return origin_of(entry["name"]).get("vcs_info", {}).get("commit_id") if "git" in entry else None
+    return commit_of(entry["name"]) if "git" in entry else None
 
 
 def _branch(entry: dict[str, Any]) -> str | None:
