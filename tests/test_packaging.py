@@ -298,6 +298,25 @@ def test_linked_wheels_in_a_workspaces_member(project, wheels, asked):
     run("uv", "lock", "--check")
 
 
+def test_a_removal_from_a_project_of_linked_wheels_asks_no_index(project, wheels, asked):
+    linked = copied(wheels, "core", "providers", "order_lab")
+    run("uv", "add", *linked)  # This fills the cache, so that no index need be asked for them.
+    names = ["toolhost-core", "toolhost-providers", "toolhost-order-lab"]
+    run("uv", "remove", *names)
+    run("uv", "add", "--offline", "--find-links", "wheels", *names)
+    asked()
+    plugins(project, "uninstall", "--yes", "order_lab")
+    run("uv", "sync", "--locked")
+    assert versions(project).keys() & {"providers", "order_lab"} == {"providers"}
+
+
+def test_a_plugin_joins_the_cores_group(project, wheels):
+    run("uv", "add", "--dev", wheel_of("core", wheels))
+    plugins(project, "install", "providers")
+    listed = tomllib.loads(Path("pyproject.toml").read_text())
+    assert listed["dependency-groups"]["dev"] == ["toolhost-core", "toolhost-providers"]
+
+
 def test_a_clone_in_a_uv_project_with_a_plugin_of_its_own(project, clone, asked):
     run("uv", "add", "../clone/core")
     asked()
@@ -353,6 +372,16 @@ def test_linked_wheels_in_a_uv_tool(tool, wheels, asked):
     run("uv", "tool", "upgrade", "toolhost-core")
     assert versions(programs)["store"] == NEXT
     assert {"psycopg", "theirs"} <= versions(programs).keys()
+
+
+def test_a_removal_from_a_tool_of_linked_wheels_asks_no_index(tool, wheels, asked):
+    core, *_ = copied(wheels, "core", "providers")
+    tool(core)  # This fills the cache, so that the next install need not ask an index for the core.
+    run("uv", "tool", "uninstall", "toolhost-core")
+    programs = tool("toolhost-core", "--offline", "--find-links", core.parent, "--with", "toolhost-providers")
+    asked()
+    plugins(programs, "uninstall", "--yes", "providers")
+    assert "providers" not in versions(programs)
 
 
 def test_the_bundle_as_a_uv_tool(tool, clone):

@@ -1,6 +1,7 @@
 """Reading what the user asks to install."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from packaging.utils import canonicalize_name
 from toolhost._base.errors import ConfigError, ToolhostError
 from toolhost._base.optional import install_command
 from toolhost._base.own_plugins import FOLDERS, OWN_EXTRAS, short_name
-from toolhost._cli.installing.origins import Source, origin_of, read_toml, source_of
+from toolhost._cli.installing.origins import Source, lacks_its_address, origin_of, read_toml, source_of
 from toolhost._cli.requirements import Packages
 
 
@@ -75,6 +76,11 @@ def found(package: str, extras: str = "", *, editable: bool = False, newest: boo
     if editable and not (source.path and source.path.is_dir()):
         raise ConfigError(f"{package} does not come from a clone; for --editable, give its folder in one")
     return Target.at(source, package, extras, editable or source.in_place)
+
+
+def without_address(packages: Iterable[str]) -> list[Target]:
+    """Give the wheels of those that came by `--find-links`, which uv would otherwise look for in an index too."""
+    return [found(package) for package in sorted(FOLDERS.keys() & packages) if lacks_its_address(package)]
 
 
 def not_found(package: str) -> ToolhostError:

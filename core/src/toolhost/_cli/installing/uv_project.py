@@ -12,7 +12,7 @@ from toolhost._base.errors import ToolhostError
 from toolhost._base.own_plugins import FOLDERS
 from toolhost._cli.installing.origins import lacks_its_address, read_git, read_toml
 from toolhost._cli.installing.running import find_uv, run, still_needed, upgrading
-from toolhost._cli.installing.targets import Target, found
+from toolhost._cli.installing.targets import Target, found, without_address
 from toolhost._cli.installing.venv import Plan, Venv
 from toolhost._cli.output import note
 from toolhost._cli.requirements import Packages
@@ -54,12 +54,10 @@ class UvProject(Venv):
         is_copy = "directory" in self._source("toolhost-core")
         if is_copy and any(each.package in FOLDERS and each.source for each in new):
             new.insert(0, found("toolhost-core", newest="toolhost-core" in upgrade))
-        lists = {name: options for name, options in _listed(self._project).items() if name in self.packages}
-        used = {option for each in targets for option in lists.get(each.package or "", ())}
+        used = {option for each in targets for option in self._list_for(each)}
         synced = [option.replace("--optional=", "--extra=") for option in used]
         with self._undone_on_failure():
-            for each in new:
-                run([*self.uv, "add", "--frozen", *lists.get(each.package or "", ()), *self._spelt(each)])
+            self._add(new)
             run([*self.uv, "sync", "--inexact", "--python", sys.executable, *synced, *upgrading(upgrade)])
         if new:
             names = ", ".join(sorted({each.package or each.requirement for each in new}))
@@ -76,9 +74,19 @@ class UvProject(Venv):
         with self._undone_on_failure():
             for package in listed.keys() & packages:
                 run([*self.uv, "remove", "--frozen", *listed[package], package])
+            self._add(without_address(self.packages.keys() - set(packages)))
             # A sync would also remove the extras and groups that are in use, and the plugins among them.
             run([*self.uv, "lock"])
         super().uninstall(packages)
+
+    def _add(self, targets: Sequence[Target]) -> None:
+        for each in targets:
+            run([*self.uv, "add", "--frozen", *self._list_for(each), *self._spelt(each)])
+
+    def _list_for(self, target: Target) -> list[str]:
+        """A package stays in its group or extra. A new one joins the core's, or it would take toolhost out of there."""
+        lists = {name: options for name, options in _listed(self._project).items() if name in self.packages}
+        return lists.get(target.package or "", lists.get("toolhost-core", []))
 
     def _source(self, package: str | None) -> dict[str, str]:
         return dict(self._locked.get(package, {}).get("source", {}))

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from toolhost._cli.installing.origins import commit_of, lacks_its_address, read_git, read_toml
 from toolhost._cli.installing.running import find_uv, run, still_needed, upgrading, written
-from toolhost._cli.installing.targets import Target
+from toolhost._cli.installing.targets import Target, without_address
 from toolhost._cli.installing.venv import Plan, Venv
 from toolhost._cli.requirements import Packages, needs_of
 
@@ -58,7 +58,7 @@ class UvTool(Venv):
             elif need.name in packages and need.owner not in packages:
                 raise still_needed(need.name, need.owner)
         self._listed = {name: each for name, each in self._listed.items() if name not in packages}
-        self._install_again(upgrade=())
+        self.install(without_address(self.packages.keys() - set(packages)), upgrade=(), plan={})
 
     def _install_again(self, upgrade: Collection[str]) -> None:
         # A tool has no lock, so a branch would move on. Its commit is installed, and the receipt gets it back after.
