@@ -128,8 +128,23 @@ def test_a_version_of_ours_is_never_looked_for(install_from):
     assert asked is None
 
 
-def test_another_name_goes_to_the_installer(install_from):
-    assert install_from(None, "redis<8")[1] == "install redis<8"
+@pytest.mark.parametrize("name", ["redis<8", "pytest", "toolhost-travel", "openai>0"])
+def test_another_name_goes_to_the_installer(install_from, name):
+    assert install_from(None, name)[1] == f"install {name}"
+
+
+@pytest.mark.parametrize(("name", "meant"), [("polcy", "policy"), ("toolhost-sotre[postgres]", "store")])
+def test_a_slip_of_one_of_our_names_is_not_looked_for(install_from, name, meant):
+    done, asked = install_from(GIT, name)
+    assert f"did you mean {meant}?" in done.stderr
+    assert asked is None
+
+
+def test_an_empty_target_is_not_the_current_folder(install_from, write):
+    write("pyproject.toml", "")
+    done, asked = install_from(GIT, "")
+    assert "'' is not a plugin" in done.stderr
+    assert asked is None
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Reading what the user asks to install."""
 
+import difflib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -51,11 +52,11 @@ def read_target(text: str, packages: Packages, *, editable: bool, upgrade: bool)
             )
         _check_extras(short_name(package), named[2] or "")
         return found(package, named[2] or "", editable=editable, newest=upgrade)
+    if not text or text.startswith("-"):
+        raise ConfigError(f"{text!r} is not a plugin; give a folder, a wheel, a git URL or a package's name")
     if Path(text).is_file() or any(Path(text, file).exists() for file in ("pyproject.toml", "setup.py")):
         path = str(Path(text).resolve())  # A bare folder name would be looked up in an index.
         return Target(path, package_at(path, packages), editable)
-    if text.startswith("-"):
-        raise ConfigError(f"{text} is not a plugin; give a folder, a wheel, a git URL or a package's name")
     if text.startswith((".", "/", "~")):
         raise ConfigError(f"{text} is neither a wheel nor a folder with a pyproject.toml")
     if not named:
@@ -65,6 +66,11 @@ def read_target(text: str, packages: Packages, *, editable: bool, upgrade: bool)
         raise ConfigError("toolhost on PyPI is another project; toolhost plugins available lists ours")
     if origin_of(package) and not named[3]:  # It came from no index, so a namesake there is a stranger's.
         return found(package, named[2] or "", editable=editable, newest=upgrade)
+    # Anyone can publish a package under a slip of one of our names.
+    near = difflib.get_close_matches(short_name(package), map(short_name, FOLDERS), n=1, cutoff=0.8)
+    if near and not named[3] and package not in packages:
+        other = install_command(f"{text.strip()}>0")
+        raise ConfigError(f"did you mean {near[0]}? To take {package} from the index instead, run: {other}")
     return Target(package + text[named.end(1) :], package, editable)
 
 
