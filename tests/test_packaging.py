@@ -310,6 +310,13 @@ def test_a_removal_from_a_project_of_linked_wheels_asks_no_index(project, wheels
     assert versions(project).keys() & {"providers", "order_lab"} == {"providers"}
 
 
+@pytest.mark.parametrize("option", ["--isolated", "--with=six"])
+def test_an_environment_that_uv_throws_away_is_refused(project, wheels, option):
+    run("uv", "add", wheel_of("core", wheels))
+    command = ["uv", "run", option, "python", "-m", "toolhost", "plugins", "install", "providers"]
+    assert "won't last" in run(*command, status=1)
+
+
 def test_a_plugin_joins_the_cores_group(project, wheels):
     run("uv", "add", "--dev", wheel_of("core", wheels))
     plugins(project, "install", "providers")

@@ -46,7 +46,7 @@ def uninstall(packages: Sequence[str]) -> None:
 @contextmanager
 def _environment() -> Iterator[Venv]:
     here = Path(sys.prefix)
-    if here.resolve().parent.name.startswith("archive-v"):
+    if here.resolve().parent.name.startswith(("archive-v", "builds-v")):
         raise ToolhostError("this environment is in uv's cache, and won't last; add toolhost to a project or as a tool")
     with tempfile.TemporaryDirectory() as name:
         packages, scratch = installed_packages(), Path(name)
