@@ -4,6 +4,8 @@ import re
 import tomllib
 from pathlib import Path
 
+import pytest
+
 from toolhost._config.keys import ConfigKeys
 
 PATTERNS = ["tool_calls.log*", "toolhost.db*", ".toolhost/"]
@@ -36,6 +38,13 @@ def test_a_users_lines_stay_byte_for_byte(cli):
     assert new.startswith(old + b"\r\n")
     assert new.endswith(b"\r\ntool_calls.log*\r\n.toolhost/\r\n")
     assert Path("toolhost.toml").read_text() == "not even TOML"
+
+
+@pytest.mark.parametrize("old", [b"  toolhost.db*\n", b".env\rtoolhost.db*\r"])
+def test_a_line_that_git_reads_otherwise_does_not_count(cli, old):
+    Path(".gitignore").write_bytes(old)
+    cli("init")
+    assert b"\ntoolhost.db*\n" in Path(".gitignore").read_bytes()
 
 
 def test_a_second_run_changes_nothing(cli):

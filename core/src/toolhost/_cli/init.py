@@ -55,7 +55,7 @@ def init(context: CommandContext) -> None:
 def _ignore(file: Path) -> list[str]:
     """Append the patterns that the file lacks, and give them. It is read as bytes, since git knows no encoding."""
     old = file.read_bytes() if file.exists() else b""
-    present = {line.strip() for line in old.splitlines()}
+    present = {line.rstrip() for line in old.split(b"\n")}
     missing = [pattern for pattern in _IGNORED if pattern.encode() not in present]
     if missing:
         newline = "\r\n" if b"\r\n" in old else "\n"
