@@ -475,6 +475,25 @@ def test_no_index_is_asked_when_the_cores_origin_is_gone(venv, wheels, asked, in
     assert "/simple/six/" in paths
 
 
+def test_pip_asks_no_index_in_a_conflict(venv, wheels, asked, monkeypatch):
+    programs = venv("pip", *copied(wheels, "core", "store"))
+    shutil.rmtree("wheels")
+    asked()
+    for needed in ("toolhost-core", "toolhost-store[postgres]"):
+        assert f">={NEXT}" in plugins(programs, "install", wheel("theirs", "2", f"{needed}>={NEXT}"), status=1)
+    wheel("theirs", "1", "toolhost-store[postgres]")
+    monkeypatch.setenv("PIP_FIND_LINKS", os.path.abspath("index"))
+    assert "psycopg" in plugins(programs, "install", "theirs")
+    assert "No problems" in run(programs / "toolhost", "doctor")
+
+
+def test_pip_never_installs_a_stand_in(venv, wheels, monkeypatch):
+    programs = venv("pip", wheel_of("core", wheels))
+    monkeypatch.setenv("PIP_FORCE_REINSTALL", "1")
+    plugins(programs, "install", wheel("theirs", "1"))
+    assert "No problems" in run(programs / "toolhost", "doctor")
+
+
 def test_a_new_plugins_tests_pass_with_pip(venv, wheels, asked, monkeypatch):
     plugins(venv("uv", *(wheel_of(name, wheels) for name in ("core", "devkit", "providers"))), "new", "mine")
     monkeypatch.chdir("mine")

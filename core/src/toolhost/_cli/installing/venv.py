@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import zipfile
 from collections.abc import Collection, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -91,16 +92,33 @@ class Venv:
 
     def _off_the_index(self, own: Collection[str], newest: bool) -> list[str]:
         """Give the arguments that keep the installer from looking in an index, should a target need one of `own`."""
-        constraints, ignored = [], []
+        constraints, ignored, stand_ins = [], [], []
         for package in own:
             source = source_of(package, newest=newest)
-            if package in self.packages and not self.uv:
-                constraints.append(f"{package}=={self.packages[package].version}")
-            elif package in self.packages and (source is None or package == "toolhost-core"):
+            if package in self.packages and not self.uv and not (source and source.in_place):
+                stand_ins.append(self._stand_in(package))
+            elif package in self.packages and self.uv and (source is None or package == "toolhost-core"):
                 # uv asks an index even about a package that is installed, unless it is told that nothing needs it.
                 ignored.append(f"{package}; sys_platform == 'never'")
             else:
                 url = source.url if source else (self.scratch / _NOWHERE / package).as_uri()
                 constraints.append(f"{package} @ {url}")
-        arguments = ["--constraint", written(self.scratch / "own.txt", constraints)]
+        arguments = ["--constraint", written(self.scratch / "own.txt", constraints), *stand_ins]
         return [*arguments, "--override", written(self.scratch / "ignored.txt", ignored)] if ignored else arguments
+
+    def _stand_in(self, package: str) -> str:
+        """Write an empty wheel with an installed package's version and extras. pip then keeps the one that it has.
+
+        Given only the version, pip would ask an index at its first conflict. If it would rather install this wheel, the
+        plan says so, and the package is given its real address instead.
+        """
+        installed = self.packages[package]
+        lines = ["Metadata-Version: 2.1", f"Name: {package}", f"Version: {installed.version}"]
+        lines += [f"Provides-Extra: {extra}" for extra in installed.metadata.get_all("Provides-Extra", [])]
+        lines += [f"Requires-Dist: {line}" for line in installed.requires or () if "extra ==" in line]
+        stem = f"{package.replace('-', '_')}-{installed.version}"
+        path = self.scratch / f"{stem}-py3-none-any.whl"
+        with zipfile.ZipFile(path, "w") as wheel:
+            wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(lines))
+            wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0")
+        return str(path)
