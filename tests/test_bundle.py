@@ -59,6 +59,11 @@ def test_each_package_pins_its_siblings_to_that_version():
                 assert requirement.name not in FOLDERS or requirement.specifier == f"=={project['version']}"
 
 
+def test_the_approvals_extra_is_the_stores():
+    approvals, store = (PROJECTS[ROOT / "plugins" / name]["optional-dependencies"] for name in ("approvals", "store"))
+    assert approvals["postgres"] == store["postgres"]
+
+
 def test_available_says_what_is_installed(cli):
     assert "\nstore\tinstalled\tOne SQLite or PostgreSQL" in cli("plugins", "available").stdout
 

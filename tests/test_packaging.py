@@ -460,8 +460,16 @@ def test_an_upgrade_takes_a_new_commit_of_the_same_version(venv, clone, first_co
 def test_an_extra_reaches_through_a_sibling_that_is_installed(venv, wheels, asked):
     programs = venv("uv", wheel_of("core", wheels), wheel_of("store", wheels))
     asked()
-    plugins(programs, "install", "approvals[postgres]")
+    plugins(programs, "install", wheel("theirs", "1", "toolhost-store[postgres]"))
     assert "psycopg" in versions(programs)
+
+
+def test_an_extra_with_the_pip_that_python_has(wheels, asked):
+    run(sys.executable, "-m", "venv", "venv")
+    run("uv", "pip", "install", "--python", "venv/bin/python", wheel_of("core", wheels))
+    asked()
+    assert "Installed approvals, store." in plugins(Path("venv/bin"), "install", "approvals[postgres]")
+    assert "psycopg" in versions(Path("venv/bin"))
 
 
 @pytest.mark.parametrize("installer", ["pip", "uv"])
