@@ -487,12 +487,20 @@ def test_pip_asks_no_index_in_a_conflict(venv, wheels, asked, monkeypatch):
     programs = venv("pip", *copied(wheels, "core", "store"))
     shutil.rmtree("wheels")
     asked()
-    for needed in ("toolhost-core", "toolhost-store[postgres]"):
-        assert f">={NEXT}" in plugins(programs, "install", wheel("theirs", "2", f"{needed}>={NEXT}"), status=1)
+    assert NEXT in plugins(programs, "install", wheel("theirs", "2", f"toolhost-store[postgres]>={NEXT}"), status=1)
     wheel("theirs", "1", "toolhost-store[postgres]")
     monkeypatch.setenv("PIP_FIND_LINKS", os.path.abspath("index"))
     assert "psycopg" in plugins(programs, "install", "theirs")
     assert "No problems" in run(programs / "toolhost", "doctor")
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize(("needed", "said"), [(f"toolhost-core>={NEXT}", NEXT), ("toolhost", "another project")])
+def test_a_plugin_for_another_core_is_refused(venv, wheels, asked, installer, needed, said):
+    programs = venv(installer, wheel_of("core", wheels))
+    asked()
+    assert said in plugins(programs, "install", wheel("theirs", "1", needed), status=1)
+    assert "theirs" not in versions(programs)
 
 
 def test_pip_never_installs_a_stand_in(venv, wheels, monkeypatch):

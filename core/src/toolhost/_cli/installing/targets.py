@@ -91,6 +91,8 @@ def without_address(packages: Iterable[str]) -> list[Target]:
 
 def not_found(package: str) -> ToolhostError:
     """Say what to do about a package that is not where it should be."""
+    if package == "toolhost":
+        return ToolhostError("toolhost on PyPI is another project; a plugin must depend on toolhost-core instead")
     if source_of(package, newest=True):
         problem = f"{package} is now of another version than the core"
         return ToolhostError(f"nothing was installed: {problem}; run: {install_command('--upgrade', 'core')}")

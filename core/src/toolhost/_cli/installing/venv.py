@@ -43,7 +43,7 @@ class Venv:
         command = [*self._install(targets, upgrade), "--dry-run"]
         command += ["--color", "never"] if self.uv else ["--report", str(report)]
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", check=False)
-        if done.returncode and (missing := re.search(rf"{_NOWHERE}[/\\](toolhost[\w-]+)", done.stdout)):
+        if done.returncode and (missing := re.search(rf"{_NOWHERE}[/\\](toolhost[\w-]*)", done.stdout)):
             raise not_found(missing[1])
         if done.returncode:
             note(done.stdout.rstrip())
@@ -58,6 +58,8 @@ class Venv:
         """Install the targets, unless that would break a package that stays."""
         # pip and `uv pip` both resolve the targets alone, so they are told what the other packages require.
         staying = self.packages.keys() - plan.keys() - set(upgrade)
+        if self.uv:  # The plan told uv that nothing needs the core, so it has not yet compared versions.
+            self.plan([*targets, *(Target(self._stand_in(own), own) for own in staying & FOLDERS.keys())], upgrade)
         needs = [need for need in needs_of(staying, self.packages) if need.owner in staying and need.allows(need.found)]
         constraints = written(self.scratch / "needs.txt", map(str, needs))
         try:
@@ -93,7 +95,7 @@ class Venv:
     def _off_the_index(self, own: Collection[str], newest: bool) -> list[str]:
         """Give the arguments that keep the installer from looking in an index, should a target need one of `own`."""
         constraints, ignored, stand_ins = [], [], []
-        for package in own:
+        for package in (*own, "toolhost"):
             source = source_of(package, newest=newest)
             if package in self.packages and not self.uv and not (source and source.in_place):
                 stand_ins.append(self._stand_in(package))
