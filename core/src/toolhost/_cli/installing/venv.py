@@ -95,11 +95,11 @@ class Venv:
     def _off_the_index(self, own: Collection[str], newest: bool) -> list[str]:
         """Give the arguments that keep the installer from looking in an index, should a target need one of `own`."""
         constraints, ignored, stand_ins = [], [], []
-        for package in (*own, "toolhost"):
-            source = source_of(package, newest=newest)
-            if package in self.packages and not self.uv and not (source and source.in_place):
+        for package in (*own, "toolhost"):  # PyPI's toolhost is another project, so it counts as not found.
+            source, is_there = source_of(package, newest=newest), package in self.packages
+            if is_there and not self.uv and not (source and source.in_place):
                 stand_ins.append(self._stand_in(package))
-            elif package in self.packages and self.uv and (source is None or package == "toolhost-core"):
+            elif is_there and self.uv and (source is None or package == "toolhost-core"):
                 # uv asks an index even about a package that is installed, unless it is told that nothing needs it.
                 ignored.append(f"{package}; sys_platform == 'never'")
             else:
