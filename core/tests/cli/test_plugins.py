@@ -49,7 +49,7 @@ def test_the_installer_is_asked_the_right_things(write, cli, install, fake_pip):
     assert "--yes" in cli("plugins", "uninstall", "mine").stderr
     assert cli("plugins", "uninstall", "mine", stdin=b"y\n").returncode == 0
     mine = f"--editable {Path('mine').absolute()}"
-    asked = [re.sub(r" --(report|constraint) \S+", "", line) for line in Path("asked").read_text().splitlines()]
+    asked = re.sub(r" --(report|constraint) \S+| \S+/toolhost_\S+\.whl", "", Path("asked").read_text()).splitlines()
     assert asked == [
         f"install {mine} --dry-run",
         f"install {mine}",
