@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from toolhost._audit.file import write_problem
 from toolhost._base.answers import Approved
 from toolhost._base.errors import EXIT_STATUS, ToolError
+from toolhost._base.login import login_name
 from toolhost._base.text import warn
 from toolhost._cli.pairs import with_pairs
 from toolhost._cli.streams import confirm, divert_stdout, guarded_streams
@@ -173,13 +174,4 @@ def _ask_on_terminal(call: Call) -> Approved | bool:
             f"{call.tool} needs a person's approval{reason}, and there is no terminal to ask on; "
             f"the user can pass --yes{other_way}"
         )
-    return confirm(f"{call.approval_prompt()}\nRun it?") and Approved(by=_login_name())
-
-
-def _login_name() -> str:
-    import getpass
-
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "terminal"
+    return confirm(f"{call.approval_prompt()}\nRun it?") and Approved(by=login_name() or "terminal")

@@ -48,7 +48,9 @@ def list_tools(context: CommandContext, as_json: bool) -> None:
     if as_json:
         out.json([_as_data(entry) for entry in usable_tools(entries)])
     elif not entries:
-        note("No tools. Install a plugin or use --load FILE.py, and check `allow` with: toolhost doctor")
+        note(
+            "No tools. See `toolhost plugins available` or use --load FILE.py, and check `allow` with: toolhost doctor"
+        )
     else:
         rows = [(e.tool.name, e.plugin, _access(e), " ".join(e.tool.description.split())) for e in entries]
         out.table(["TOOL", "PLUGIN", "ACCESS", "DESCRIPTION"], rows)
