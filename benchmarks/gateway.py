@@ -1,7 +1,8 @@
 """A gateway's CPU time for a call that it passes on, among 10 tools and among 300, and for a resource's read.
 
 Its client is a bare one on stdio or on HTTP, and its server is the SDK's, on stdio. Only the gateway is counted.
-A read gives 1,000 characters. Run as a script, this is FastMCP's proxy: gateway.py TOOLS [PORT]
+A connection is opened before the clock starts, and a read gives 1,000 characters.
+Run as a script, this is FastMCP's proxy: gateway.py TOOLS [PORT]
 """
 
 import json

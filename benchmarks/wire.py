@@ -38,9 +38,11 @@ class Wire:
             self._send(*self.prepare("notifications/initialized"), is_request=False)
 
     def reconnect(self):
-        """Drop an idle connection, which the server may have closed."""
+        """Replace an idle connection, which the server may have closed, so that no timed request has to."""
         if self._http:
             self._http.close()
+            self._http.request("GET", "/nothing")
+            self._http.getresponse().read()
 
     def request(self, method, **params):
         """Send a request, and give its result."""

@@ -27,7 +27,7 @@ class Async:
 def manager_for(service: Service, needs: dict[str, Any]) -> Manager | Async:
     """Call `open`, and give a manager of the value."""
     made = service.open(**needs)
-    if isinstance(service.open, Constant):
+    if isinstance(service.open, Constant) or type(made) is service.type:
         return nullcontext(made)
     if yields(service):
         return contextmanager(lambda: made)() if inspect.isgenerator(made) else made

@@ -26,7 +26,8 @@ def is_handshake(headers: Headers) -> bool:
 async def serve_alone(server: Server[Any], message: types.JSONRPCMessage | None, responder: Responder) -> None:
     """Serve a request's `message`, if it is a POST. A client cancels its request by leaving."""
     headers = responder.request.headers
-    version, is_newer = _version_in(headers), not is_handshake(headers)
+    version = _version_in(headers)
+    is_newer = version not in HANDSHAKE_PROTOCOL_VERSIONS
     if message is None:
         raise Refused.with_error(405, "without a session, only POST is served", headers={"Allow": "POST"})
     if not isinstance(message, types.JSONRPCRequest):
@@ -50,9 +51,10 @@ def _version_in(headers: Headers) -> str:
 
 def _connection(server: Server[Any], request: types.JSONRPCRequest, headers: Headers) -> Connection:
     """Read who the client is. A proxy may have gone by the headers, so they must say what the body does."""
-    if name := inbound.find_duplicated_routing_header(headers.items()):
+    pairs = headers.items()
+    if name := inbound.find_duplicated_routing_header(pairs):
         raise Refused.with_error(400, f"the header {name} is given twice", request.id, code=types.HEADER_MISMATCH)
-    route = inbound.classify_inbound_request({"method": request.method, "params": request.params}, headers=headers)
+    route = inbound.classify_inbound_request({"method": request.method, "params": request.params}, headers=dict(pairs))
     if isinstance(route, inbound.InboundLadderRejection):
         raise _refusal(route, request.id)
     if rejection := _argument_mismatch(server, request, headers):
