@@ -1,5 +1,6 @@
 """`toolhost serve`. The SDK loads only once it runs."""
 
+import gc
 from typing import TYPE_CHECKING
 
 import click
@@ -41,6 +42,8 @@ def serve(
         raise ConfigError("--host, --port and --stateless go with --http")
     if http and caller is not None:
         raise ConfigError("--caller goes with stdio; over HTTP, each client's token says who calls")
+    gc.disable()  # A start makes many objects and little garbage. The collector is on again before the first request.
+    click.get_current_context().call_on_close(gc.enable)
     reloader = _reloader(context) if reload else None
     host = context.host.scoped(private=allow_private, caller=caller)
     if withheld := context.host.tools.keys() - host.tools.keys():

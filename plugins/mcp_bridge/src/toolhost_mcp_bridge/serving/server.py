@@ -153,6 +153,7 @@ async def _note_new_roots(context: Context, params: object) -> None:
 def run(main: Coroutine[Any, Any, None]) -> None:
     """Run a server. Unlike `asyncio.run`, this outlives `sys.exit` in a tool's subtask, and waits for no hung tool."""
     gc.freeze()  # The SDK's many classes are here to stay, so later collections need not walk them.
+    gc.enable()
     loop = asyncio.new_event_loop()
     SERVING_LOOPS.add(loop)
     task = loop.create_task(main)
