@@ -1,5 +1,6 @@
 """A request as one host sees it."""
 
+from contextlib import suppress
 from typing import Any
 
 from toolhost import Host, Tool
@@ -21,4 +22,6 @@ def is_out_of_date(record: Record, host: Host) -> bool:
 
 def tool_of(record: Record, host: Host) -> Tool[..., Any] | None:
     """Give a request's tool, listed or not, if this host allows it."""
-    return host.all_tools.get(record.tool)
+    with suppress(KeyError):
+        return host.tool_info(record.tool).tool
+    return None
