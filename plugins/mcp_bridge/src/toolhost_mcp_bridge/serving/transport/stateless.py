@@ -26,8 +26,7 @@ def is_handshake(headers: Headers) -> bool:
 async def serve_alone(server: Server[Any], message: types.JSONRPCMessage | None, responder: Responder) -> None:
     """Serve a request's `message`, if it is a POST. A client cancels its request by leaving."""
     headers = responder.request.headers
-    version = _version_in(headers)
-    is_newer = version not in HANDSHAKE_PROTOCOL_VERSIONS
+    version, is_newer = _version_in(headers), not is_handshake(headers)
     if message is None:
         raise Refused.with_error(405, "without a session, only POST is served", headers={"Allow": "POST"})
     if not isinstance(message, types.JSONRPCRequest):
