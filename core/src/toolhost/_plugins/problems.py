@@ -10,8 +10,6 @@ from toolhost._config.loading import Config
 from toolhost._plugins.loading import Plugin
 from toolhost._tools.services import Service, type_name
 
-_HOW_TO_INSTALL = install_command("NAME_OR_FOLDER")
-
 
 def stray_names(config: Config, plugins: list[Plugin]) -> list[str]:
     """Find names in the configuration that belong to no plugin. A typo there would silently do nothing."""
@@ -26,17 +24,14 @@ def what_to_try(name: str, known: list[str], label: str) -> str:
     if name in OWN_PLUGINS:
         return f"run: {install_command(name)}"
     hint = suggestion(name, known, label)
-    return hint if nearest(name, known) else f"{hint}. To add a plugin, run: {_HOW_TO_INSTALL}"
+    return hint if nearest(name, known) else f"{hint}. To add a plugin, run: {install_command('NAME_OR_FOLDER')}"
 
 
 def out_of_order(name: str, plugins: list[Plugin]) -> str | None:
     """Say why the plugin of that name can't be relied on, if it can't."""
     namesakes = [plugin for plugin in plugins if plugin.name == name]
-    if not namesakes and name in OWN_PLUGINS:
-        return f"is not installed; run: {install_command(name)}"
     if not namesakes:
-        near = nearest(name, [plugin.name for plugin in plugins])
-        return f"is not installed; run: {_HOW_TO_INSTALL}" + (f", or did you mean {near}?" if near else "")
+        return f"is not installed; {what_to_try(name, [plugin.name for plugin in plugins], 'installed')}"
     if any(plugin.disabled for plugin in namesakes):
         return f"is disabled; run: toolhost plugins enable {name}"
     if any(plugin.error or plugin.settings_error for plugin in namesakes):
