@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from toolhost._audit.stats import CallStats
 from toolhost._base.addresses import is_loopback, is_loopback_url, loopback_mounts
 from toolhost._base.errors import ERROR_CODES
-from toolhost._base.file_text import text_of_file
+from toolhost._base.file_text import FILE_ENCODINGS, text_of_file
 from toolhost._base.files import replacing
 from toolhost._base.json_data import read_json_text
 from toolhost._base.listening import listen
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ERROR_CODES",
+    "FILE_ENCODINGS",
     "UNKNOWN_SESSION",
     "VARIABLE",
     "BackgroundLoop",

@@ -3,6 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+_WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+FILE_ENCODINGS = (*_WIDE_ENCODINGS, "utf-8", "latin-1")
+"""The encodings that `text_of_file` may give."""
+
 
 def text_of_file(data: bytes) -> tuple[str, str] | None:
     """Give a file's text and its encoding, or None if it is binary. Encoded again, it is the same bytes."""
@@ -14,7 +18,7 @@ def text_of_file(data: bytes) -> tuple[str, str] | None:
 
 def _likely_encodings(data: bytes) -> Iterator[str]:
     """A file's media type seldom has a charset, so its bytes must tell."""
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+    for encoding in _WIDE_ENCODINGS:
         start = data[:16].decode(encoding, "replace")
         if start.startswith("\ufeff") or max(start, default="") <= "\xff":
             yield encoding

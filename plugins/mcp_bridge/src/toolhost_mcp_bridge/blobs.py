@@ -4,12 +4,11 @@ import base64
 from collections.abc import Iterator
 
 from toolhost import ToolError
-from toolhost.plumbing import text_of_file
+from toolhost.plumbing import FILE_ENCODINGS, text_of_file
 from toolhost_mcp_bridge.passing import Json
 
-_OTHER_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "latin-1")
 # The key says how to put a text back, since a redaction could mask a value that said so.
-_KEYS = {"utf-8": "blobText"} | {encoding: f"blobText:{encoding}" for encoding in _OTHER_ENCODINGS}
+_KEYS = {encoding: f"blobText:{encoding}" for encoding in FILE_ENCODINGS} | {"utf-8": "blobText"}
 
 
 def with_blobs_decoded(result: Json) -> Json:

@@ -1,15 +1,11 @@
-"""The policy's tables in the store, and whose rows are whose."""
+"""The policy's tables in the store."""
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from toolhost import Call, Host, Settings
-from toolhost_store import Store, StoreError, Tables, check_store, telling_values
-
-if TYPE_CHECKING:
-    from toolhost_policy.expressions.facts import Facts
+from toolhost import Host, Settings
+from toolhost_store import Store, StoreError, Tables, check_store
 
 _PRUNE_EVERY_SECONDS = 3600
 # A sum is text, since SQLite has no exact decimals. Times are Unix times.
@@ -81,8 +77,3 @@ def names_redis(settings: Settings) -> bool:
     """Say whether the `store` key names a Redis, which has the counts and nothing else."""
     place = settings.get("store")
     return isinstance(place, str) and settings.expand("store", place).startswith(("redis://", "rediss://", "unix://"))
-
-
-def whose(call: "Call | Facts", host: Host) -> list[object]:
-    """Tell a caller from all others: two issuers, or two tenants, may each have an alice."""
-    return [call.caller, telling_values(call.attributes, host)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from toolhost import Settings, hookimpl
 
 if TYPE_CHECKING:
-    from toolhost_store.callers import telling_attributes, telling_values
+    from toolhost_store.callers import telling_attributes, whose
     from toolhost_store.database import Listener, Transaction
     from toolhost_store.errors import StoreError, StoreUnavailable
     from toolhost_store.keys import user_key
@@ -30,9 +30,9 @@ __all__ = [
     "row_key",
     "store_problems",
     "telling_attributes",
-    "telling_values",
     "this_process",
     "user_key",
+    "whose",
 ]
 _MODULES = {
     "Lease": "lease",
@@ -47,9 +47,9 @@ _MODULES = {
     "row_key": "rows",
     "store_problems": "store",
     "telling_attributes": "callers",
-    "telling_values": "callers",
     "this_process": "processes",
     "user_key": "keys",
+    "whose": "callers",
 }
 
 

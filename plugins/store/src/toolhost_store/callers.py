@@ -14,6 +14,10 @@ def telling_attributes(host: Host) -> list[str]:
     return sorted({*_ISSUERS_AND_TENANTS, *configured})
 
 
-def telling_values(attributes: Mapping[str, Any], host: Host) -> dict[str, Any]:
-    """Pick a caller's telling attributes, in the order of their names. The others may change with each token."""
-    return {name: attributes[name] for name in telling_attributes(host) if name in attributes} if attributes else {}
+def whose(caller: str | None, attributes: Mapping[str, Any], host: Host) -> list[object]:
+    """Tell a caller from all others, as JSON data: two issuers, or two tenants, may each have an alice.
+
+    Only the telling attributes count, since the others may change with each token.
+    """
+    names = telling_attributes(host) if attributes else []
+    return [caller, {name: attributes[name] for name in names if name in attributes}]

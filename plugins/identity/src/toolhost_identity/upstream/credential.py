@@ -1,12 +1,11 @@
 """What tools inject, and what programs give. This module imports nothing heavy."""
 
-import hashlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from toolhost import Call, ConfigError, Host, ToolError
-from toolhost_store import telling_values
+from toolhost_store import row_key, whose
 
 Name = TypeVar("Name", bound=str)
 TokenFunction = Callable[[Call], str | Awaitable[str | None] | None]
@@ -108,5 +107,4 @@ def owner_of(host: Host, caller: str | None, attributes: Mapping[str, Any]) -> s
             "pass --caller or host.scoped(caller=...)",
             no_effect=True,
         )
-    who = ascii([caller, *telling_values(attributes, host).items()])
-    return hashlib.sha256(who.encode()).hexdigest()[:32]
+    return row_key(whose(caller, attributes, host))

@@ -17,7 +17,7 @@ from toolhost_mcp_bridge.mounting.offer import Json
 from toolhost_mcp_bridge.mounting.schemas import ADDRESS, COMPLETION, NOTHING, gate_schema, prompt_schema
 from toolhost_mcp_bridge.mounting.trust import Mount
 from toolhost_mcp_bridge.passing import META_KEY, PEER, Reply
-from toolhost_store import telling_values
+from toolhost_store import whose
 
 _DEFINITION_KEY = "toolhost/mcp"  # The providers plugin reads it for the format `mcp`.
 
@@ -157,7 +157,7 @@ def _sender(server: Server, method: str, params_of: Callable[[Json], Json]) -> C
         peer = PEER.get()
         if peer and (call.is_lookup or call.caller != peer.caller):  # Such a call is not the client's to see.
             peer = None
-        who, owner = _who(call, host), _owner(mount, call, host, credential)
+        who, owner = whose(call.caller, call.attributes, host), _owner(mount, call, host, credential)
         reply = await link.send(Flight(server, method, params_of(arguments), call, peer, who, owner, credential))
         if not isinstance(reply, Reply):
             return reply
@@ -197,11 +197,6 @@ def _injecting(mount: Mount, forward: Callable[..., Awaitable[Any]]) -> Callable
     for parameter, kind in injected.items():
         function.__annotations__[parameter] = Inject[kind]  # type: ignore[misc, valid-type]
     return function
-
-
-def _who(call: Call, host: Host) -> object:
-    """Two tenants may each have a caller of one name, while a caller's other attributes change with each token."""
-    return call.caller, telling_values(call.attributes, host)
 
 
 def _owner(mount: Mount, call: Call, host: Host, credential: Any) -> str | None:

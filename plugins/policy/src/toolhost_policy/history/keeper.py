@@ -11,8 +11,8 @@ from toolhost_policy.history.calls import Earlier, History
 from toolhost_policy.history.sessions import Sessions
 from toolhost_policy.rules.rulebook import Rulebook
 from toolhost_policy.settings import PolicySettings
-from toolhost_policy.storage import Pruning, Storage, whose
-from toolhost_store import StoreError, row_key
+from toolhost_policy.storage import Pruning, Storage
+from toolhost_store import StoreError, row_key, whose
 
 _DAY = 24 * 60 * 60
 _UNUSABLE = "the store that has its history can't be used; try again later"
@@ -79,4 +79,4 @@ def forget_session(who: Facts, host: Host) -> bool:
 
 
 def _session_of(call: Call | Facts, host: Host) -> str:
-    return row_key(whose(call, host), call.session)
+    return row_key(whose(call.caller, call.attributes, host), call.session)

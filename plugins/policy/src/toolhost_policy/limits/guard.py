@@ -12,8 +12,7 @@ from toolhost.plumbing import clip
 from toolhost_policy.limits.counting import Book, Counts, Standing, Unreachable, give_back, standings, take
 from toolhost_policy.limits.limit import Charge, Limit, NoCharge
 from toolhost_policy.notes import OBSERVED
-from toolhost_policy.storage import whose
-from toolhost_store import row_key
+from toolhost_store import row_key, whose
 
 _FORESEEN: ContextVar[tuple[list[Charge], set[Limit]]] = ContextVar("toolhost_policy_charges")
 """A call's charges, and the limits that have asked about it. Only a person's yes takes it on from there."""
@@ -33,7 +32,7 @@ class LimitGuard:
         charges: list[Charge] = []
         asking: set[Limit] = set()
         _FORESEEN.set((charges, asking))
-        tool, caller = host.tool_info(call.tool).whole, whose(call, host)
+        tool, caller = host.tool_info(call.tool).whole, whose(call.caller, call.attributes, host)
         for limit in self._covering(call):
             try:
                 charges += limit.charges(call, tool, caller)
@@ -106,7 +105,7 @@ class LimitGuard:
 def _use_of(call: Call, host: Host) -> str:
     """An idempotent write that was cut short runs again under its key, and that is still one use."""
     if call.idempotent and call.idempotency_key and not call.read_only:
-        return row_key(whose(call, host), call.idempotency_key, call.fingerprint)
+        return row_key(whose(call.caller, call.attributes, host), call.idempotency_key, call.fingerprint)
     return call.id
 
 
