@@ -54,21 +54,8 @@ class SharedServices:
 
     async def get(self, service: Service, table: Services, find_loop: FindLoop, *, blocking: bool) -> Any:
         """Give a service's value, opening it first if need be. A caller that is a thread is `blocking`."""
-
-        async def supply(service: Service, table: Services, owner: Service) -> tuple[_Entry, Any]:
-            entries, values = [], {}
-            for name, kind in needs_of(service).items():
-                if kind is Call:
-                    raise ToolDefinitionError('a per="host" service outlives a call, so it cannot inject Call or Host')
-                need, its_table = table.find(kind)
-                entry, values[name] = await supply(need, its_table, need if need.per == "host" else owner)
-                entries.append(entry)
-            entry = self._find_or_open(_Entry(service, owner, tuple(entries)), values, find_loop)
-            if entry.held is None:
-                return entry, entry.value
-            return entry, await entry.held.value(blocking=blocking)
-
-        return (await supply(service, table, service))[1]
+        _, value = await self._supply(service, table, service, find_loop, blocking)
+        return value
 
     async def close(self, loop: "AbstractEventLoop | None", only: Collection[Service] | None = None) -> None:
         """Close everything, the newest first; or `only` some services, with whatever was made of them."""
@@ -88,6 +75,22 @@ class SharedServices:
                     entry.manager.__exit__(None, None, None)
             except Exception as error:
                 warn(f"a service failed to close: {type(error).__name__}")
+
+    async def _supply(
+        self, service: Service, table: Services, owner: Service, find_loop: FindLoop, blocking: bool
+    ) -> tuple[_Entry, Any]:
+        entries, values = [], {}
+        for name, kind in needs_of(service).items():
+            if kind is Call:
+                raise ToolDefinitionError('a per="host" service outlives a call, so it cannot inject Call or Host')
+            need, its_table = table.find(kind)
+            its_owner = need if need.per == "host" else owner
+            entry, values[name] = await self._supply(need, its_table, its_owner, find_loop, blocking)
+            entries.append(entry)
+        entry = self._find_or_open(_Entry(service, owner, tuple(entries)), values, find_loop)
+        if entry.held is None:
+            return entry, entry.value
+        return entry, await entry.held.value(blocking=blocking)
 
     def _find_or_open(self, new: _Entry, needs: dict[str, Any], find_loop: FindLoop) -> _Entry:
         service = new.service

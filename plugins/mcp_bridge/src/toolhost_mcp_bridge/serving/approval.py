@@ -25,7 +25,7 @@ class Question:
 
     questions: OpenQuestions
     context: ServerRequestContext[Any]
-    params: types.CallToolRequestParams
+    params: types.InputResponseRequestParams
     caller: str | None
     to_return: types.InputRequiredResult | None = None
 

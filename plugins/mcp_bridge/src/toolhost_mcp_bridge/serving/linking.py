@@ -12,7 +12,7 @@ _REQUEST = "connect"
 
 
 def ask_to_connect(
-    context: ServerRequestContext[Any], params: types.CallToolRequestParams, credential: str, link: str
+    context: ServerRequestContext[Any], params: types.InputResponseRequestParams, tool: str, credential: str, link: str
 ) -> types.InputRequiredResult | None:
     """Return or raise the request, as the revision has it. None leaves the client with the error, which has the link.
 
@@ -21,10 +21,10 @@ def ask_to_connect(
     capabilities = context.session.client_capabilities
     if not (capabilities and capabilities.elicitation and capabilities.elicitation.url is not None):
         return None
-    message = f"Connect your {credential} account, so that {params.name} can act as you."
+    message = f"Connect your {credential} account, so that {tool} can act as you."
     if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
         asked = types.ElicitRequestURLParams(message=message, url=link, elicitation_id=os.urandom(8).hex())
-        raise UrlElicitationRequiredError([asked], f"{params.name} did not run. {message} Open {link}")
+        raise UrlElicitationRequiredError([asked], f"{tool} did not run. {message} Open {link}")
     if _REQUEST in (params.input_responses or {}):
         return None
     request = types.ElicitRequest(params=types.ElicitRequestURLParams(message=message, url=link))

@@ -28,6 +28,7 @@ from toolhost_mcp_bridge.serving.outbox import Outbox
 Context = ServerRequestContext[Any]
 CALLER_KEY = "toolhost.caller"  # Its place in a request's ASGI scope, and in the state of a session with a stream.
 _IDEMPOTENCY_KEY, _SESSION = "toolhost/idempotency_key", "toolhost/session"
+_NO_ANSWERS = types.InputResponseRequestParams()
 
 
 def view_for(caller: Caller, host: Host) -> Host:
@@ -86,12 +87,11 @@ class Requester:
         """What stays equal for as long as the client's roots are known to."""
         return self._session(), connection_of(self.context).state.get("roots")
 
-    async def dispatch(self, name: str, arguments: Json | None, params: object = None) -> Result:
+    async def dispatch(
+        self, name: str, arguments: Json | None, params: types.InputResponseRequestParams = _NO_ANSWERS
+    ) -> Result:
         """Make a call. If we must ask the client first, that is left as `own_question`; its answer is in `params`."""
         host, context, meta = self.host, self.context, self.context.meta or {}
-        if not isinstance(params, types.CallToolRequestParams):
-            answers = {key: getattr(params, key, None) for key in ("input_responses", "request_state")}
-            params = types.CallToolRequestParams.model_construct(None, name=name, **answers)
         # A hook may ask about any call, so even a read-only one has its question ready.
         question = Question(self.served.questions, context, params, self.caller)
         view = host.scoped(session=self._session(), approver=None if host.approver_plugin else question.ask)
@@ -107,7 +107,7 @@ class Requester:
             self._has_ended = True
         self.own_question = question.to_return
         if result.error and result.call_id in links and not self.own_question:
-            self.own_question = ask_to_connect(context, params, *links[result.call_id])
+            self.own_question = ask_to_connect(context, params, name, *links[result.call_id])
         return result
 
     def log_level(self, name: str) -> str | None:

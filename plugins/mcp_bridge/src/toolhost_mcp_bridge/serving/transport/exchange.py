@@ -83,6 +83,8 @@ class Exchange:
             return error_message(self.request_id, error.code, error.message, error.data)
         finally:
             self._has_ended = True
+            # The runner caches its own method, a circle that only the garbage collector could free.
+            vars(runner).pop("on_request", None)
             for number in list(self._unanswered):  # Whoever asked may be cancelled only after the stream has ended.
                 await self._withdraw(number)
 
