@@ -136,6 +136,14 @@ async def leave(in_subtask: bool):
     await (asyncio.create_task(exit()) if in_subtask else exit())
 
 
+@tool(read_only=True)
+async def run_program():
+    """Start a program that opens its output by name."""
+    process = await asyncio.create_subprocess_shell("echo hi > /dev/stdout", stdout=subprocess.PIPE, process_group=0)
+    output, _ = await process.communicate()
+    return output.decode().strip()
+
+
 @tool(read_only=True, isolate=True)
 def crash():
     """End the process."""

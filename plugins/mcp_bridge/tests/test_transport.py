@@ -382,6 +382,11 @@ def test_an_offer_to_upgrade_is_passed_over_in_silence(serve_http, tmp_path, pro
     assert "WARNING" not in (tmp_path / "server0.err").read_text()
 
 
+def test_a_served_tool_starts_programs_as_it_does_anywhere(serve_http):
+    response = httpx2.post(serve_http().url, **newest("tools/call", HEADERS, name="run_program"), timeout=30)
+    assert response.json()["result"]["content"] == [{"type": "text", "text": "hi"}]
+
+
 @pytest.mark.parametrize(("seconds", "status"), [(0.3, "ok"), (20, "cancelled")])
 def test_a_call_streams_or_is_left_behind_an_apps_middleware(host, listen, eventually, seconds, status):
     passing = Middleware(BaseHTTPMiddleware, dispatch=lambda request, call_next: call_next(request))

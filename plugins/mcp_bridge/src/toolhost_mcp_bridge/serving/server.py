@@ -154,6 +154,7 @@ def run(main: Coroutine[Any, Any, None]) -> None:
     """Run a server. Unlike `asyncio.run`, this outlives `sys.exit` in a tool's subtask, and waits for no hung tool."""
     gc.freeze()  # The SDK's many classes are here to stay, so later collections need not walk them.
     gc.enable()
+    # uvloop would save a tenth of the time, but a subprocess that a tool starts on it can't open /dev/stdout.
     loop = asyncio.new_event_loop()
     SERVING_LOOPS.add(loop)
     task = loop.create_task(main)
