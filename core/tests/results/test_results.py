@@ -51,10 +51,23 @@ def test_results_become_compact_json(make_host, value, text):
     assert result.value == json.loads(text)
 
 
-@pytest.mark.parametrize("value", [object(), {1: "a", "1": "b"}, (loop := []), 10**5000], ids=range(4))
+@pytest.mark.parametrize("value", [object(), {1: "a", "1": "b"}, 10**5000], ids=range(3))
 def test_a_result_with_no_json_form_is_an_error(make_host, value):
-    loop.append(loop)
     assert "has no JSON form" in make_host([returning(value)]).dispatch("f").error.message
+
+
+@pytest.mark.parametrize("hold", [lambda x: x, lambda x: {"a": x}, lambda x: Row(x, 1)], ids=["list", "dict", "record"])
+def test_a_result_that_holds_itself_is_refused_before_the_stack_ends(make_host, hold):
+    loop = []
+    loop.append(hold(loop))
+    host = make_host([returning(loop)])
+    assert "has no JSON form" in host.dispatch("f").error.message
+    assert "a value holds itself" in json.dumps(audit_lines(host))
+
+
+def test_a_result_may_be_nested_as_deeply_as_it_can_be_written(make_host):
+    text = "[" * 255 + "]" * 255
+    assert make_host([returning(json.loads(text))]).dispatch("f").text == text
 
 
 @pytest.mark.parametrize("value", ["x" * 30_000, ['"\\'] * 9000], ids=["plain", "escapes"])

@@ -16,6 +16,7 @@ from toolhost._results.attachment import Attachment
 from toolhost._results.fields import held_by, is_model
 
 _MAX_BITS = 14_000  # This is just under Python's limit of 4,300 digits.
+_MAX_DEPTH = 255  # pydantic-core writes nothing deeper.
 
 
 def compact_json(data: Any) -> str:
@@ -36,11 +37,12 @@ def to_plain(value: Any, attachments: list[Attachment], remaining: Callable[[], 
 
 
 class _Encoder:
-    __slots__ = ("_allowance", "_attachments")
+    __slots__ = ("_allowance", "_attachments", "_depth")
 
     def __init__(self, attachments: list[Attachment], allowance: Allowance) -> None:
         self._attachments = attachments
         self._allowance = allowance
+        self._depth = 0
 
     def plain(self, value: Any) -> Any:
         kind = type(value)
@@ -56,14 +58,21 @@ class _Encoder:
             # JSON has no NaN, and pydantic's null would hide it.
             return value if math.isfinite(value) else json.dumps(value)
         self._allowance.step()
-        if isinstance(value, (list, tuple, deque, set, frozenset)):
-            return [self.plain(item) for item in value]
-        if isinstance(value, (dict, Mapping)):  # The first is quicker to test.
-            plain = {self._key(key): self.plain(item) for key, item in value.items()}
-            if len(plain) < len(value):
-                raise ValueError("two keys of a mapping are the same in JSON")
-            return plain
-        return self._object(value)
+        # At the end of Python's stack, the garbage collector could not run the finalizers of the program's objects.
+        if self._depth == _MAX_DEPTH:
+            raise ValueError(f"a value holds itself, or is nested more than {_MAX_DEPTH} deep")
+        self._depth += 1
+        try:
+            if isinstance(value, (list, tuple, deque, set, frozenset)):
+                return [self.plain(item) for item in value]
+            if isinstance(value, (dict, Mapping)):  # The first is quicker to test.
+                plain = {self._key(key): self.plain(item) for key, item in value.items()}
+                if len(plain) < len(value):
+                    raise ValueError("two keys of a mapping are the same in JSON")
+                return plain
+            return self._object(value)
+        finally:
+            self._depth -= 1
 
     def _object(self, value: Any) -> Any:
         if isinstance(value, Iterator | range):
