@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ERROR_CODES",
     "FILE_ENCODINGS",
+    "GUESSED_SESSION",
     "UNKNOWN_SESSION",
     "VARIABLE",
     "BackgroundLoop",
@@ -54,6 +55,9 @@ __all__ = [
     "tool_matches",
     "warn",
 ]
+
+GUESSED_SESSION = "guessed:"
+"""How a session's name begins if its conversation may also have had others of its caller's guessed sessions."""
 
 UNKNOWN_SESSION = "unknown:"
 """How a session's name begins if its conversation may have begun under another name, so that no history is whole."""

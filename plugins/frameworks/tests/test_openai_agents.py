@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from toolhost import Host
 from toolhost.testing import audit_lines
 
 agents = pytest.importorskip("agents", reason="needs openai-agents: uv sync --group frameworks")
@@ -153,10 +154,35 @@ def test_conversations_with_numbered_calls_share_no_session(framework, shop, id)
     assert take_turn(host, host, None, ("my_orders", id)) != take_turn(host, host, None, ("my_orders", id))
 
 
-def test_a_later_turn_with_numbered_calls_is_of_an_unknown_conversation(framework, shop):
-    host, chat = shop.open(), agents.SQLiteSession("chat")
-    sessions = [take_turn(host, host, chat, ("my_orders", f"call_{n}")) for n in range(2)]
-    assert [session.startswith("unknown:") for session in sessions] == [False, True]
+@pytest.mark.parametrize("going_on", ["previous_response_id", "conversation_id"])
+@pytest.mark.parametrize("id", ["call_", "call_3f9a1c07be5"])
+def test_a_rule_remembers_a_turn_that_the_provider_keeps(framework, write, going_on, id):
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    from toolhost_frameworks.openai_agents import tools
+
+    write(
+        "toolhost.toml",
+        """
+        require = ["policy"]
+        auto_approve = ["send_email"]
+        [[plugins.policy.rules]]
+        tools = ["send_email"]
+        remember = ["get_weather"]
+        when = "size(history) > 0"
+        then = "ask"
+        """,
+    )
+
+    def pauses(host, name, arguments, number, **options):
+        model = ScriptedModel([[function_call(name, arguments, call_id=f"{id}{number}")], [assistant_message("Done")]])
+        agent, settings = agents.Agent("desk", model=model, tools=tools(host)), agents.RunConfig(tracing_disabled=True)
+        return len(asyncio.run(agents.Runner.run(agent, "Hello", run_config=settings, **options)).interruptions)
+
+    mail = {"to": "ann@example.com", "subject": "Hi", "body": "Hi"}
+    with Host.from_plugins() as host:
+        assert pauses(host, "send_email", mail, 0) == pauses(host, "get_weather", {"city": "Oslo"}, 1) == 0
+        assert pauses(host, "send_email", mail, 2, **{going_on: "earlier"}) == 1
 
 
 def test_a_session_outlasts_a_change_of_view(framework, shop):

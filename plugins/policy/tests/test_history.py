@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from toolhost import ConfigError, tool
-from toolhost.plumbing import UNKNOWN_SESSION
+from toolhost.plumbing import GUESSED_SESSION, UNKNOWN_SESSION
 from toolhost.testing import audit_lines
 
 LOOKED_UP = "!history.exists(c, c.tool == 'echo' && c.arguments.value == arguments.order)"
@@ -45,6 +45,34 @@ def test_a_rule_never_judges_by_the_history_of_an_unknown_conversation(guarded):
     view = guarded(rules=[rule()]).scoped(session=f"{UNKNOWN_SESSION}1")
     assert view.dispatch("echo", {"value": "A-1"}).ok
     assert "scoped(session=...)" in refund(view)
+
+
+def guesses(host, caller="ann"):
+    return [host.scoped(caller=caller, session=f"{GUESSED_SESSION}{n}") for n in range(3)]
+
+
+def test_a_call_of_another_guessed_session_allows_nothing(guarded, store):
+    one, other, _ = guesses(guarded(rules=[rule()], store=store))
+    one.dispatch("echo", {"value": "A-1"})
+    assert [refund(one), refund(other)] == [True, "it fired"]
+
+
+def test_a_call_of_another_guessed_session_still_forbids(guarded, store):
+    host = guarded(rules=[rule("size(history) > 0")], store=store)
+    one, other, _ = guesses(host)
+    assert refund(other) is True
+    one.dispatch("echo", {"value": "A-1"})
+    assert refund(one) == "it fired"
+    assert "scoped(session=...)" in refund(other)
+    assert refund(guesses(host, "bob")[0]) is refund(host.scoped(caller="ann", session="named")) is True
+
+
+def test_no_guessed_session_excuses_another(guarded):
+    when = "history.exists(c, c.arguments.value == 'read') && !history.exists(c, c.arguments.value == 'scan')"
+    reader, scanner, later = guesses(guarded(rules=[rule(when)]))
+    reader.dispatch("echo", {"value": "read"})
+    scanner.dispatch("echo", {"value": "scan"})
+    assert "scoped(session=...)" in refund(later)
 
 
 def test_replicas_share_a_history_as_it_grows(guarded, store):

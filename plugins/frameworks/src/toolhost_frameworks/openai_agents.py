@@ -10,7 +10,7 @@ from uuid import uuid4
 from weakref import WeakSet
 
 from toolhost import ConfigError, Host, Result
-from toolhost.plumbing import UNKNOWN_SESSION
+from toolhost.plumbing import GUESSED_SESSION
 from toolhost_frameworks._extras import needing
 from toolhost_frameworks._inside.held_step import HeldSteps
 from toolhost_frameworks._inside.step import Arguments, Step, images_of, key_of, parsed, question_in, yes_of
@@ -158,16 +158,15 @@ class _Calls:
 def _conversation(context: RunContextWrapper[Any], listed: Host, call_id: str, run: str) -> str:
     """The SDK tells a tool of no conversation, so one is named after its first call of our tools.
 
-    Those are the listed ones, since a view may allow others from one turn to the next.
+    Those are the listed ones, since a view may allow others from one turn to the next. It is only a guess: with
+    `previous_response_id`, `conversation_id` or a trimmed history, a later turn looks like a first one.
     """
     ours = listed.tools
     calls: list[Any] = [
         item for item in context.turn_input if isinstance(item, dict) and item.get("type") == "function_call"
     ]
-    earlier: str | None = next((call["call_id"] for call in calls if call["name"] in ours), None)
-    if not _NUMBERED_ID.fullmatch(earlier or call_id):
-        return key_of(_NAME, earlier or call_id)
-    return UNKNOWN_SESSION + run if earlier else run
+    first: str = next((call["call_id"] for call in calls if call["name"] in ours), call_id)
+    return GUESSED_SESSION + (run if _NUMBERED_ID.fullmatch(first) else key_of(_NAME, first))
 
 
 class _Tool(FunctionTool):

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from toolhost.plumbing import GUESSED_SESSION
 from toolhost_policy.expressions.expression import NoValue
 from toolhost_policy.expressions.facts import Facts, Formula, Rows
 from toolhost_policy.expressions.references import EACH
@@ -86,13 +87,14 @@ class History:
     """The `calls`, oldest first. `cut` has the names and the plugin of each tool of which not all calls were kept.
 
     `problem` says why none of it is to be had. `read` has what each expression has seen of it; a longer history of the
-    same session can share that.
+    same session can share that. If the session is a guess, `at_most` has the calls of all its caller's guessed ones.
     """
 
     calls: list[Earlier] = field(default_factory=list)
     cut: Collection[tuple[tuple[str, ...], str | None]] = ()
     problem: str | None = None
     read: dict[Formula, Rows] = field(default_factory=dict)
+    at_most: "History | None" = None
 
     def as_read(self, remembers: Remembers, formula: Formula) -> Rows:
         """Give one expression's `history`, or raise `Incomplete` if something that it reads is missing."""
@@ -107,3 +109,13 @@ class History:
             has_number_text = seen.has_number_text or holds_number_text(new)
             seen = self.read[formula] = Rows(seen.length + len(later), seen.rows + new, has_number_text)
         return seen
+
+
+def kept_under(session: str | None) -> list[str | None]:
+    """Give the names that a session's calls are kept under: its own, and for a guess, one that all guesses share."""
+    return [session, GUESSED_SESSION] if session and session.startswith(GUESSED_SESSION) else [session]
+
+
+def bounded(own: History, at_most: History | None = None) -> History:
+    """Join the histories of those names."""
+    return own if at_most is None else replace(own, at_most=at_most)

@@ -7,12 +7,12 @@ from toolhost import Call, ConfigError, Host, Result, ToolError, hookimpl
 from toolhost.plumbing import warn
 from toolhost_policy.expressions.facts import Facts
 from toolhost_policy.expressions.shapes import Shape, shape_of
-from toolhost_policy.history.calls import Earlier, History
+from toolhost_policy.history.calls import Earlier, History, bounded, kept_under
 from toolhost_policy.history.sessions import Sessions
 from toolhost_policy.rules.rulebook import Rulebook
 from toolhost_policy.settings import PolicySettings
 from toolhost_policy.storage import Pruning, Storage
-from toolhost_store import StoreError, row_key, whose
+from toolhost_store import Store, StoreError, row_key, whose
 
 _DAY = 24 * 60 * 60
 _UNUSABLE = "the store that has its history can't be used; try again later"
@@ -30,14 +30,10 @@ class Keeper:
     def history(self, call: Call, host: Host) -> History:
         """Give the history of a call's session."""
         try:
-            store, id = self._storage.of(host), _session_of(call, host)
-            history, is_due = self._sessions.read(store, id)
-            if is_due and not history.cut:  # One that can only deny is left to be forgotten.
-                self._sessions.mark_in_use(store, id)
+            return bounded(*(self._read(self._storage.of(host), id) for id in _ids_of(call, host)))
         except (StoreError, ConfigError) as error:
             warn(str(error))
             return History(problem=_UNUSABLE)
-        return history
 
     @hookimpl(specname="toolhost_reserve")
     def expect(self, call: Call, host: Host) -> Callable[[Result, str], None] | str | None:
@@ -55,6 +51,12 @@ class Keeper:
             self._ended(call, host, shape_of(host.tool_info(call.tool).whole), result, "done")
         return result
 
+    def _read(self, store: Store, id: str) -> History:
+        history, is_due = self._sessions.read(store, id)
+        if is_due and not history.cut:  # One that can only deny is left to be forgotten.
+            self._sessions.mark_in_use(store, id)
+        return history
+
     def _is_relied_on(self, call: Call) -> bool:
         """A rule that only logs must stop nothing."""
         return any(rule.then != "log" and rule.remembers(call.names, call.plugin) for rule in self._rulebook.rules)
@@ -65,7 +67,8 @@ class Keeper:
         earlier = Earlier.of(Facts.of(call), call.plugin, call.masked_arguments, shape)
         try:
             store = self._storage.of(host)
-            self._sessions.add(store, _session_of(call, host), str(result.meta.get("repeat_of", call.id)), earlier)
+            for id in _ids_of(call, host):
+                self._sessions.add(store, id, str(result.meta.get("repeat_of", call.id)), earlier)
             self._pruning.now_and_then(store)
         except (StoreError, ConfigError) as error:
             warn(str(error))
@@ -75,8 +78,9 @@ class Keeper:
 
 def forget_session(who: Facts, host: Host) -> bool:
     """Delete the history of a caller's session, and say whether there was one."""
-    return Sessions.forget(Storage(host.settings("policy")).of(host), _session_of(who, host))
+    return Sessions.forget(Storage(host.settings("policy")).of(host), _ids_of(who, host)[0])
 
 
-def _session_of(call: Call | Facts, host: Host) -> str:
-    return row_key(whose(call.caller, call.attributes, host), call.session)
+def _ids_of(call: Call | Facts, host: Host) -> list[str]:
+    owner = whose(call.caller, call.attributes, host)
+    return [row_key(owner, name) for name in kept_under(call.session)]

@@ -14,6 +14,7 @@ from toolhost_policy.rules.rule import Lookup, Rule
 from toolhost_policy.rules.rulebook import ToolRules
 
 _MAX_RESULT_CHARS = 1_000_000
+_NAME_IT = "its conversation is not known; the program must name it with scoped(session=...)"
 _CallKey = tuple[str, str]
 
 
@@ -66,7 +67,7 @@ class Hearing:
                 arguments = {}
                 try:
                     for name, formula in lookup.arguments.items():
-                        arguments[name] = self._value(rule, formula)
+                        arguments[name] = self._value(rule, formula, self._history)
                 except NoValue as problem:
                     self.fail(rule, lookup, str(problem))
                     continue
@@ -129,7 +130,11 @@ class Hearing:
 
     def _answer(self, rule: Rule) -> Answer:
         try:
-            value = self._value(rule, rule.condition)
+            value = self._value(rule, rule.condition, self._history)
+            if value is False and self._history and self._may_hold(rule, self._history):
+                if rule.then != "ask":
+                    raise Incomplete(_NAME_IT)
+                value = True
         except Incomplete as problem:
             return Undecided(str(problem), str(problem), is_for_history=True)
         except NoValue as problem:
@@ -141,10 +146,23 @@ class Hearing:
         cause = "its value is neither true nor false"
         return value if isinstance(value, bool) else Undecided(cause, cause)
 
-    def _value(self, rule: Rule, formula: Formula) -> Any:
-        history = None
-        if self._history is not None and "history" in formula.reader.selection.parts:
+    def _may_hold(self, rule: Rule, history: History) -> bool:
+        """Say whether calls of other guessed sessions, which may be of this conversation, could make a rule fire."""
+        at_most, condition = history.at_most, rule.condition
+        if at_most is None or not rule.remember:
+            return False
+        try:
+            if condition.source.count("history") > 1:  # Then one such call could hide another.
+                own, most = (each.as_read(rule.remembers, condition).rows for each in (history, at_most))
+                return len(own) != len(most)
+            return self._value(rule, condition, at_most) is not False
+        except Incomplete:
+            return True
+
+    def _value(self, rule: Rule, formula: Formula, history: History | None) -> Any:
+        rows = None
+        if history is not None and "history" in formula.reader.selection.parts:
             if (self.facts.session or "").startswith(UNKNOWN_SESSION):
-                raise Incomplete("its conversation is not known; the program must name it with scoped(session=...)")
-            history = self._history.as_read(rule.remembers, formula)
-        return formula.value(self.facts, self.rules.shape, self.looked_up[rule], history)
+                raise Incomplete(_NAME_IT)
+            rows = history.as_read(rule.remembers, formula)
+        return formula.value(self.facts, self.rules.shape, self.looked_up[rule], rows)

@@ -9,7 +9,7 @@ from toolhost import Host
 from toolhost.plumbing import read_time
 from toolhost_policy.expressions.facts import Facts
 from toolhost_policy.expressions.shapes import shape_of
-from toolhost_policy.history.calls import Earlier, History
+from toolhost_policy.history.calls import Earlier, History, bounded, kept_under
 from toolhost_policy.rules.hearing import Hearing
 from toolhost_policy.rules.rule import Rule
 from toolhost_policy.rules.rulebook import Rulebook
@@ -54,16 +54,18 @@ class Replay:
             (info.names, info.plugin, info.whole) if info else ((name,), str(line.get("plugin")), None)
         )
         rules, finding = self._rulebook.for_tool(names, plugin, tool), Finding("pass")
-        session = row_key(line.get("caller"), line.get("session"))
+        sessions = [row_key(line.get("caller"), name) for name in kept_under(line.get("session"))]
         if rules.rules and "repeat_of" not in line:  # A repeat is answered before any rule.
             facts, gaps = self._facts(line, names, sent)
-            finding = _finding(Hearing(rules, facts, self._sessions.get(session) or History()), line, gaps)
+            history = bounded(*(self._sessions.get(session) or History() for session in sessions))
+            finding = _finding(Hearing(rules, facts, history), line, gaps)
         was_made = line.get("status") == "ok" and not line.get("is_lookup") and "repeat_of" not in line
         if was_made and finding.outcome != "deny" and self._rulebook.remembers(names, plugin):
             facts, gaps = self._facts(line, names, line["arguments"])
             call = Earlier.of(facts, plugin, facts.arguments, shape_of(tool))
             lost = [path[1] if len(path) > 1 else "*" for path in gaps if path[0] == "arguments"]
-            self._sessions[session].calls.append(replace(call, left_out=[*call.left_out, *lost]))
+            for session in sessions:
+                self._sessions[session].calls.append(replace(call, left_out=[*call.left_out, *lost]))
         return finding
 
     def _facts(self, line: _Line, names: tuple[str, ...], sent: dict[str, Any]) -> tuple[Facts, _Gaps]:
