@@ -13,7 +13,7 @@ import openpyxl
 import pytest
 
 from toolhost import ConfigError
-from toolhost_shop_analytics.importing.sheets.workbooks import open_workbook
+from toolhost_shop_analytics.importing.sheets.workbooks import XLS, open_workbook
 
 PLUGIN = Path(__file__).parent.parent
 EXPORT = PLUGIN / "examples/orders_export.csv"
@@ -585,29 +585,65 @@ def test_a_workbook_that_breaks_off_is_refused(imported):
         imported(xlsx_of_text(range(3), ending="<row>"), *MAP)
 
 
-def ods(*lines, **more_parts):
-    """Write a workbook as LibreOffice does, where an error is an empty string with a mark."""
-    text = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
-    error = text.replace('"string"', '"string" office:string-value="" calcext:value-type="error"')
-    rows = (((error if "#" in cell else text).format(cell) for cell in line.split(",")) for line in lines)
-    table = "".join(f"<table:table-row>{''.join(cells)}</table:table-row>" for cells in rows)
-    parts = {
-        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
-        "META-INF/manifest.xml": "<manifest/>",
-        "content.xml": f'<table:table table:name="Sales">{table}</table:table>',
-    }
-    return packed("sales.ods", parts | more_parts)
+@pytest.fixture(params=["xls", "ods"])
+def saved(request):
+    """A workbook that LibreOffice wrote. It has a title, a comment, a hidden sheet, and a formula that failed."""
+    return PLUGIN / f"tests/libreoffice/sales.{request.param}"
 
 
-def test_a_workbook_in_another_format_is_read_only_if_it_is_small(imported):
-    assert imported(ods(HEADER, ROW), *MAP)("get_sales", **MARCH)["revenue"] == 50
-    with pytest.raises(ConfigError, match="over 20 MB, and is not xlsx"):
-        imported(ods(HEADER, ROW, more=" " * 21 * 2**20), *MAP)
+SAVED_MAP = ["--map=order=Order", "--map=date=Date", "--map=product=Product"]
 
 
-def test_an_error_that_reads_as_an_empty_cell_is_no_silent_zero(imported):
-    ask = imported(ods(f"{HEADER},Off", f"{ROW},#REF!", "2,2026-03-02,Jar,1,9,1"), *MAP, "--map=discount=Off")
-    assert "may be errors; save the workbook as xlsx, worth 50.00" in ask("get_sales", **MARCH)["note"]
+def test_a_saved_workbook_gives_its_cells_and_lines(saved):
+    with closing(open_workbook(saved)) as book:
+        rows = dict(book.rows("Sales"))
+        assert book.sheets == {"Sales": True, "Kinds": False}
+    assert [rows[5][0], rows[5][1].replace("T", " ")] == [1, "2026-03-02 14:30:00"]
+    assert rows[5][2:] == ["Mug  big", 1, 50, 50, 50, "#DIV/0!"]
+    assert rows[6][2] == "Кружка\nмалая"
+
+
+def test_a_saved_workbooks_formats_name_its_currency(imported, saved):
+    sales = imported(saved, *SAVED_MAP, "--map=amount=Euros")("get_sales", **MARCH)
+    assert (sales["revenue"], sales["currency"]) == (59, "EUR")
+
+
+@pytest.mark.parametrize("column", ["Mixed", "Literal"])
+def test_a_saved_workbooks_currencies_are_never_added(imported, saved, column):
+    with pytest.raises(ConfigError, match="several currencies"):
+        imported(saved, *SAVED_MAP, f"--map=amount={column}")
+
+
+def test_a_saved_workbooks_error_is_no_zero(imported, saved):
+    sales = imported(saved, *SAVED_MAP, "--map=gross=Euros", "--map=discount_amount=Off")("get_sales", **MARCH)
+    assert sales["revenue"] == 8
+    assert "left out" in sales["note"]
+
+
+def test_a_saved_workbook_that_is_cut_short_is_refused(imported, saved):
+    Path("cut").write_bytes(saved.read_bytes()[:3000])
+    with pytest.raises(ConfigError, match="can't be read as a workbook"):
+        imported("cut", *MAP)
+
+
+def test_an_ods_file_that_repeats_without_end_is_refused(imported):
+    with zipfile.ZipFile(PLUGIN / "tests/libreoffice/sales.ods") as archive:
+        text = archive.read("content.xml").decode()
+    cell = '<table:table-cell table:number-columns-repeated="9999999999"><text:p>x</text:p></table:table-cell>'
+    row = f'<table:table-row table:number-rows-repeated="9999999999">{cell}</table:table-row>'
+    with pytest.raises(ConfigError, match="repeats over 20,000,000 cells"):
+        imported(
+            packed("a.ods", {"content.xml": text.replace("</table:table>", f"{row}</table:table>", 1)}),
+            *SAVED_MAP,
+            "--map=amount=Euros",
+        )
+
+
+def test_a_workbook_that_could_hide_errors_or_fill_memory_is_refused(imported):
+    Path("big.xls").write_bytes(XLS + bytes(20 * 2**20))
+    for file in (packed("sales.xlsb", {"xl/workbook.bin": ""}), "big.xls"):
+        with pytest.raises(ConfigError, match="save it as xlsx"):
+            imported(file, *MAP)
 
 
 def test_several_sheets_with_orders_need_a_choice(imported):

@@ -40,6 +40,7 @@ def currencies_in(header: str) -> set[str]:
     return _IN_HEADERS.intersection(map(currency_of, re.findall(r"[^\s,()\[\]/_]+", header)))
 
 
+@lru_cache(maxsize=256)
 def currencies_in_format(code: str) -> set[str]:
     """Find the currencies that a cell's format shows, as `[$€-407]0` and `0 "USD"` do. `_€` is only a space."""
     shown = re.sub(r'\[[^\]]*\]|[_*].|["#\d?;@-]', " ", code).replace("\\", "")

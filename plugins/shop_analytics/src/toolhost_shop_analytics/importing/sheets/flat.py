@@ -16,7 +16,6 @@ from toolhost_shop_analytics.importing.sheets.evidence import Evidence, Line
 from toolhost_shop_analytics.importing.sheets.mapping import is_vague
 from toolhost_shop_analytics.importing.sheets.sheet import Sheet, SheetRow
 from toolhost_shop_analytics.importing.sheets.survey import Survey
-from toolhost_shop_analytics.importing.sheets.workbooks import SmallBook
 from toolhost_shop_analytics.importing.words import says
 from toolhost_shop_analytics.statuses import SETTLED, plain
 from toolhost_shop_analytics.values import as_datetime, fold
@@ -111,9 +110,6 @@ class FlatSheet:
             draft.cover(row.file, time)
         if verdict.meaning != "void":
             self._evidence.watch(line)
-        hides_errors = isinstance(self._sheet.tables[row.file].book, SmallBook)
-        if hides_errors and verdict.meaning == "sale" and not all(map(row.text, self._figures)):
-            draft.caveat("row(s) whose empty cells may be errors; save the workbook as xlsx", time, money.total)
         return line
 
     def _judge(self, row: SheetRow, first: SheetRow) -> Verdict:

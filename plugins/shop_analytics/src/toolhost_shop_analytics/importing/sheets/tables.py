@@ -9,23 +9,22 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
-from python_calamine import CalamineError
-
 from toolhost import ConfigError
 from toolhost_shop_analytics.importing.recipe import Recipe, column_key
-from toolhost_shop_analytics.importing.sheets.workbooks import XLS, ZIP, Rows, SmallBook, Xlsx, open_workbook
+from toolhost_shop_analytics.importing.sheets.workbooks import XLS, ZIP, open_workbook
+from toolhost_shop_analytics.importing.sheets.workbooks.book import Book, Rows
 from toolhost_shop_analytics.importing.sources import starts_with
 
 _HEADER_WITHIN = 50
 _MAX_HEAD_LINE = 100_000
 # A ZIP archive that is encrypted, or packed in an unknown way, raises RuntimeError.
-_FAULTS = (CalamineError, BadZipFile, zlib.error, EOFError, ParseError, RuntimeError, KeyError, ValueError, OSError)
+_FAULTS = (BadZipFile, zlib.error, EOFError, ParseError, RuntimeError, KeyError, ValueError, OSError)
 
 
 class Table:
     """`rows` gives each row under the header, with its line number. A cell is text or a number."""
 
-    def __init__(self, name: str, rows: Rows, book: Xlsx | SmallBook | None = None) -> None:
+    def __init__(self, name: str, rows: Rows, book: Book | None = None) -> None:
         _, header = next(rows, (0, []))
         self.name, self.rows, self.book = name, rows, book
         self.header = [" ".join(str(cell).split()) for cell in header]
@@ -40,7 +39,7 @@ class Table:
 
     def currencies(self, columns: Iterable[str]) -> set[str]:
         """Give the currencies that the formats of some columns' cells show, once the rows have been read."""
-        shown = self.book.currencies if isinstance(self.book, Xlsx) else {}
+        shown = self.book.currencies if self.book else {}
         keys = set(map(column_key, columns))
         return {each for place, key in enumerate(self.keys) if key in keys for each in shown.get(place, ())}
 
