@@ -248,12 +248,19 @@ class Host:
             before_run: Called with each call that is admitted and approved. It may be async, and the call waits for it
                 without limit. It refuses by raising `ToolError`.
         """
-        approver = checked_approver(approver)
-        return self._with(
-            self._view.narrowed(
-                allow, private, approver, source, log_fields, caller, attributes, session, services, before_run
-            )
+        view = self._view.narrowed(
+            allow=allow,
+            private=private,
+            approver=checked_approver(approver),
+            source=source,
+            log_fields=log_fields,
+            caller=caller,
+            attributes=attributes,
+            session=session,
+            services=services,
+            before_run=before_run,
         )
+        return self._with(view)
 
     def dispatch(
         self,

@@ -5,7 +5,6 @@ from _thread import RLock
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextvars import ContextVar, copy_context
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from toolhost._base.answers import Ask
@@ -209,4 +208,4 @@ class Record:
             self.call._loop = None if running_loop() else parent.call._loop
 
     def _host_for(self, call: Call) -> Any:
-        return self.host._with(replace(self.view, parent=self, parent_call=call))
+        return self.host._with(self.view.changed(parent=self, parent_call=call))

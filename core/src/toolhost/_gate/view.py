@@ -1,7 +1,7 @@
 """One caller's view of a gate."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from toolhost._base.errors import ConfigError
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from toolhost._gate.record import Record
 
 
-@dataclass(slots=True)
+@dataclass
 class View:
     """Who is calling, what they may do, and how it is logged.
 
@@ -39,6 +39,7 @@ class View:
 
     def narrowed(
         self,
+        *,
         allow: Patterns | None,
         private: bool,
         approver: Approver | None,
@@ -58,8 +59,7 @@ class View:
                 raise ConfigError(f"{label} must be a string that is not empty, such as str(some_id); got {name!r}")
         narrowing = Filter(None if allow is None else as_patterns(allow), private)
         added = as_services(services)
-        return replace(
-            self,
+        return self.changed(
             filters=self.filters if allow is None and private else (*self.filters, narrowing),
             approver=approver or self.approver,
             source=source or self.source,
@@ -71,6 +71,12 @@ class View:
             now=pinned_now(added) or self.now if added else self.now,
             before_run=(*self.before_run, before_run) if before_run else self.before_run,
         )
+
+    def changed(self, **fields: Any) -> "View":
+        """Copy the view with some fields changed. A call may make several, and `replace` takes five times as long."""
+        view = object.__new__(View)
+        view.__dict__ = self.__dict__ | fields
+        return view
 
     def listed(self, catalog: Catalog) -> Mapping[str, ToolInfo]:
         """Give the catalog's listed tools that this caller may use."""

@@ -1,12 +1,12 @@
 """The clients of one server: one that all share, or one for each caller."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from toolhost import ToolError
 from toolhost_mcp_bridge.mounting.client import ServerClient
+from toolhost_mcp_bridge.mounting.flight import Flight
 from toolhost_mcp_bridge.mounting.offer import Approach
 from toolhost_mcp_bridge.mounting.trust import Mount
 
@@ -26,15 +26,15 @@ class Clients:
         self._kept: dict[str | None, _Kept] = {}  # The one that has been idle for longest comes first.
         self._closing: set[asyncio.Task[None]] = set()
 
-    @contextmanager
-    def lend(self, owner: str | None) -> Iterator[ServerClient]:
-        """Give a caller's client, or the shared one for None."""
+    async def send(self, flight: Flight) -> Any:
+        """Send a request by its owner's client, or by the shared one if it has no owner."""
+        owner = flight.owner
         kept = self._kept.get(owner) or self._add(owner)
         kept.calls += 1
         if kept.timer:
             kept.timer.cancel()
         try:
-            yield kept.client
+            return await kept.client.send(flight)
         finally:
             kept.calls -= 1
             if owner and not kept.calls and owner in self._kept:

@@ -1,8 +1,7 @@
 """Calling a mounted server: one session after another, each checked against what was trusted."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 
@@ -37,10 +36,8 @@ class ServerClient:
         may_retry = self._current is not None
         while True:
             try:
-                async with self._use(flight) as session:  # One session, so that the checked server gets the call.
-                    await refuse_changes(session, flight)
-                    result = await self._request(session, flight)
-                return await read_result(result, flight)
+                session = await self._session_for(flight)
+                return await read_result(await self._send_in(session, flight), flight)
             except ServerFailed as failure:
                 if credential and failure.status == HTTPStatus.UNAUTHORIZED:
                     credential.refused()
@@ -76,9 +73,8 @@ class ServerClient:
         await self.watches.add(flight.params["uri"], watch)
         return types.Result()
 
-    @asynccontextmanager
-    async def _use(self, flight: Flight) -> AsyncIterator[Session]:
-        """Lend the session. One that is replaced lives on until its calls in flight have ended."""
+    async def _session_for(self, flight: Flight) -> Session:
+        """Give the current session, or a new one if that can't take this call."""
         session, call = self._current, flight.call
         token = flight.credential.token if flight.credential else None
         # Half of the call's time is kept for a new start.
@@ -95,15 +91,20 @@ class ServerClient:
         assert session is not None
         if token and token != session.tokens[-1]:
             session.tokens.append(token)
+        return session
+
+    async def _send_in(self, session: Session, flight: Flight) -> types.Result:
+        """The session that is checked gets the call. One that is replaced lives on until its calls have ended."""
         session.audience.enter(flight)
         try:
-            yield session
+            await refuse_changes(session, flight)
+            return await self._request(session, flight)
         except asyncio.CancelledError:
             session.start_probe()
             raise
         finally:
             for known in session.tokens:
-                call.hide(known)
+                flight.call.hide(known)
             session.audience.leave(flight)
             if not session.audience.flights and (self._current is not session or session.has_failed):
                 session.end()

@@ -36,19 +36,11 @@ class Connection:
         """Send a request to the server, from any loop."""
         import asyncio
 
-        async def forward() -> Any:
-            if self._clients is None:
-                from toolhost_mcp_bridge.mounting.callers import Clients  # Here the slow import blocks no caller.
-
-                self._clients = Clients(flight.server.mount, flight.server.record.offer.approach)
-            with self._clients.lend(flight.owner) as client:
-                return await client.send(flight)
-
         running = asyncio.get_running_loop()
         loop = self._loop or self._choose_loop(running)
         if loop is running:
-            return await forward()
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(forward(), loop))
+            return await self._send_here(flight)
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._send_here(flight), loop))
 
     def close(self) -> None:
         """Stop the server. This waits until it has gone, unless `serve` is still running to see to that."""
@@ -70,6 +62,13 @@ class Connection:
             asyncio.run_coroutine_threadsafe(close_client(), loop)
         else:
             loop.run_until_complete(close_client())
+
+    async def _send_here(self, flight: Flight) -> Any:
+        if self._clients is None:
+            from toolhost_mcp_bridge.mounting.callers import Clients  # Here the slow import blocks no caller.
+
+            self._clients = Clients(flight.server.mount, flight.server.record.offer.approach)
+        return await self._clients.send(flight)
 
     def _choose_loop(self, running: "AbstractEventLoop") -> "AbstractEventLoop":
         from toolhost.plumbing import BackgroundLoop

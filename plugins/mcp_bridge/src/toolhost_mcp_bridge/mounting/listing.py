@@ -53,11 +53,15 @@ class Listing:
         self._reading = asyncio.Lock()
         self._follower: asyncio.Task[None] | None = None
 
+    def is_new_enough(self, now: float | None = None) -> bool:
+        """Say whether the list was read lately, and has not changed since."""
+        return self._read_at > max((now or time.monotonic()) - self._max_age, self._changed_at)
+
     async def refresh(self, client: Client) -> None:
         """Make sure that the list is as new as it must be. Calls that arrive together share one reading."""
-        oldest = time.monotonic() - self._max_age
+        asked_at = time.monotonic()
         async with self._reading:
-            if self._read_at <= max(oldest, self._changed_at):
+            if not self.is_new_enough(asked_at):
                 await self._subscribe(client)
                 began, self.skipped = time.monotonic(), {}
                 self.entries = await read_list(client, self._kind)

@@ -26,25 +26,29 @@ _GOODBYE_SECONDS = 2
 @asynccontextmanager
 async def open_pipes(program: StdioServerParameters, errors: TextIO, calls: DirectCalls) -> AsyncIterator[Any]:
     """Start a program in a process group of its own, which ends with the block."""
-    process = await asyncio.create_subprocess_exec(
-        program.command,
-        *program.args,
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=errors,
-        env=get_default_environment() | (program.env or {}),
-        cwd=program.cwd,
-        start_new_session=True,
-        limit=MAX_MESSAGE_BYTES,
-    )
-    assert process.stdin and process.stdout
+    output, (reading, writing) = _Output(calls), os.pipe()
+    with open(writing, "wb") as its_end:
+        pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
+            lambda: asyncio.StreamReaderProtocol(output), os.fdopen(reading, "rb")
+        )
+        process = await asyncio.create_subprocess_exec(
+            program.command,
+            *program.args,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=its_end,
+            stderr=errors,
+            env=get_default_environment() | (program.env or {}),
+            cwd=program.cwd,
+            start_new_session=True,
+        )
+    assert process.stdin
     calls.open(process.stdin)
     try:
-        yield _messages(process.stdout, calls), _Writer(process.stdin)
+        yield output.messages(), _Writer(process.stdin)
     finally:
         calls.close()
         process.stdin.close()
-        discarding = asyncio.create_task(_discard(process.stdout))
+        discarding = asyncio.create_task(_discard(output))
         for number in (signal.SIGTERM, signal.SIGKILL):
             if await _has_ended(process):
                 break
@@ -53,12 +57,13 @@ async def open_pipes(program: StdioServerParameters, errors: TextIO, calls: Dire
         else:
             await _has_ended(process)
         discarding.cancel()
+        pipe.close()
 
 
-async def _discard(stdout: asyncio.StreamReader) -> None:
-    """A process counts as ended only once its output has been read to the end."""
+async def _discard(output: asyncio.StreamReader) -> None:
+    """A program can't end while it waits to write."""
     with suppress(OSError, RuntimeError):
-        while await stdout.read(2**16):
+        while await output.read(2**16):
             pass
 
 
@@ -68,22 +73,38 @@ async def _has_ended(process: asyncio.subprocess.Process) -> bool:
     return process.returncode is not None
 
 
-async def _messages(stdout: asyncio.StreamReader, calls: DirectCalls) -> AsyncIterator[SessionMessage]:
-    while line := await _next_line(stdout, calls):
-        with suppress(ValueError, RecursionError):  # Many servers print a greeting or a log among their messages.
-            message = _parsed(line)
-            if not calls.take(message):
-                yield SessionMessage(types.jsonrpc_message_adapter.validate_python(message, by_name=False))
-    calls.close()
+class _Output(asyncio.StreamReader):
+    """What a program writes. An answer goes straight to its call, unless another message is ahead of it."""
 
+    def __init__(self, calls: DirectCalls) -> None:
+        super().__init__(MAX_MESSAGE_BYTES)
+        self._calls, self._unread = calls, 0
 
-async def _next_line(stdout: asyncio.StreamReader, calls: DirectCalls) -> bytes:
-    """A line that is too long ends the connection, since there is no telling which call it answers."""
-    try:
-        return await stdout.readline()
-    except ValueError:
-        calls.close(TOO_LARGE)
-        return b""
+    def feed_data(self, data: Any) -> None:
+        if not self._unread and data.endswith(b"\n") and data.count(b"\n") == 1:
+            with suppress(ValueError):
+                if self._calls.take(from_json(data)):
+                    return
+        self._unread += len(data)
+        super().feed_data(data)
+
+    async def messages(self) -> AsyncIterator[SessionMessage]:
+        """Give the messages that are the SDK's business."""
+        while line := await self._next_line():
+            self._unread -= len(line)
+            with suppress(ValueError, RecursionError):  # Many servers print a greeting or a log among their messages.
+                message = _parsed(line)
+                if not self._calls.take(message):
+                    yield SessionMessage(types.jsonrpc_message_adapter.validate_python(message, by_name=False))
+        self._calls.close()
+
+    async def _next_line(self) -> bytes:
+        """A line that is too long ends the connection, since there is no telling which call it answers."""
+        try:
+            return await self.readline()
+        except ValueError:
+            self._calls.close(TOO_LARGE)
+            return b""
 
 
 def _parsed(line: bytes) -> Any:

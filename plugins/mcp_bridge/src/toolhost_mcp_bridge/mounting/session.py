@@ -96,7 +96,8 @@ class Session:
         """Give one of the lists that trust pins, as new as it must be."""
         listing = self._listings[kind]
         try:
-            await self.ask(listing.refresh)
+            if not listing.is_new_enough():
+                await self.ask(listing.refresh)
         except ServerFailed as failure:
             failure.may_have_run, failure.answer = False, None  # No tool has been called.
             raise

@@ -29,6 +29,7 @@ from toolhost_mcp_bridge.serving.transport.stateless import is_handshake, serve_
 SILENCE_SECONDS = 10.0
 _BODY_SECONDS = 60
 _RECHECK_SECONDS = 30
+_USUAL_ACCEPT = "application/json, text/event-stream"
 
 
 class McpEndpoint:
@@ -118,7 +119,7 @@ def _message_in(request: Request, body: bytes) -> types.JSONRPCMessage:
     # A page can post other types to any site without asking it first.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise Refused.with_error(400, "the Content-Type must be application/json")
-    if not all(check_accept_headers(request)):
+    if request.headers.get("accept") != _USUAL_ACCEPT and not all(check_accept_headers(request)):
         raise Refused.with_error(406, "the client must accept both application/json and text/event-stream")
     try:
         return read_message(body)

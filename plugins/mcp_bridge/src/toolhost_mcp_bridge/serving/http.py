@@ -31,6 +31,16 @@ def build_app(endpoint: McpEndpoint, *, standing_streams: bool = False) -> Starl
     return Starlette(routes=routes, middleware=[Middleware(_Cors, endpoint)], lifespan=endpoint.lifespan)
 
 
+def with_shortcut(app: Starlette, endpoint: McpEndpoint) -> ASGIApp:
+    """Take a program's POST straight to the endpoint. No page sent it, and nothing caches it, so it needs no CORS."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        is_post = scope.get("method") == "POST" and scope["path"] == "/mcp"
+        await (endpoint if is_post and b"origin" not in dict(scope["headers"]) else app)(scope, receive, send)
+
+    return serve
+
+
 class _Cors(CORSMiddleware):
     def __init__(self, app: ASGIApp, endpoint: McpEndpoint) -> None:
         super().__init__(
@@ -41,11 +51,6 @@ class _Cors(CORSMiddleware):
             allow_private_network=True,
         )
         self._endpoint = endpoint
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # Nothing caches the answer to a POST, so one that no page has sent needs no `Vary`.
-        is_from_a_program = scope.get("method") == "POST" and b"origin" not in dict(scope["headers"])
-        await (self.app if is_from_a_program else super().__call__)(scope, receive, send)
 
     def is_allowed_origin(self, origin: str) -> bool:
         return self._endpoint.access.shares_with(origin)

@@ -10,14 +10,14 @@ from typing import Any
 
 import click
 import uvicorn
-from starlette.applications import Starlette
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from toolhost import Host, Settings
 from toolhost.plumbing import listen
 from toolhost_mcp_bridge.serving.access import Access
 from toolhost_mcp_bridge.serving.endpoint import SILENCE_SECONDS, McpEndpoint
-from toolhost_mcp_bridge.serving.http import build_app
+from toolhost_mcp_bridge.serving.http import build_app, with_shortcut
 from toolhost_mcp_bridge.serving.reloading import Reloader
 from toolhost_mcp_bridge.serving.server import build_server, run
 from toolhost_mcp_bridge.serving.subscriptions import Subscriptions
@@ -56,14 +56,14 @@ def serve_http(
 
     async def main() -> None:
         async with reloader.following(reload, news.tell_of_reload) if reloader else nullcontext():
-            await _DrainingServer(_configure(app), end_idle_streams).serve([listener])
+            await _DrainingServer(_configure(with_shortcut(app, endpoint)), end_idle_streams).serve([listener])
 
     url = f"http://{f'[{address}]' if ':' in address else address}:{listener.getsockname()[1]}/mcp"
     click.echo(f"Serving {len(host.offered_tools)} tools at {url}", err=True)
     run(main())
 
 
-def _configure(app: Starlette) -> uvicorn.Config:
+def _configure(app: ASGIApp) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
         http=_ImpatientProtocol,

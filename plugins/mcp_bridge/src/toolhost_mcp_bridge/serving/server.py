@@ -13,7 +13,6 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.context import CallNext, HandlerResult, ServerMiddleware
 from mcp.shared.inbound import x_mcp_header_map
-from pydantic_core import to_json
 
 from toolhost import Host, Tool, ToolhostError
 from toolhost_mcp_bridge.passing import SERVING_LOOPS, Json
@@ -26,7 +25,7 @@ from toolhost_mcp_bridge.serving.results import call_result, raise_if_a_capabili
 from toolhost_mcp_bridge.serving.subscriptions import Subscriptions
 from toolhost_mcp_bridge.tracing import is_traced
 
-_LARGE_RESULT_BYTES = 10_000
+_LARGE_RESULT_CHARS = 10_000
 _LAST_SECONDS = 1
 _HAS_HEADERS: WeakKeyDictionary[Tool[..., Any], bool] = WeakKeyDictionary()
 
@@ -119,16 +118,17 @@ async def _call_tool(
     if requester.own_question:
         return requester.own_question
     raise_if_a_capability_lacks(requester, result)
-    if len(to_json(result.value)) > _LARGE_RESULT_BYTES:  # Checking it would hold up the other requests.
+    # Checking a large result would hold up the other requests. The text of one that was cut nearly fills the cap.
+    if len(result.text) > min(_LARGE_RESULT_CHARS, requester.host.max_result_chars // 2):
         return await asyncio.to_thread(call_result, result, info, reply)
     return call_result(result, info, reply)
 
 
 def _schema_with_headers(tool: Tool[..., Any]) -> Json | None:
     """Give a tool's schema if it has arguments that go in headers too. Few do, and each call would search it again."""
-    if tool not in _HAS_HEADERS:
-        _HAS_HEADERS[tool] = bool(x_mcp_header_map(tool.schema))
-    return tool.schema if _HAS_HEADERS[tool] else None
+    if (has_headers := _HAS_HEADERS.get(tool)) is None:
+        has_headers = _HAS_HEADERS[tool] = bool(x_mcp_header_map(tool.schema))
+    return tool.schema if has_headers else None
 
 
 def _if_traced(make_span: ServerMiddleware[Any], context: Context, call_next: CallNext) -> Awaitable[HandlerResult]:
