@@ -1,9 +1,12 @@
 """A call that is written straight to a program is held to the SDK's way with the same call."""
 
+import asyncio
+from types import SimpleNamespace
+
 import pytest
 
 from toolhost import Host
-from toolhost_mcp_bridge.mounting import requests
+from toolhost_mcp_bridge.mounting import pipes, requests
 
 DONE = {"result": {"content": [{"type": "text", "text": "Done."}]}}
 QUESTION = {"method": "elicitation/create", "params": {"mode": "url", "message": "Sure?", "url": "https://example.com"}}
@@ -71,3 +74,26 @@ def test_a_server_is_asked_again_if_it_wishes_but_a_python_caller_gets_no_questi
     assert far.heard("tools/call")[-1]["params"]["requestState"] == "half way"
     far.behave(modern=True, first_answer={"result": {**later, "inputRequests": {"q": QUESTION}}}, answer=DONE)
     assert "has a question of its own" in gate.dispatch("far_misbehave").error.message
+
+
+NOTICE, ANSWER = b'{"jsonrpc":"2.0","method":"notifications/message"}\n', b'{"id":1}\n'
+
+
+@pytest.mark.parametrize("cut", range(0, len(NOTICE + ANSWER), 3))
+def test_an_answer_never_overtakes_a_message_however_the_output_is_cut(cut):
+    seen = []
+
+    def take(message):
+        seen.extend(["answer"] * ("id" in message))
+        return "id" in message
+
+    async def read():
+        output, text = pipes._Output(SimpleNamespace(take=take, close=lambda: None)), NOTICE + ANSWER
+        for part in (text[:cut], text[cut:], ANSWER):
+            output.feed_data(part)
+        output.feed_eof()
+        async for each in output.messages():
+            seen.append(each.message.method)
+
+    asyncio.run(read())
+    assert seen == ["notifications/message", "answer", "answer"]
