@@ -307,7 +307,7 @@ class Host:
         plain, mask = json_object(data, "the data to mask", ConfigError), self._current.gate.mask
         if tool and (info := self._current.gate.catalog.allowed.get(tool.name)) and info.tool is tool:
             tool = info.whole  # A reshaped tool's schema may lack a secret field.
-        secrets = binding_of(tool).secrets(plain, mask) if tool else Secrets(plain, mask=mask)
+        secrets = binding_of(tool).secret_fields.find(plain, mask) if tool else Secrets(plain, mask=mask)
         masked: dict[str, Any] = secrets.masked_whole(plain)
         return masked
 

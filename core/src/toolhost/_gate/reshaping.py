@@ -31,7 +31,7 @@ def with_presets(record: Record, received: Verdict) -> Verdict:
         data = received.data | {key: preset(call) for key, preset in presets.items()}
     except ToolError as error:
         raise Refusal("denied", f"{name} did not run, since {error}") from None
-    return Verdict(data, record.binding.secrets(data, record.gate.mask), received.repairs)
+    return Verdict(data, record.binding.secret_fields.find(data, record.gate.mask), received.repairs)
 
 
 def check_presets(record: Record, verdict: Verdict, problems: Sequence[str]) -> None:

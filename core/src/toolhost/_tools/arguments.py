@@ -119,7 +119,7 @@ def read(
     if binding.has_aliases:
         data = with_real_names(data, binding.validator.document)
     text = given if type(given) is str and not repairs and not binding.has_aliases else None
-    return Verdict(data, binding.secrets(data, mask, text), repairs, (), text)
+    return Verdict(data, binding.secret_fields.find(data, mask, text), repairs, (), text)
 
 
 def read_object(

@@ -1,7 +1,7 @@
 """How a tool's schema meets its function: where the schema comes from, and how JSON becomes keyword arguments."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,18 +17,17 @@ from toolhost._tools.callables import RECEIVER_NAMES, is_async, label_of, layers
 from toolhost._tools.docstring import read_docstring
 from toolhost._tools.everyday_hints import is_surely_usable
 from toolhost._tools.plain_schema import plain_schema
+from toolhost._tools.secret_fields import SecretFields
 from toolhost._tools.signature import EMPTY, Signature, holds_injected, read_signature, resolve_hint
 from toolhost._validation.conversion import convert
 from toolhost._validation.validator import Validator
-from toolhost.schema.document import Document, Schema
+from toolhost.schema.document import Schema
 
 if TYPE_CHECKING:
     from pydantic import BaseModel, TypeAdapter
 
     from toolhost._tools.records import Records
     from toolhost._tools.values import JsonValues
-
-_MAX_BOUND_ENTRIES = 50
 
 
 class Binding:
@@ -61,7 +60,6 @@ class Binding:
         self._is_everyday = schema is None and model is None and is_surely_usable(self._signature)
         if not self._is_everyday:
             self.prepare()
-        self._bound_text = _text_among(self._signature.bound)
         if schema is not None:
             known = self.validator.properties
             with_default = {name for name in known if fill_defaults and self.validator.has_usable_default(known[name])}
@@ -125,28 +123,11 @@ class Binding:
             reserved.update(self._model.model_fields)
         return reserved
 
-    def secrets(self, arguments: dict[str, Any], mask: frozenset[str], text: str | None = None) -> Secrets:
-        """Find the secrets among some arguments and the bound ones. `text` is their JSON, if that is at hand."""
-        secret_names, names = self._field_names
-        secrets = Secrets(arguments, secret_names, names, mask, text)
-        return secrets.including(self._bound_text) if self._bound_text else secrets
-
     @cached_property
-    def _field_names(self) -> tuple[frozenset[str], frozenset[str]]:
-        """The secret fields, and all fields. Beside a hand-written schema, the type hints have their say too."""
-        document = self.validator.document
-        secret = document.secret_names()
-        if self.hand_written and self._adapter:
-            from toolhost.schema.generate import schema_of
-
-            with suppress(Exception):  # Some hint has no schema.
-                secret |= Document(schema_of(self._adapter)).secret_names()
-        return secret, document.field_names().union(self._bound_text)
-
-    @property
-    def secret_names(self) -> frozenset[str]:
-        """The fields that are secret by their type or schema."""
-        return self._field_names[0]
+    def secret_fields(self) -> SecretFields:
+        """What finds a call's secrets."""
+        hints = self._adapter if self.hand_written else None
+        return SecretFields(self.validator.document, hints, self._signature.bound)
 
     @cached_property
     def has_aliases(self) -> bool:
@@ -202,7 +183,7 @@ class Binding:
         """Makes a writer of one call's values as JSON data."""
         from toolhost._tools.values import JsonValues
 
-        return partial(JsonValues, self.records, self.secret_names)
+        return partial(JsonValues, self.records, self.secret_fields.names)
 
     @cached_property
     def scalar_values(self) -> Callable[[Any, dict[str, Any]], dict[str, Any] | None]:
@@ -285,17 +266,6 @@ def _blaming(signature: Signature) -> Iterator[None]:
 def _is_pythons_default(default: Any) -> bool:
     """pydantic applies the default of a `Field` itself."""
     return default is not EMPTY and type(default).__name__ != "FieldInfo"
-
-
-def _text_among(bound: dict[str, Any]) -> dict[str, Any]:
-    """Pick the bound values that an error might quote a secret from: strings, and small dicts such as headers."""
-    picked: dict[str, Any] = {}
-    for name, value in bound.items():
-        if isinstance(value, str):
-            picked[name] = value
-        elif isinstance(value, dict) and len(value) <= _MAX_BOUND_ENTRIES:
-            picked[name] = {str(key): item for key, item in value.items() if isinstance(item, str)}
-    return picked
 
 
 def _json_copy(schema: Any) -> Schema:

@@ -12,5 +12,5 @@ def mask_secrets(data: Any, tool: AnyTool | None = None) -> Any:
 
     It knows only the built-in words. `Host.masked` knows those of `mask` too, but masks less inside a text.
     """
-    secrets = binding_of(tool).secrets({}, frozenset()) if tool else Secrets()
+    secrets = binding_of(tool).secret_fields.find({}, frozenset()) if tool else Secrets()
     return secrets.masked_uncut(encode(data).value)
