@@ -126,6 +126,7 @@ def callers(listen):
     async def connect(host, *people, era="legacy"):
         endpoint = McpEndpoint(host, build_server(host), Access(Settings({}), authenticate=by_header), stateless=False)
         url, clients = listen(lambda url: build_app(endpoint, standing_streams=True)), []
+        connect.sessions = endpoint.sessions._open.values()
         async with AsyncExitStack() as stack:
             for person in people:
                 http = await stack.enter_async_context(httpx2.AsyncClient(headers={"user": person.name}, timeout=60))
@@ -134,6 +135,11 @@ def callers(listen):
             yield clients
 
     return connect
+
+
+def all_listen(callers):
+    """Say whether each client has its stream of news. It opens that in the background, and again if it ends."""
+    return all(each._stream and not each.stream_ends.is_set() for each in callers.sessions)
 
 
 @eras
@@ -497,6 +503,7 @@ def test_callers_with_a_server_each_share_nothing(mount, far, callers):
             assert len({(await each.read_resource(TODAY)).contents[0].text for each in clients}) == 2
             for client in clients:
                 await subscribe(client)
+            await until(lambda: all_listen(callers))
             await clients[0].call_tool("far_misbehave")
             await until(lambda: len(ann.heard) == 2)
             await clients[1].list_tools()
@@ -513,6 +520,7 @@ def test_a_stream_whose_token_opens_less_hears_nothing_of_its_sessions_subscript
         async with callers(host, narrowed, ann) as clients:
             for client in clients:
                 await subscribe(client)
+            await until(lambda: all_listen(callers))  # Subscribing with other rights has ended the narrowed stream.
             for count in (1, 2):
                 await clients[1].call_tool("far_misbehave")
                 await until(lambda count=count: len(ann.heard) == count)
