@@ -7,6 +7,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import reduce
+from itertools import islice
 
 import httpx2
 import pytest
@@ -45,11 +46,12 @@ async def echo(text: str, call: Inject[Call], seconds: float = 0) -> str:
 
 
 @pytest.fixture
-def host(make_host):
+def host(make_host, release):
     schema = {"type": "object", "properties": {"zone": {"type": "string", "x-mcp-header": "Zone"}}}
     routed = Tool("routed", "Go.", lambda zone="": zone, schema, read_only=True)
     odd = tool(lambda: 1, name="odd", description="Half of \ud83d.", read_only=True)
-    return make_host([echo, routed, odd, tool(lambda: "sent", name="send")], log="tool_calls.log")
+    silent = tool(lambda: release.wait(30), name="silent", read_only=True)
+    return make_host([echo, routed, odd, silent, tool(lambda: "sent", name="send")], log="tool_calls.log")
 
 
 @pytest.fixture
@@ -69,10 +71,15 @@ def app(host, welcome):
 
 @pytest.fixture
 def client(app, listen, monkeypatch):
-    monkeypatch.setattr(responder, "_PING_SECONDS", 0.1)
+    monkeypatch.setattr(responder, "_PING_SECONDS", 60)  # A ping would turn a slow machine's answer into a stream.
     url = listen(lambda url: app, http=listener._ImpatientProtocol)
     with httpx2.Client(base_url=url, headers=HEADERS, timeout=30) as client:
         yield client
+
+
+@pytest.fixture
+def quick_pings(client, monkeypatch):
+    monkeypatch.setattr(responder, "_PING_SECONDS", 0.1)
 
 
 def message(method, id=1, **params):
@@ -92,7 +99,11 @@ def shake_hands(client):
 
 
 def events(response):
-    return (json.loads(line[5:]) for line in response.iter_lines() if line.startswith("data:"))
+    return events_in(response.iter_lines())
+
+
+def events_in(lines):
+    return (json.loads(line[5:]) for line in lines if line.startswith("data:"))
 
 
 def statuses():
@@ -184,8 +195,7 @@ def test_a_handshake_client_gets_its_answer_as_an_event(client):
     assert client.post("/mcp", json=message("tools/list")).headers["content-type"] == "text/event-stream"
 
 
-def test_a_newer_client_gets_plain_json_if_nothing_comes_first(client, monkeypatch):
-    monkeypatch.setattr(responder, "_PING_SECONDS", 60)
+def test_a_newer_client_gets_plain_json_if_nothing_comes_first(client):
     assert client.post("/mcp", **newest("tools/list")).headers["content-type"] == "application/json"
 
 
@@ -197,10 +207,12 @@ def test_progress_comes_in_a_stream_whose_lines_no_text_breaks(client):
     assert answer["result"]["structuredContent"] == {"result": "a\u2028b\x85"}
 
 
-def test_a_silent_call_is_kept_open_by_pings(client):
-    response = client.post("/mcp", **newest("tools/call", name="echo", arguments={"text": "a", "seconds": 0.5}))
-    assert response.text.startswith(": ping")
-    assert next(events(response))["result"]["isError"] is False
+def test_a_silent_call_is_kept_open_by_pings(client, quick_pings, release):
+    with client.stream("POST", "/mcp", **newest("tools/call", name="silent")) as response:
+        lines = response.iter_lines()
+        assert next(lines) == ": ping"
+        release.set()
+        assert next(events_in(lines))["result"]["isError"] is False
 
 
 def test_half_a_character_in_a_description_does_not_cost_the_list(client):
@@ -209,7 +221,7 @@ def test_half_a_character_in_a_description_does_not_cost_the_list(client):
 
 
 @pytest.mark.parametrize(("era", "seconds", "status"), [(NEWEST, 20, "cancelled"), (OLDER, 0.4, "ok")])
-def test_leaving_cancels_a_call_unless_it_is_in_a_session(client, eventually, era, seconds, status):
+def test_leaving_cancels_a_call_unless_it_is_in_a_session(client, quick_pings, eventually, era, seconds, status):
     params = {"name": "echo", "arguments": {"text": "a", "seconds": seconds}}
     request = newest("tools/call", **params) if era == NEWEST else {"json": message("tools/call", **params)}
     if era == OLDER:
@@ -267,16 +279,16 @@ def test_a_session_has_one_stream_at_a_time(client, eventually):
 
 @pytest.mark.parametrize("later", [None, Caller("bob"), Caller("ann", allow=["echo"])])
 @pytest.mark.parametrize("era", [NEWEST, OLDER])
-def test_a_stream_of_news_ends_once_its_caller_has_lost_their_rights(client, welcome, era, later):
+def test_a_stream_of_news_ends_once_its_caller_has_lost_their_rights(client, quick_pings, welcome, era, later):
     request = {"method": "POST", **newest("subscriptions/listen", notifications={"toolsListChanged": True})}
     if era == OLDER:
         shake_hands(client)
         request = {"method": "GET"}
     with client.stream(url="/mcp", **request) as response:
         pings = (line for line in response.iter_lines() if line == ": ping")
-        assert [next(pings), next(pings)]
+        assert len(list(islice(pings, 2))) == 2
         welcome[0] = later
-        assert sum(1 for _ in zip(pings, range(20), strict=False)) < 20
+        assert len(list(islice(pings, 20))) < 20
 
 
 def test_a_request_that_offers_an_upgrade_is_served(client):
@@ -365,8 +377,7 @@ def test_a_stream_of_news_ends_if_its_caller_cannot_be_checked_in_time(host, lis
     assert [each["method"] for each in told] == ["notifications/subscriptions/acknowledged"]
 
 
-def test_subscribing_with_other_rights_ends_the_stream_that_has_the_old_ones(client, welcome, monkeypatch):
-    monkeypatch.setattr(responder, "_PING_SECONDS", 60)
+def test_subscribing_with_other_rights_ends_the_stream_that_has_the_old_ones(client, welcome):
     welcome[0] = Caller("ann", allow=["echo"])
     shake_hands(client)
     with client.stream("GET", "/mcp", timeout=10) as response:
@@ -402,8 +413,7 @@ def test_a_call_streams_or_is_left_behind_an_apps_middleware(host, listen, event
     assert eventually(statuses) == [status]
 
 
-def test_a_cancelled_call_ends_as_a_stream_with_no_answer(client, monkeypatch, eventually):
-    monkeypatch.setattr(responder, "_PING_SECONDS", 60)
+def test_a_cancelled_call_ends_as_a_stream_with_no_answer(client, eventually):
     shake_hands(client)
     call = message("tools/call", 5, name="echo", arguments={"text": "a", "seconds": 20})
     with ThreadPoolExecutor() as pool:
