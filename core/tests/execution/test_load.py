@@ -56,15 +56,18 @@ def test_a_row_of_quick_calls_does_not_starve_the_callers_loop(make_host, monkey
 
 
 def test_an_async_tool_that_waits_needs_no_wake_up_from_outside_its_loop(make_host, monkeypatch):
+    wake_ups = []
+
     async def nap():
         await asyncio.sleep(0.001)
 
     async def main():
         with monkeypatch.context() as patch:
-            patch.delattr(asyncio.BaseEventLoop, "call_soon_threadsafe")
+            patch.setattr(asyncio.get_running_loop(), "call_soon_threadsafe", lambda *call, **_: wake_ups.append(call))
             return await make_host([tool(nap, read_only=True)]).adispatch("nap")
 
     assert asyncio.run(main()).ok
+    assert wake_ups == []
 
 
 def test_nothing_is_done_for_a_queued_write_that_is_cancelled(make_host, release):

@@ -44,6 +44,7 @@ def test_a_plain_tool_is_described_without_building_its_types():
 
     assert find.schema["required"] == ["text"]
     assert "_adapter" not in vars(binding_of(find))
+    assert binding_of(find)._adapter is vars(binding_of(find))["_adapter"]  # That is where they would be kept.
 
 
 def test_two_tools_share_no_part_of_their_schemas():

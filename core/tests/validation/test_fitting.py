@@ -31,5 +31,5 @@ def test_an_empty_schema_takes_anything():
 
 
 def test_a_reference_that_leads_nowhere_gives_no_verdict():
-    with pytest.raises(Exception, match="missing"):
-        schema_check({"$ref": "#/$defs/missing"})(1)
+    with pytest.raises(Exception, match="nowhere"):
+        schema_check({"$ref": "#/$defs/nowhere"})(1)

@@ -38,26 +38,22 @@ def test_a_transaction_that_raises_changes_nothing(notes, url):
     assert store.all() == ["b"]
 
 
-def test_writers_with_one_lock_take_turns(notes, url):
-    def add_next(store):
-        with store.writing("all") as transaction:
-            [(count,)] = transaction.execute("SELECT count(*) FROM toolhost_notes")
-            transaction.execute("INSERT INTO toolhost_notes VALUES (?)", [f"{count:03}"])
+def add_next(store, locks=("all",)):
+    with store.writing(*locks) as transaction:
+        [(count,)] = transaction.execute("SELECT count(*) FROM toolhost_notes")
+        transaction.execute("INSERT INTO toolhost_notes VALUES (?)", [f"{count:03}"])
 
+
+def test_writers_with_one_lock_take_turns(notes, url):
     with ThreadPoolExecutor(16) as threads:
         list(threads.map(add_next, [notes(), notes()] * 50))
     assert notes().all() == [f"{number:03}" for number in range(100)]
 
 
 def test_writers_that_share_any_lock_take_turns(notes, url):
-    def add_next(locks):
-        with store.writing(*locks) as transaction:
-            [(count,)] = transaction.execute("SELECT count(*) FROM toolhost_notes")
-            transaction.execute("INSERT INTO toolhost_notes VALUES (?)", [f"{count:03}"])
-
     store = notes()
     with ThreadPoolExecutor(6) as threads:
-        list(threads.map(add_next, ["ab", "ba", "bc", "ca"] * 15))
+        list(threads.map(lambda locks: add_next(store, locks), ["ab", "ba", "bc", "ca"] * 15))
     assert store.all() == [f"{number:03}" for number in range(60)]
 
 
