@@ -2,7 +2,7 @@
 
 A host with a new SQLite store, one with STORED_CALLS in it, and a bare connection take turns for 30 rounds of 100
 calls. Each write has a new key, and a repeat of each round's last one is checked. Both bare commits are synced to the
-disk; toolhost syncs only its claim. PostgreSQL is not timed.
+disk; toolhost syncs only its claim. `stores.py` times PostgreSQL.
 
 The figures are medians of wall time, since a commit mostly waits for the disk. TMPDIR chooses the disk; a million calls
 take 2 GB.

@@ -7,7 +7,7 @@ Contenders take turns in rounds of 100 calls, and the figures are medians.
   differences is unsteady, by a tenth or more.
 - A rule with a look-up stands beside its two calls, made with no policy, in CPU time. The tools do nothing.
 - What a total or a history adds to a call stands beside what an idempotency key adds, on SQLite. These are times by the
-  clock, since a commit mostly waits for the disk. Redis and PostgreSQL are not timed.
+  clock, since a commit mostly waits for the disk. `stores.py` times the servers.
 """
 
 import asyncio
@@ -134,7 +134,7 @@ def ten_rules(commit, folder):
 def view_under(policy, stack):
     """Give a caller's view of a new project."""
     os.chdir(tempfile.mkdtemp(dir="."))
-    Path("toolhost.toml").write_text(f'require = ["policy"]\n{policy}' if policy else "")
+    Path("toolhost.toml").write_text(f'require = ["policy"]\n{policy}' if "plugins.policy" in policy else policy)
     tools = [refund, get_order, refund_later, get_order_later]
     host = stack.enter_context(Host.from_plugins("toolhost.toml", tools=tools, auto_approve=["refund*"]))
     return host.scoped(caller="ann", session="1")
