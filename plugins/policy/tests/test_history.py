@@ -67,12 +67,60 @@ def test_a_call_of_another_guessed_session_still_forbids(guarded, store):
     assert refund(guesses(host, "bob")[0]) is refund(host.scoped(caller="ann", session="named")) is True
 
 
-def test_no_guessed_session_excuses_another(guarded):
-    when = "history.exists(c, c.arguments.value == 'read') && !history.exists(c, c.arguments.value == 'scan')"
+READ = "c, c.arguments.value == 'read'"
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        f"history.exists({READ}) && !history.exists(c, c.arguments.value == 'scan')",
+        "history.exists_one(c, true)",
+        "size(history) in [1]",
+        "size(history) == 1",
+        "history.exists(c, size(history) == 1)",
+    ],
+)
+def test_no_guessed_session_excuses_another(guarded, when):
     reader, scanner, later = guesses(guarded(rules=[rule(when)]))
     reader.dispatch("echo", {"value": "read"})
     scanner.dispatch("echo", {"value": "scan"})
     assert "scoped(session=...)" in refund(later)
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        f"history.exists({READ}) || history.exists(c, c.arguments.value == 'history')",
+        f"arguments.amount > 0 && size(history.filter({READ})) >= 1",
+        f"!history.all({READ}) && arguments.amount > 5",
+        "history.size() != 0 && arguments.amount > 5",
+        "['read', 'write'].exists(word, history.exists(c, c.arguments.value == word))",
+    ],
+)
+def test_guessed_sessions_whose_calls_could_change_nothing_stop_nothing(guarded, when):
+    one, other, _ = guesses(guarded(rules=[rule(when)]))
+    one.dispatch("echo", {"value": "scan"})
+    assert refund(other) is True
+
+
+def test_a_look_up_by_history_is_in_doubt_beside_another_guessed_session(guarded):
+    lookups = {"it": {"tool": "echo", "arguments": {"value": "size(history)"}}}
+    one, other, _ = guesses(guarded(rules=[rule("lookups.it != 0", lookups=lookups)]))
+    assert refund(other) is True
+    one.dispatch("echo", {"value": "read"})
+    assert "scoped(session=...)" in refund(other)
+
+
+def test_any_number_of_guessed_sessions_may_each_look_an_order_up(guarded):
+    for view in guesses(guarded(rules=[rule()], table={"history_calls": 1})):
+        view.dispatch("echo", {"value": "A-1"})
+        assert refund(view) is True
+
+
+def test_a_limit_counts_a_callers_guessed_sessions_as_one(guarded):
+    host = guarded(limits=[{"tools": ["refund"], "rate": "1/day", "key": "session"}])
+    views = [*guesses(host)[:2], guesses(host, "bob")[0]]
+    assert [refund(view) is True for view in views] == [True, False, True]
 
 
 def test_replicas_share_a_history_as_it_grows(guarded, store):
@@ -208,6 +256,10 @@ def test_a_history_can_be_forgotten(cli, write):
     steps = [call, call, forget, forget, call]
     assert [cli(*step, "--session", "s").returncode == 0 for step in steps] == [True, False, True, False, True]
     assert Path("toolhost.db").exists()
+    assert cli(*call, "--session", "guessed:1").returncode == 0
+    assert "--session guessed: forgets those" in cli(*forget, "--session", "guessed:1").stdout
+    steps = [(call, "guessed:2"), (forget, "guessed:"), (call, "guessed:2")]
+    assert [cli(*step, "--session", name).returncode == 0 for step, name in steps] == [False, True, True]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toolhost import CommandContext, ConfigError, Host, Now, ToolInfo, read_log, safe_text
-from toolhost.plumbing import read_time, warn
+from toolhost.plumbing import GUESSED_SESSION, read_time, warn
 
 if TYPE_CHECKING:
     from toolhost_policy.policy import Policy
@@ -180,6 +180,8 @@ def forget(context: CommandContext, caller: str | None, attributes: str | None, 
         raise ConfigError("that caller has no such history; check --caller, --session, and any issuer in --attributes")
     context.host.write_log("history_forgotten", caller=who.caller, session=who.session)
     click.echo("The history is forgotten.")
+    if session != GUESSED_SESSION and (session or "").startswith(GUESSED_SESSION):
+        click.echo(f"Its calls still count among all guessed ones; --session {GUESSED_SESSION} forgets those.")
 
 
 def _dry(context: CommandContext) -> "tuple[Policy, Host]":

@@ -12,6 +12,7 @@ from toolhost import ConfigError
 from toolhost_policy.expressions.arithmetic import make_decimal, number_functions
 from toolhost_policy.expressions.references import References
 from toolhost_policy.expressions.syntax import Node, Packed, count_in_place
+from toolhost_policy.expressions.trend import Trend, trend_of
 from toolhost_policy.expressions.twins import twin_functions, with_twins
 
 _TYPES = cel.Type
@@ -61,6 +62,11 @@ class Expression:
             if tried.type() == _TYPES.ERROR:
                 raise ConfigError(f"{label} doesn't compile: {_plain(tried.value())}")
         self.tests_equality = self._twin_tree != self.tree
+
+    @cached_property
+    def trend(self) -> Trend:
+        """Which way it can turn as `history` grows."""
+        return trend_of(_root(self.source))
 
     @cached_property
     def _twin_tree(self) -> Node:

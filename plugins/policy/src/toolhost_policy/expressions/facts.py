@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from toolhost import Call
+from toolhost.plumbing import GUESSED_SESSION
 from toolhost_policy.expressions.expression import VARIABLES, Expression, NoValue
 from toolhost_policy.expressions.references import spelt
 from toolhost_policy.expressions.shapes import ANYTHING, Shape
@@ -65,6 +66,8 @@ class Reader:
                 variables[name] = facts.started
                 continue
             value = lookups if name == "lookups" else getattr(facts, name)
+            if name == "session" and (facts.session or "").startswith(GUESSED_SESSION):
+                value = GUESSED_SESSION + (facts.caller or "")  # Otherwise each turn could start a new count.
             try:
                 variables[name] = for_cel(value, shape if name == "arguments" else ANYTHING, selection)
             except Unreadable as problem:

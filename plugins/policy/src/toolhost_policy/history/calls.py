@@ -98,17 +98,25 @@ class History:
 
     def as_read(self, remembers: Remembers, formula: Formula) -> Rows:
         """Give one expression's `history`, or raise `Incomplete` if something that it reads is missing."""
-        if self.problem:
-            raise Incomplete(self.problem)
-        for names, plugin in self.cut:
-            if remembers(names, plugin):
-                raise Incomplete(f"this session has more calls of {names[0]} than its history keeps; begin a new one")
+        self._check_whole(remembers)
         seen = self.read.get(formula) or Rows(0, [], False)
         if later := self.calls[seen.length :]:
             new = [call.as_read(formula) for call in later if remembers(call.names, call.plugin)]
             has_number_text = seen.has_number_text or holds_number_text(new)
             seen = self.read[formula] = Rows(seen.length + len(later), seen.rows + new, has_number_text)
         return seen
+
+    def count(self, remembers: Remembers) -> int:
+        """Count some tools' calls, or raise `Incomplete`."""
+        self._check_whole(remembers)
+        return sum(remembers(call.names, call.plugin) for call in self.calls)
+
+    def _check_whole(self, remembers: Remembers) -> None:
+        if self.problem:
+            raise Incomplete(self.problem)
+        for names, plugin in self.cut:
+            if remembers(names, plugin):
+                raise Incomplete(f"this session has more calls of {names[0]} than its history keeps; begin a new one")
 
 
 def kept_under(session: str | None) -> list[str | None]:

@@ -148,14 +148,13 @@ class Hearing:
 
     def _may_hold(self, rule: Rule, history: History) -> bool:
         """Say whether calls of other guessed sessions, which may be of this conversation, could make a rule fire."""
-        at_most, condition = history.at_most, rule.condition
-        if at_most is None or not rule.remember:
+        at_most = history.at_most
+        if at_most is None or rule.trend in ("steady", "falls"):
             return False
         try:
-            if condition.source.count("history") > 1:  # Then one such call could hide another.
-                own, most = (each.as_read(rule.remembers, condition).rows for each in (history, at_most))
-                return len(own) != len(most)
-            return self._value(rule, condition, at_most) is not False
+            if rule.trend == "rises":
+                return self._value(rule, rule.condition, at_most) is not False
+            return at_most.count(rule.remembers) != history.count(rule.remembers)
         except Incomplete:
             return True
 

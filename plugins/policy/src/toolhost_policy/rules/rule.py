@@ -1,11 +1,13 @@
 """One rule, compiled."""
 
 import json
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from toolhost import ConfigError
 from toolhost.plumbing import suggestion, tool_matches
 from toolhost_policy.expressions.facts import Formula
+from toolhost_policy.expressions.trend import Trend
 from toolhost_policy.settings import LookupSettings, RuleSettings
 
 _VERBS = {"ask": "asks about", "deny": "denies", "log": "notes"}
@@ -38,6 +40,12 @@ class Rule:
             self._put_lookups_in_order()
         except ConfigError as error:
             raise ConfigError(f"{self.name}: {error}") from None
+
+    @cached_property
+    def trend(self) -> Trend:
+        """Which way its answer can turn as `history` grows. A look-up that depends on that could give anything."""
+        looks_up_by_it = any(formula.references.touches("history") for formula in self.formulas[1:])
+        return "any" if looks_up_by_it else self.condition.trend
 
     def reads(self, *path: str) -> bool:
         """Say whether any of its expressions reads a value."""
