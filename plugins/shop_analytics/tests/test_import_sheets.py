@@ -3,6 +3,7 @@
 import csv
 import re
 import shlex
+import struct
 import tracemalloc
 import zipfile
 from contextlib import closing
@@ -624,6 +625,13 @@ def test_a_saved_workbook_that_is_cut_short_is_refused(imported, saved):
     Path("cut").write_bytes(saved.read_bytes()[:3000])
     with pytest.raises(ConfigError, match="can't be read as a workbook"):
         imported("cut", *MAP)
+
+
+def test_an_xls_file_whose_sectors_form_a_circle_is_refused(imported):
+    data = (PLUGIN / "tests/libreoffice/sales.xls").read_bytes()
+    Path("circle.xls").write_bytes(data.replace(struct.pack("<4i", 1, 2, 3, 4), struct.pack("<4i", 1, 2, 1, 4)))
+    with pytest.raises(ConfigError, match="it is damaged"):
+        imported("circle.xls", *MAP)
 
 
 def test_an_ods_file_that_repeats_without_end_is_refused(imported):

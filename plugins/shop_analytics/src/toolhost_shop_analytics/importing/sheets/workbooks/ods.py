@@ -71,8 +71,8 @@ class Ods(Book):
 
 
 def _value(cell: Element, shown: str) -> Any:
-    """A formula that failed shows its error, and may have the value 0."""
-    if cell.get(f"{_TABLE}formula") and shown.startswith(("#", "Err:")) and shown != "###":
+    """A formula that failed shows its error. Some programs give it the value 0."""
+    if cell.get(f"{_OFFICE}value") == "0" and shown.startswith(("#", "Err:")):
         return shown
     match cell.get(f"{_OFFICE}value-type"):
         case "float" | "percentage" | "currency":

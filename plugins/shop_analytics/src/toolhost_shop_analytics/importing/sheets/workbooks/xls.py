@@ -1,10 +1,12 @@
 """Excel's old format, which can only be read whole."""
 
+from graphlib import CycleError, TopologicalSorter
 from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import xlrd
+from xlrd.compdoc import CompDoc
 
 from toolhost import ConfigError
 from toolhost_shop_analytics.importing.sheets.workbooks.book import Book, Rows, excel_date
@@ -21,8 +23,10 @@ class Xls(Book):
             raise ConfigError(f"{path.name} is an xls workbook of over {_MAX_MB} MB; save it as xlsx, with no password")
         # What xlrd calls corruption is a harmless overlap of sectors, which 1C and PHPExcel write.
         options: dict[str, Any] = {"formatting_info": True, "ragged_rows": True, "ignore_workbook_corruption": True}
+        data = path.read_bytes()
         try:
-            self._book = xlrd.open_workbook(file_contents=path.read_bytes(), logfile=StringIO(), **options)
+            _refuse_a_circle(data)
+            self._book = xlrd.open_workbook(file_contents=data, logfile=StringIO(), **options)
         except Exception as error:  # A damaged file can raise any kind.
             raise ValueError(error) from None
         super().__init__({sheet.name: not sheet.visibility for sheet in self._book.sheets()})
@@ -44,3 +48,12 @@ class Xls(Book):
         if cell.ctype == xlrd.XL_CELL_ERROR:
             return xlrd.error_text_from_code.get(cell.value, "#VALUE!")
         return str(bool(cell.value)) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
+
+
+def _refuse_a_circle(data: bytes) -> None:
+    """xlrd would follow a damaged chain of short sectors for ever."""
+    following = CompDoc(data, logfile=StringIO(), ignore_workbook_corruption=True).SSAT
+    try:
+        TopologicalSorter({sector: [after] for sector, after in enumerate(following)}).prepare()
+    except CycleError:
+        raise ValueError("it is damaged") from None
