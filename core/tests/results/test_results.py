@@ -4,6 +4,7 @@ import datetime as dt
 import json
 from dataclasses import dataclass
 from decimal import Decimal
+from types import MappingProxyType
 from typing import Any
 
 import pytest
@@ -56,7 +57,11 @@ def test_a_result_with_no_json_form_is_an_error(make_host, value):
     assert "has no JSON form" in make_host([returning(value)]).dispatch("f").error.message
 
 
-@pytest.mark.parametrize("hold", [lambda x: x, lambda x: {"a": x}, lambda x: Row(x, 1)], ids=["list", "dict", "record"])
+def in_a_model(value):
+    return Stats(avg=1, extra={"a": MappingProxyType({"b": value})})
+
+
+@pytest.mark.parametrize("hold", [lambda x: x, lambda x: {"a": x}, lambda x: Row(x, 1), in_a_model], ids=range(4))
 def test_a_result_that_holds_itself_is_refused_before_the_stack_ends(make_host, hold):
     loop = []
     loop.append(hold(loop))

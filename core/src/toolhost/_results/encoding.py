@@ -37,12 +37,12 @@ def to_plain(value: Any, attachments: list[Attachment], remaining: Callable[[], 
 
 
 class _Encoder:
-    __slots__ = ("_allowance", "_attachments", "_depth")
+    __slots__ = ("_allowance", "_attachments", "_open")
 
     def __init__(self, attachments: list[Attachment], allowance: Allowance) -> None:
         self._attachments = attachments
         self._allowance = allowance
-        self._depth = 0
+        self._open: set[int] = set()
 
     def plain(self, value: Any) -> Any:
         kind = type(value)
@@ -59,9 +59,9 @@ class _Encoder:
             return value if math.isfinite(value) else json.dumps(value)
         self._allowance.step()
         # At the end of Python's stack, the garbage collector could not run the finalizers of the program's objects.
-        if self._depth == _MAX_DEPTH:
+        if id(value) in self._open or len(self._open) == _MAX_DEPTH:
             raise ValueError(f"a value holds itself, or is nested more than {_MAX_DEPTH} deep")
-        self._depth += 1
+        self._open.add(id(value))
         try:
             if isinstance(value, (list, tuple, deque, set, frozenset)):
                 return [self.plain(item) for item in value]
@@ -72,7 +72,7 @@ class _Encoder:
                 return plain
             return self._object(value)
         finally:
-            self._depth -= 1
+            self._open.remove(id(value))
 
     def _object(self, value: Any) -> Any:
         if isinstance(value, Iterator | range):
