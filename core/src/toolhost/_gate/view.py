@@ -105,6 +105,7 @@ class View:
         return info if info and (not self.filters or self._may(info, catalog)) else None
 
     def _may(self, info: ToolInfo, catalog: Catalog) -> bool:
-        if all(narrowing.keeps(info) for narrowing in self.filters):
-            return True
-        return bool(info.tool.stands_for) and info.tool.name in self.listed(catalog)
+        for narrowing in self.filters:
+            if not narrowing.keeps(info):
+                return bool(info.tool.stands_for) and info.tool.name in self.listed(catalog)
+        return True

@@ -45,8 +45,8 @@ class DirectCalls:
         """Send what `client` would, and raise what it would."""
         number = next(self._ids)
         meta: Json = {**params["_meta"], "progressToken": number}
-        if client.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            meta[types.PROTOCOL_VERSION_META_KEY] = client.protocol_version
+        if (version := client.protocol_version) in MODERN_PROTOCOL_VERSIONS:
+            meta[types.PROTOCOL_VERSION_META_KEY] = version
             meta[types.CLIENT_INFO_META_KEY] = _CLIENT_INFO
         answer = await self._ask(number, method, {**params, "_meta": meta}, call)
         if answer is None:

@@ -11,6 +11,7 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.streamable_http import check_accept_headers
 from mcp.server.transport_security import DEFAULT_MAX_REQUEST_BODY_SIZE
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -24,8 +25,9 @@ from toolhost_mcp_bridge.serving.requester import CALLER_KEY, view_for
 from toolhost_mcp_bridge.serving.transport.messages import Malformed, read_message
 from toolhost_mcp_bridge.serving.transport.responder import Responder
 from toolhost_mcp_bridge.serving.transport.sessions import Sessions
-from toolhost_mcp_bridge.serving.transport.stateless import is_handshake, serve_alone
+from toolhost_mcp_bridge.serving.transport.stateless import serve_alone, version_in
 
+ARRIVED_KEY = "toolhost.body_has_arrived"  # Our own server puts it in the scope, which spares most requests a timer.
 SILENCE_SECONDS = 10.0
 _BODY_SECONDS = 60
 _RECHECK_SECONDS = 30
@@ -68,10 +70,11 @@ class McpEndpoint:
         responder = Responder(request, send)
         if message is None or getattr(message, "method", None) == "subscriptions/listen":  # These have no deadline.
             responder.is_welcome = partial(self._is_still, caller, request)
-        if self.sessions and is_handshake(request.headers):
+        version = version_in(request.headers)
+        if self.sessions and version in HANDSHAKE_PROTOCOL_VERSIONS:
             await self.sessions.serve(caller.name if caller else None, message, responder)
         else:
-            await serve_alone(self._server, message, responder)
+            await serve_alone(self._server, version, message, responder)
 
     async def _is_still(self, caller: Caller | None, request: Request) -> bool:
         """Say whether a request would come in again with the same rights. Its token may have expired or gone."""
@@ -129,6 +132,10 @@ def _message_in(request: Request, body: bytes) -> types.JSONRPCMessage:
 
 async def _read_body(request: Request) -> bytes:
     """Read a body that keeps coming, and is not too large."""
+    if request.scope.get(ARRIVED_KEY):
+        whole = await request.body()
+        _check_size(len(whole))
+        return whole
     declared = request.headers.get("content-length", "")
     size = int(declared) if declared.isdecimal() else None
     _check_size(size or 0)

@@ -6,7 +6,7 @@ import select
 import socket
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from typing import Any
+from typing import Any, cast
 
 import click
 import uvicorn
@@ -15,8 +15,9 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from toolhost import Host, Settings
 from toolhost.plumbing import listen
+from toolhost_mcp_bridge.passing import Json
 from toolhost_mcp_bridge.serving.access import Access
-from toolhost_mcp_bridge.serving.endpoint import SILENCE_SECONDS, McpEndpoint
+from toolhost_mcp_bridge.serving.endpoint import ARRIVED_KEY, SILENCE_SECONDS, McpEndpoint
 from toolhost_mcp_bridge.serving.http import build_app, with_shortcut
 from toolhost_mcp_bridge.serving.reloading import Reloader
 from toolhost_mcp_bridge.serving.server import build_server, run
@@ -102,6 +103,11 @@ class _ImpatientProtocol(H11Protocol):
         self._idle_since, self._unread = self.loop.time(), 0
         self._idle_check = self.loop.call_later(SILENCE_SECONDS, self._close_if_idle)
         self._reading_check = self.loop.call_later(_UNREAD_SECONDS, self._drop_if_not_reading)
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self.cycle and not self.cycle.more_body:
+            cast(Json, self.cycle.scope)[ARRIVED_KEY] = True
 
     def resume_writing(self) -> None:
         self._unread = 0

@@ -18,15 +18,16 @@ from toolhost_mcp_bridge.serving.transport.responder import Responder
 _GENERAL_CODES = (types.PARSE_ERROR, types.INVALID_REQUEST, types.INVALID_PARAMS)
 
 
-def is_handshake(headers: Headers) -> bool:
-    """Say whether a request is of a revision with a handshake. The first of those had no header for it."""
-    return _version_in(headers) in HANDSHAKE_PROTOCOL_VERSIONS
+def version_in(headers: Headers) -> str:
+    """Give a request's revision. The first ones had no header for it."""
+    return headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER, types.DEFAULT_NEGOTIATED_VERSION)
 
 
-async def serve_alone(server: Server[Any], message: types.JSONRPCMessage | None, responder: Responder) -> None:
+async def serve_alone(
+    server: Server[Any], version: str, message: types.JSONRPCMessage | None, responder: Responder
+) -> None:
     """Serve a request's `message`, if it is a POST. A client cancels its request by leaving."""
-    headers = responder.request.headers
-    version, is_newer = _version_in(headers), not is_handshake(headers)
+    headers, is_newer = responder.request.headers, version not in HANDSHAKE_PROTOCOL_VERSIONS
     if message is None:
         raise Refused.with_error(405, "without a session, only POST is served", headers={"Allow": "POST"})
     if not isinstance(message, types.JSONRPCRequest):
@@ -42,10 +43,6 @@ async def serve_alone(server: Server[Any], message: types.JSONRPCMessage | None,
         error = answer.get("error") if answer and is_newer else None
         status = _status(error["code"], message, version) if error else 200
         await responder.end(answer, status, as_event=not is_newer)
-
-
-def _version_in(headers: Headers) -> str:
-    return headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER, types.DEFAULT_NEGOTIATED_VERSION)
 
 
 def _connection(server: Server[Any], request: types.JSONRPCRequest, headers: Headers) -> Connection:
