@@ -260,6 +260,7 @@ def test_a_history_can_be_forgotten(cli, write):
     assert "--session guessed: forgets those" in cli(*forget, "--session", "guessed:1").stdout
     steps = [(call, "guessed:2"), (forget, "guessed:"), (call, "guessed:2")]
     assert [cli(*step, "--session", name).returncode == 0 for step, name in steps] == [False, True, True]
+    assert cli("policy", "replay").stdout.count("scoped(session=...)") == 2  # The log has forgotten nothing.
 
 
 @pytest.mark.parametrize(
