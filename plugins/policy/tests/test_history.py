@@ -77,6 +77,7 @@ READ = "c, c.arguments.value == 'read'"
         "history.exists_one(c, true)",
         "size(history) in [1]",
         "size(history) == 1",
+        "size(history) > 9 || size(.history) == 1",
         "history.exists(c, size(history) == 1)",
     ],
 )
@@ -109,6 +110,12 @@ def test_a_look_up_by_history_is_in_doubt_beside_another_guessed_session(guarded
     assert refund(other) is True
     one.dispatch("echo", {"value": "read"})
     assert "scoped(session=...)" in refund(other)
+
+
+def test_a_guessed_session_is_told_nothing_of_another(guarded):
+    one, other, _ = guesses(guarded(rules=[rule("history.exists(c, {'a': false}[c.arguments.value])")]))
+    one.dispatch("echo", {"value": "private"})
+    assert refund(other).endswith("scoped(session=...))")
 
 
 def test_any_number_of_guessed_sessions_may_each_look_an_order_up(guarded):
@@ -208,6 +215,15 @@ def test_an_idle_session_is_pruned_but_not_one_in_use(guarded, clock, tmp_path):
         2,
     )
     assert refund(idle) == "it fired"
+
+
+def test_what_guessed_sessions_share_stays_in_use_though_another_tools_calls_are_cut(guarded, clock):
+    rules = [rule("size(history) > 0", ["quote"]), rule("size(history) > 9", then="log")]
+    one, *later = guesses(guarded(rules=rules, table={"history_calls": 1}))
+    assert all(one.dispatch(*call).ok for call in [("echo", {}), ("echo", {}), ("quote", {"lines": []})])
+    for view in later:
+        clock[0] += 20 * 86400
+        assert "scoped(session=...)" in refund(view)
 
 
 def test_without_its_store_nothing_is_read_or_done_unnoted(guarded, write):

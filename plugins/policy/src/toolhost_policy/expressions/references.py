@@ -120,7 +120,7 @@ class References:
     def _path(self, node: Node, scope: _Scope) -> Path | None:
         """Give the place of a node's value in the variables, if it has one."""
         if node.HasField("name"):
-            return scope.get(node.name.text, (node.name.text,))
+            return scope.get(node.name.text, (node.name.text.removeprefix("."),))  # CEL takes `.history` too.
         if node.HasField("select"):
             base = self._path(node.select.operand, scope)
             return base and (*base, node.select.field)

@@ -30,7 +30,8 @@ class Keeper:
     def history(self, call: Call, host: Host) -> History:
         """Give the history of a call's session."""
         try:
-            return bounded(*(self._read(self._storage.of(host), id) for id in _ids_of(call, host)))
+            store, (own, *shared) = self._storage.of(host), _ids_of(call, host)
+            return bounded(self._read(store, own), *(self._read(store, id, is_shared=True) for id in shared))
         except (StoreError, ConfigError) as error:
             warn(str(error))
             return History(problem=_UNUSABLE)
@@ -51,9 +52,9 @@ class Keeper:
             self._ended(call, host, shape_of(host.tool_info(call.tool).whole), result, "done")
         return result
 
-    def _read(self, store: Store, id: str) -> History:
+    def _read(self, store: Store, id: str, *, is_shared: bool = False) -> History:
         history, is_due = self._sessions.read(store, id)
-        if is_due and not history.cut:  # One that can only deny is left to be forgotten.
+        if is_due and (is_shared or not history.cut):  # One that can only deny is left to be forgotten.
             self._sessions.mark_in_use(store, id)
         return history
 

@@ -155,7 +155,7 @@ class Hearing:
             if rule.trend == "rises":
                 return self._value(rule, rule.condition, at_most) is not False
             return at_most.count(rule.remembers) != history.count(rule.remembers)
-        except Incomplete:
+        except NoValue:  # Its cause may quote another conversation.
             return True
 
     def _value(self, rule: Rule, formula: Formula, history: History | None) -> Any:
