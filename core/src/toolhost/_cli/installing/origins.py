@@ -7,6 +7,7 @@ import sys
 import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -117,8 +118,14 @@ def _linked_core() -> Path | None:
 def read_toml(file: Path) -> dict[str, Any]:
     """Read a file of an installer's. One that is missing or broken reads as empty."""
     with suppress(OSError, ValueError):
-        return tomllib.loads(file.read_text(encoding="utf-8"))
+        return _parsed(file.read_text(encoding="utf-8"))
     return {}
+
+
+@lru_cache(maxsize=8)
+def _parsed(toml: str) -> dict[str, Any]:
+    """A project's lock is large, and is looked at for each of our packages."""
+    return tomllib.loads(toml)
 
 
 def read_git(address: str) -> tuple[str, dict[str, str], str | None]:
