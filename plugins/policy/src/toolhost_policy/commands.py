@@ -172,7 +172,7 @@ def reset(context: CommandContext, id: str) -> None:
 @click.pass_obj
 def forget(context: CommandContext, caller: str | None, attributes: str | None, session: str | None) -> None:
     """Delete one session's history, as when it has been cut. Without --session, that of the calls which have none."""
-    from toolhost_policy.expressions.facts import Facts
+    from toolhost_policy.expressions.facts import Facts, is_guessed
     from toolhost_policy.history.keeper import forget_session
 
     who = Facts("", {}, datetime.now(UTC), caller or None, _json_object(attributes) or {}, session or None)
@@ -180,7 +180,7 @@ def forget(context: CommandContext, caller: str | None, attributes: str | None, 
         raise ConfigError("that caller has no such history; check --caller, --session, and any issuer in --attributes")
     context.host.write_log("history_forgotten", caller=who.caller, session=who.session)
     click.echo("The history is forgotten.")
-    if session != GUESSED_SESSION and (session or "").startswith(GUESSED_SESSION):
+    if is_guessed(session) and session != GUESSED_SESSION:
         click.echo(f"Its calls still count among all guessed ones; --session {GUESSED_SESSION} forgets those.")
 
 

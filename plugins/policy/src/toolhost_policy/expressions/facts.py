@@ -39,6 +39,11 @@ class Facts:
         return cls(call.tool, call.arguments, call.started, *who, call.original_name)
 
 
+def is_guessed(session: str | None) -> bool:
+    """Say whether a session may continue another of its caller's."""
+    return session is not None and session.startswith(GUESSED_SESSION)
+
+
 class Rows(NamedTuple):
     """What an expression sees of the first `length` calls of a history."""
 
@@ -66,7 +71,7 @@ class Reader:
                 variables[name] = facts.started
                 continue
             value = lookups if name == "lookups" else getattr(facts, name)
-            if name == "session" and (facts.session or "").startswith(GUESSED_SESSION):
+            if name == "session" and is_guessed(facts.session):
                 value = GUESSED_SESSION + (facts.caller or "")  # Otherwise each turn could start a new count.
             try:
                 variables[name] = for_cel(value, shape if name == "arguments" else ANYTHING, selection)

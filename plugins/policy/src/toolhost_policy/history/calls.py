@@ -11,7 +11,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from toolhost.plumbing import GUESSED_SESSION
 from toolhost_policy.expressions.expression import NoValue
-from toolhost_policy.expressions.facts import Facts, Formula, Rows
+from toolhost_policy.expressions.facts import Facts, Formula, Rows, is_guessed
 from toolhost_policy.expressions.references import EACH
 from toolhost_policy.expressions.shapes import ANYTHING, Shape
 from toolhost_policy.expressions.twins import holds_number_text
@@ -121,7 +121,7 @@ class History:
 
 def kept_under(session: str | None) -> list[str | None]:
     """Give the names that a session's calls are kept under: its own, and for a guess, one that all guesses share."""
-    return [session, GUESSED_SESSION] if session and session.startswith(GUESSED_SESSION) else [session]
+    return [session, GUESSED_SESSION] if is_guessed(session) else [session]
 
 
 def bounded(own: History, at_most: History | None = None) -> History:
