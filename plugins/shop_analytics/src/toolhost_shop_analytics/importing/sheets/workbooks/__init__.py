@@ -6,7 +6,6 @@ from zipfile import ZipFile
 from toolhost import ConfigError
 from toolhost_shop_analytics.importing.sheets.workbooks.book import Book
 from toolhost_shop_analytics.importing.sheets.workbooks.ods import Ods
-from toolhost_shop_analytics.importing.sheets.workbooks.xls import Xls
 from toolhost_shop_analytics.importing.sheets.workbooks.xlsx import Xlsx
 from toolhost_shop_analytics.importing.sources import starts_with
 
@@ -16,6 +15,8 @@ ZIP, XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 def open_workbook(path: Path) -> Book:
     """Open a workbook by its contents."""
     if starts_with(path, XLS):
+        from toolhost_shop_analytics.importing.sheets.workbooks.xls import Xls  # Only these files need xlrd.
+
         return Xls(path)
     with ZipFile(path) as archive:
         members = archive.namelist()

@@ -13,6 +13,7 @@ _OFFICE, _STYLE, _TABLE, _TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("office", "style", "table", "text")
 )
 _SPACES = {f"{_TEXT}s": " ", f"{_TEXT}tab": "\t", f"{_TEXT}line-break": "\n"}
+_SHEET_DEPTH = 3  # A sheet stands inside the document, its body, and the spreadsheet.
 _MAX_COLUMNS = 16_384
 _MAX_REPEATED_CELLS = 20_000_000  # A few bytes can stand for billions.
 
@@ -33,7 +34,8 @@ class Ods(Book):
             repeated += len(cells) * count - len(row) if cells else 0
             if repeated > _MAX_REPEATED_CELLS:
                 raise ValueError(f"it repeats over {_MAX_REPEATED_CELLS:,} cells")
-            yield from ((line + 1 + each, list(cells)) for each in range(count if cells else 0))
+            if cells:
+                yield from ((line + 1 + each, list(cells)) for each in range(count))
             line += count
 
     def _cells(self, row: Element) -> list[Any]:
@@ -63,7 +65,7 @@ class Ods(Book):
                     continue
                 parents.pop()
                 if element.tag == f"{_TABLE}table-row":
-                    for sheet in (each for each in parents[3:4] if each.tag == f"{_TABLE}table"):
+                    if len(parents) > _SHEET_DEPTH and (sheet := parents[_SHEET_DEPTH]).tag == f"{_TABLE}table":
                         yield sheet.get(f"{_TABLE}name", ""), sheet.get(f"{_TABLE}style-name") not in hidden, element
                     parents[-1].remove(element)
                 elif element.tag == f"{_STYLE}table-properties" and element.get(f"{_TABLE}display") == "false":
