@@ -1,9 +1,11 @@
 """Transactions, migrations, leases and forks, on both databases."""
 
+import gc
 import os
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -12,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from toolhost import ConfigError
-from toolhost_store import StoreError, StoreUnavailable, Tables, lease, sqlite
+from toolhost_store import StoreError, StoreUnavailable, Tables, lease, sqlite, sqlite_connections
 
 FIRST = ["CREATE TABLE toolhost_notes (text TEXT NOT NULL)"]
 forks = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -190,6 +192,39 @@ def test_a_fork_while_other_threads_write(notes, url):
         list(written)
     assert [os.waitpid(child, 0)[1] for child in children] == [0, 0, 0]
     assert len(store.all()) == 104
+
+
+@forks
+@pytest.mark.parametrize("work", ["dropping a store", "reading one that is not there"])
+def test_a_fork_waits_until_no_thread_is_inside_sqlite(notes, monkeypatch, work):
+    inside, kept = threading.Event(), [notes()]
+
+    def linger():
+        inside.set()
+        time.sleep(0.2)
+        inside.clear()
+
+    def read():
+        with kept[0].reading():
+            linger()
+
+    def drop():
+        kept[0].add("a")
+        monkeypatch.setattr(sqlite_connections._Connection, "close", close_slowly)
+        kept.clear()
+        gc.collect()
+
+    def close_slowly(connection):
+        if threading.current_thread() is thread:
+            linger()
+        sqlite3.Connection.close(connection)
+
+    thread = threading.Thread(target=drop if work == "dropping a store" else read)
+    thread.start()
+    assert inside.wait(20)
+    child = in_a_fork(lambda: inside.is_set() and 1 / 0)
+    thread.join()
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_a_lease_has_one_holder_at_a_time(notes, url):
