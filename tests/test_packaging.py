@@ -554,6 +554,6 @@ def test_each_plugin_removed_in_turn(venv, wheels):
 
 
 def test_the_cores_tests_pass_with_no_plugin_but_its_parts(venv, wheels):
-    for_tests = ["pytest", "pytest-xdist", "hypothesis", "hypothesis-jsonschema", "pandas", "anyio"]
+    for_tests = ["pytest", "pytest-timeout", "pytest-xdist", "hypothesis", "hypothesis-jsonschema", "pandas", "anyio"]
     programs = venv("uv", *(wheel_of(name, wheels) for name in ("core", "providers", "isolation")), *for_tests)
     assert " passed" in run(programs / "pytest", "-p", "no:cacheprovider", "-n", "0", ROOT / "core/tests")

@@ -13,7 +13,7 @@ from toolhost_agent.agent import Agent
 from toolhost_agent.conversations import Examined
 from toolhost_agent.evals import read_cases
 
-pytestmark = pytest.mark.real_model
+pytestmark = [pytest.mark.real_model, pytest.mark.timeout(0)]  # A model on a CPU may take long.
 MODEL = os.environ.get("TOOLHOST_TEST_MODEL", "smollm3")
 URL = os.environ.get("TOOLHOST_TEST_URL", "http://127.0.0.1:11434")
 QUESTION = "Узнай статус заказа DEMO-1001 и посчитай стоимость трёх таких заказов."
