@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -197,12 +197,12 @@ def test_a_fork_while_other_threads_write(notes, url):
 @forks
 @pytest.mark.parametrize("work", ["dropping a store", "reading one that is not there"])
 def test_a_fork_waits_until_no_thread_is_inside_sqlite(notes, monkeypatch, work):
-    inside, kept = threading.Event(), [notes()]
+    entered, left, kept = threading.Event(), threading.Event(), [notes()]
 
     def linger():
-        inside.set()
+        entered.set()
         time.sleep(0.2)
-        inside.clear()
+        left.set()
 
     def read():
         with kept[0].reading():
@@ -221,10 +221,35 @@ def test_a_fork_waits_until_no_thread_is_inside_sqlite(notes, monkeypatch, work)
 
     thread = threading.Thread(target=drop if work == "dropping a store" else read)
     thread.start()
-    assert inside.wait(20)
-    child = in_a_fork(lambda: inside.is_set() and 1 / 0)
+    assert entered.wait(20)
+    child = in_a_fork(lambda: left.is_set() or 1 / 0)
     thread.join()
     assert os.waitpid(child, 0)[1] == 0
+
+
+@forks
+def test_a_store_that_is_made_during_a_fork_waits_for_it(notes, monkeypatch):
+    kept, made, forker = notes(), [], threading.current_thread()
+    thread = threading.Thread(target=lambda: made.append(sqlite.SQLite(Path("other.db"))))
+    close_and_hold = sqlite_connections.Connections._close_and_hold
+
+    def make_another_first(connections):
+        if threading.current_thread() is forker and not thread.ident:
+            thread.start()
+            thread.join(0.2)
+        close_and_hold(connections)
+
+    kept.add("a")
+    monkeypatch.setattr(sqlite_connections.Connections, "_close_and_hold", make_another_first)
+    child = in_a_fork(lambda: made and 1 / 0)
+    thread.join()
+    assert (os.waitpid(child, 0)[1], len(made)) == (0, 1)
+
+
+def test_readers_of_stores_that_are_not_there_wait_for_nobody(notes):
+    with ExitStack() as stack:
+        transactions = [stack.enter_context(notes().reading()) for _ in range(10)]
+        assert [each.execute("SELECT * FROM toolhost_notes") for each in transactions] == [[]] * 10
 
 
 def test_a_lease_has_one_holder_at_a_time(notes, url):

@@ -16,7 +16,6 @@ from toolhost_store.sqlite_connections import Connections, when_free
 _Files = tuple[int | None, int | None]
 _POLL_SECONDS = 0.1
 _PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
-_IN_MEMORY = Connections(Path(":memory:"))  # Only its turns are used, so that a fork waits for scratch databases too.
 
 
 class SQLite:
@@ -108,8 +107,8 @@ class Polling:
 @contextmanager
 def scratch_database() -> Iterator[SQLiteTransaction]:
     """Give an empty database in memory."""
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    with _IN_MEMORY.turn(deadline, writes=False), closing(sqlite3.connect(":memory:")) as connection:
+    turn = Connections(Path(":memory:")).turn(time.monotonic() + TIMEOUT_SECONDS, writes=False)  # A fork waits for it.
+    with turn, closing(sqlite3.connect(":memory:")) as connection:
         yield SQLiteTransaction(connection)
 
 

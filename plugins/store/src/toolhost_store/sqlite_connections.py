@@ -101,8 +101,8 @@ class Connections:
                 self._release()
 
     def close(self) -> None:
-        """Close the idle ones. It never waits, as a finalizer must not; a fork that has the turn closes them."""
-        with suppress(StoreUnavailable), self.turn(0, writes=True) as pool:
+        """Close the idle ones. It never waits, as a finalizer must not; a fork that has the turns closes them."""
+        with suppress(StoreUnavailable), self.turn(0, writes=False) as pool:
             pool.close_idle()
 
     def _close_and_hold(self) -> None:
@@ -124,7 +124,7 @@ class Connections:
 
 
 _EVERY_SET: "weakref.WeakSet[Connections]" = weakref.WeakSet()
-_CLOSING = threading.Lock()  # Without it, two threads could each hold some connections, and wait for the rest.
+_CLOSING = threading.RLock()  # Without it, two threads could each hold some connections, and wait for the rest.
 
 
 def _before_fork() -> None:

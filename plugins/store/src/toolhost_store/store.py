@@ -20,6 +20,8 @@ class Store:
     The store is what the `store` key of the plugin's own `settings` names, else `[plugins.store] url`, else the
     project's `toolhost.db`. Nothing is opened until it is used. It may be used from any thread, and after a fork. Its
     methods block, so an event loop calls them through a thread; each raises `StoreError` if the store can't be used.
+    A fork waits for the transactions that are open, so make and use no other store inside one. It can't wait for a
+    thread that uses `sqlite3` directly, which may leave the child unable to open any SQLite file.
 
     Attributes:
         name: The file's path, or "on PostgreSQL", for messages.
