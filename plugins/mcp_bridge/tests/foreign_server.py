@@ -45,6 +45,8 @@ def call(name, arguments, token, send):
     match arguments.get("how"):
         case "die":
             os._exit(1)
+        case "complain":
+            sys.exit("out of disk")
         case "hang":
             time.sleep(600)
         case "flood":

@@ -6,13 +6,14 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from toolhost import ConfigError, Host
 from toolhost.testing import audit_lines
-from toolhost_mcp_bridge.mounting import session
+from toolhost_mcp_bridge.mounting import last_words, session
 
 READ = "far_fs_read_"  # fs.read, and a digest
 ENV = "env = { GIVEN = '${MINE}', API_KEY = 'literal-key' }\n"
@@ -290,6 +291,19 @@ def test_a_failing_server_is_started_again_and_leaves_no_orphan(far, eventually,
         assert host.dispatch("far_fs_read").ok
     eventually(far.all_gone)
     assert "no licence" in caplog.text
+
+
+def test_a_servers_last_words_are_shown_though_they_are_read_late(far, eventually, caplog, monkeypatch):
+    far.trust()
+    monkeypatch.setattr(last_words, "_WAIT_SECONDS", 20)
+    monkeypatch.setattr(last_words, "clip", lambda text, limit: time.sleep(0.2) or text)
+    with gate() as host:
+        far.behave(broken=True)
+        assert not host.dispatch("far_fs_read").ok
+        assert "the server far last said: no licence" in caplog.text
+        far.behave()
+        assert "out of disk" not in host.dispatch("far_misbehave", {"how": "complain"}).error.message
+        eventually(lambda: "the server far last said: out of disk" in caplog.text)
 
 
 def test_a_killed_host_leaves_no_orphan(far, eventually):

@@ -14,12 +14,13 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from toolhost import ToolError
-from toolhost.plumbing import mask_known, warn
+from toolhost.plumbing import mask_known
 from toolhost_mcp_bridge.addresses import scheme_of
 from toolhost_mcp_bridge.mounting.audience import FLIGHT, Audience
 from toolhost_mcp_bridge.mounting.direct_calls import DirectCalls
 from toolhost_mcp_bridge.mounting.failures import ServerFailed, as_tool_error
 from toolhost_mcp_bridge.mounting.flight import Flight
+from toolhost_mcp_bridge.mounting.last_words import LastWords
 from toolhost_mcp_bridge.mounting.listing import PROMPTS, RESOURCES, TEMPLATES, TOOLS, Kind, Listing, read_list
 from toolhost_mcp_bridge.mounting.offer import Approach, Json, Offer
 from toolhost_mcp_bridge.mounting.requests import Requests, own_capabilities
@@ -58,7 +59,7 @@ class Session:
         self._on_change = on_change
         self.connected = False
         self._mount = mount
-        self._stderr_tail: deque[str] = deque(maxlen=5)
+        self._last_words = LastWords(mount.name, self.tokens)
         self._direct = DirectCalls()
         self._requests = Requests(self._direct, self.audience)
         self._over = asyncio.Event()
@@ -145,7 +146,7 @@ class Session:
         """Wait for the connection."""
         outcome = self._ready.result() if self._ready.done() else await asyncio.shield(self._ready)
         if isinstance(outcome, ToolError):
-            self._log_stderr_tail()
+            self._last_words.tell()
             raise outcome
         return outcome
 
@@ -166,7 +167,7 @@ class Session:
             if failure.answer is None:
                 for listing in self._listings.values():
                     listing.outdate()
-                self._log_stderr_tail()
+                self._last_words.tell()
         raise failure
 
     async def _answers(self) -> bool:
@@ -183,13 +184,6 @@ class Session:
                 return not failure.ends_session and failure.status not in _UNKNOWN_SESSION
         return True
 
-    def _log_stderr_tail(self) -> None:
-        """It is for the user, not the model: a server's own log may hold anything."""
-        if self._stderr_tail:
-            said = " | ".join(self._stderr_tail)
-            warn(f"the server {self._mount.name} last said: {said}")
-            self._stderr_tail.clear()
-
     async def _try_approaches(self) -> None:
         FLIGHT.set(None)  # The call that starts a session is not the cause of all that comes over it.
         failures: list[ToolError] = []
@@ -200,6 +194,7 @@ class Session:
                     return await self._stay_connected(approach)
                 except Exception as error:
                     failures.append(as_tool_error(self._mount, error, statuses))
+                await self._last_words.wait_for_the_rest()
                 if self.connected or not self._may_be_the_approach(failures[-1]):
                     return
         finally:
@@ -213,9 +208,9 @@ class Session:
 
     async def _stay_connected(self, approach: Approach) -> None:
         over = self._over = asyncio.Event()
-        self._stderr_tail = deque(maxlen=5)
+        self._last_words = LastWords(self._mount.name, self.tokens)
         listeners = self._listings[TOOLS].skip_invalid, self._hear_notice, over.set
-        streams = open_streams(self._mount, approach, self._stderr_tail, self._direct, *listeners, self.tokens)
+        streams = open_streams(self._mount, approach, self._last_words, self._direct, *listeners, self.tokens)
         client = Client(
             streams,
             mode="auto" if approach == "discover" else "legacy",
@@ -230,6 +225,9 @@ class Session:
             self.approach, self.connected = "handshake" if is_old else approach, True
             self._ready.set_result(client)
             await over.wait()
+        if self._broken:  # The failure may have been told before its cause was read.
+            await self._last_words.wait_for_the_rest()
+            self._last_words.tell()
 
     async def _hear_of_lists(self, message: object) -> None:
         for listing in self._listings.values():

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import sys
-import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
@@ -20,9 +19,10 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from toolhost import ToolError
-from toolhost.plumbing import clip, loopback_mounts, mask_known
+from toolhost.plumbing import loopback_mounts, mask_known
 from toolhost_mcp_bridge.mounting.direct_calls import DirectCalls
 from toolhost_mcp_bridge.mounting.failures import MAX_MESSAGE_BYTES, OVERSIZED, TOO_LARGE
+from toolhost_mcp_bridge.mounting.last_words import LastWords
 from toolhost_mcp_bridge.mounting.login import stored_login
 from toolhost_mcp_bridge.mounting.offer import Approach, Json
 from toolhost_mcp_bridge.mounting.pipes import open_pipes
@@ -30,7 +30,6 @@ from toolhost_mcp_bridge.mounting.sdk_logs import kept_from_logs
 from toolhost_mcp_bridge.mounting.trust import Mount
 from toolhost_mcp_bridge.variables import expanded
 
-_MAX_LINE_CHARS = 2**16
 _CONNECT_SECONDS, _GOODBYE_SECONDS = 10, 2
 _STATUSES: ContextVar[list[int]] = ContextVar("toolhost_mcp_statuses")
 
@@ -46,14 +45,14 @@ def watch_statuses() -> list[int]:
 async def open_streams(
     mount: Mount,
     approach: Approach,
-    stderr_tail: deque[str],
+    last_words: LastWords,
     calls: DirectCalls,
     on_result: Callable[[Json], None],
     on_notice: Callable[[str, Json], None],
     on_closed: Callable[[], None],
     tokens: deque[str],
 ) -> AsyncIterator[Any]:
-    """Start or reach a server. `stderr_tail` gets a program's stderr, and `calls` its pipes.
+    """Start or reach a server. `last_words` gets a program's stderr, and `calls` its pipes.
 
     `on_result` may mend each result that the SDK is given. `on_notice` gets each notification, in order with the
     results. The last of `tokens` is sent, if there are any.
@@ -66,10 +65,8 @@ async def open_streams(
         if tokens:
             stack.enter_context(kept_from_logs(tokens))
         if not url:
-            reading, writing = os.pipe()
-            threading.Thread(target=_keep_tail, args=(reading, stderr_tail, tokens), daemon=True).start()
             connect: Any = partial(open_pipes, calls=calls) if os.name == "posix" else stdio_client
-            transport = connect(_program(mount, tokens), stack.enter_context(os.fdopen(writing, "w")))
+            transport = connect(_program(mount, tokens), stack.enter_context(last_words.open()))
         elif approach == "sse":
             http, cutoff = _http_client(mount, tokens), await stack.enter_async_context(asyncio.timeout(None))
             # The SDK sends no more after one message has failed, and would leave its caller waiting.
@@ -191,14 +188,6 @@ def _program(mount: Mount, tokens: Sequence[str] = ()) -> StdioServerParameters:
         guard = str(Path(__file__).with_name("guard.py"))
         command = [sys.executable, "-I", "-S", guard, env.get("LC_CTYPE", ""), *command]
     return StdioServerParameters(command=command[0], args=command[1:], env=env, cwd=folder)
-
-
-def _keep_tail(descriptor: int, stderr_tail: deque[str], tokens: deque[str]) -> None:
-    """A line is masked before it is cut, or half of a token would be left."""
-    with open(descriptor, errors="replace") as stream:
-        for line in iter(lambda: stream.readline(_MAX_LINE_CHARS), ""):
-            if line.strip():
-                stderr_tail.append(clip(mask_known(line.strip(), tokens), 300))
 
 
 def _expanded(values: dict[str, str]) -> dict[str, str]:
