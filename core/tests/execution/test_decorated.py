@@ -36,16 +36,18 @@ def test_it_runs_on_its_callers_loop(make_host, decorate):
 
 @pytest.mark.parametrize("decorate", [passing, undeclared])
 def test_it_is_cancelled_at_its_deadline(make_host, send, eventually, decorate):
-    ended = []
+    begun, ended = [], []
 
     async def wait():
+        begun.append(True)
         try:
             await asyncio.sleep(600)
         finally:
             ended.append(True)
 
     host = make_host([Tool("f", "", decorate(wait), read_only=True, timeout=0.2)])
-    assert send(host, "f").error.code == "timeout"
+    while not begun:  # On a machine that stalls, the deadline may pass before it begins.
+        assert send(host, "f").error.code == "timeout"
     eventually(lambda: ended)
 
 
