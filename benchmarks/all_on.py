@@ -24,8 +24,7 @@ from fastmcp.server.middleware import Middleware
 from fastmcp.server.middleware.logging import StructuredLoggingMiddleware
 from fastmcp.server.middleware.rate_limiting import RateLimitingMiddleware
 from measure import Row, interleaved
-from opentelemetry import trace
-from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+from servers import start_tracing
 
 from toolhost import Host, tool
 
@@ -66,26 +65,6 @@ class AmountRule(Middleware):
         return await call_next(context)
 
 
-class SpanCount(SpanProcessor):
-    """Shows that each side really records its spans."""
-
-    ended = 0
-
-    def on_end(self, span):
-        """Count a span."""
-        self.ended += 1
-
-
-def start_tracing():
-    """Undo what `run.py` switches off. A process can't drop its provider, so these rows come last."""
-    os.environ.pop("OTEL_SDK_DISABLED", None)
-    fastmcp.settings.telemetry_mode = "native"
-    provider, spans = TracerProvider(), SpanCount()
-    provider.add_span_processor(spans)
-    trace.set_tracer_provider(provider)
-    return spans
-
-
 def peer(*limits):
     """Make a FastMCP server."""
     logger = logging.Logger("calls")
@@ -117,14 +96,17 @@ async def theirs(server):
 
 def rows():
     """Measure a read-only call, a write, a write with an idempotency key, and a write with no rate limit."""
-    spans, keys = start_tracing(), itertools.count()
+    # This undoes what `run.py` switches off. A process can't drop its provider, so these rows come last.
+    os.environ.pop("OTEL_SDK_DISABLED", None)
+    fastmcp.settings.telemetry_mode = "native"
+    count_spans, keys = start_tracing(), itertools.count()
     server, unlimited_server = peer(RateLimitingMiddleware(1_000_000)), peer()
 
     async def timed(call):
-        started, spans_before = time.process_time(), spans.ended
+        started, spans_before = time.process_time(), count_spans()
         for _ in range(CALLS):
             assert await call() == 49
-        assert spans.ended - spans_before >= CALLS
+        assert count_spans() - spans_before >= CALLS
         return (time.process_time() - started) / CALLS
 
     with ExitStack() as stack, asyncio.Runner() as runner:

@@ -41,6 +41,27 @@ def many_tools(count):
         yield add
 
 
+def start_tracing():
+    """Record spans without exporting them. Give a tool that counts them, which shows that tracing is really on."""
+    from opentelemetry import trace
+    from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+
+    class SpanCount(SpanProcessor):
+        ended = 0
+
+        def on_end(self, span):
+            self.ended += 1
+
+    def count_spans() -> int:
+        """Count the spans that have ended."""
+        return spans.ended
+
+    provider, spans = TracerProvider(), SpanCount()
+    provider.add_span_processor(spans)
+    trace.set_tracer_provider(provider)
+    return count_spans
+
+
 def serve_peer(peer, port=None):
     """Serve on stdio, or on HTTP if there is a port."""
     http = {"transport": "streamable-http", "port": int(port)} if port else {}
@@ -56,6 +77,8 @@ def serve_peer(peer, port=None):
         server.tool()(func)
     if os.environ.get("BENCH_LARGE"):
         server.tool()(restock)
+    if os.environ.get("BENCH_TRACED"):
+        server.tool()(start_tracing())
     if os.environ.get("BENCH_RESOURCE"):
         server.resource("note://today")(note)
     server.run(**http)
@@ -70,4 +93,5 @@ elif "BENCH_TOOLS" in os.environ:
     def toolhost_register_tools():
         """Offer the tools."""
         large = [restock] if os.environ.get("BENCH_LARGE") else []
-        return [tool(func, read_only=True) for func in [*many_tools(int(os.environ["BENCH_TOOLS"])), *large]]
+        traced = [start_tracing()] if os.environ.get("BENCH_TRACED") else []
+        return [tool(func, read_only=True) for func in [*many_tools(int(os.environ["BENCH_TOOLS"])), *large, *traced]]
