@@ -62,6 +62,13 @@ def start_tracing():
     return count_spans
 
 
+def functions():
+    """Give the tools that the environment asks for."""
+    large = [restock] if os.environ.get("BENCH_LARGE") else []
+    traced = [start_tracing()] if os.environ.get("BENCH_TRACED") else []
+    return [*many_tools(int(os.environ["BENCH_TOOLS"])), *large, *traced]
+
+
 def serve_peer(peer, port=None):
     """Serve on stdio, or on HTTP if there is a port."""
     http = {"transport": "streamable-http", "port": int(port)} if port else {}
@@ -73,12 +80,8 @@ def serve_peer(peer, port=None):
         from fastmcp import FastMCP
 
         server = FastMCP("b")
-    for func in many_tools(int(os.environ["BENCH_TOOLS"])):
+    for func in functions():
         server.tool()(func)
-    if os.environ.get("BENCH_LARGE"):
-        server.tool()(restock)
-    if os.environ.get("BENCH_TRACED"):
-        server.tool()(start_tracing())
     if os.environ.get("BENCH_RESOURCE"):
         server.resource("note://today")(note)
     server.run(**http)
@@ -92,6 +95,4 @@ elif "BENCH_TOOLS" in os.environ:
     @hookimpl
     def toolhost_register_tools():
         """Offer the tools."""
-        large = [restock] if os.environ.get("BENCH_LARGE") else []
-        traced = [start_tracing()] if os.environ.get("BENCH_TRACED") else []
-        return [tool(func, read_only=True) for func in [*many_tools(int(os.environ["BENCH_TOOLS"])), *large, *traced]]
+        return [tool(func, read_only=True) for func in functions()]

@@ -46,7 +46,8 @@ def test_it_is_cancelled_at_its_deadline(make_host, send, eventually, decorate):
             ended.append(True)
 
     host = make_host([Tool("f", "", decorate(wait), read_only=True, timeout=0.2)])
-    while not begun:  # On a machine that stalls, the deadline may pass before it begins.
+    assert send(host, "f").error.code == "timeout"
+    if not begun:  # On a machine that stalls, the deadline may pass before it begins.
         assert send(host, "f").error.code == "timeout"
     eventually(lambda: ended)
 

@@ -231,7 +231,7 @@ def test_a_fork_waits_until_no_thread_is_inside_sqlite(notes, monkeypatch, work)
 def test_a_store_that_is_made_during_a_fork_waits_for_it(notes, monkeypatch):
     kept, made, forker = notes(), [], threading.current_thread()
     thread = threading.Thread(target=lambda: made.append(sqlite.SQLite(Path("other.db"))))
-    close_and_hold = sqlite_connections.Connections._close_and_hold
+    close_and_hold = sqlite_connections.Connections.close_and_hold
 
     def make_another_first(connections):
         if threading.current_thread() is forker and not thread.ident:
@@ -240,7 +240,7 @@ def test_a_store_that_is_made_during_a_fork_waits_for_it(notes, monkeypatch):
         close_and_hold(connections)
 
     kept.add("a")
-    monkeypatch.setattr(sqlite_connections.Connections, "_close_and_hold", make_another_first)
+    monkeypatch.setattr(sqlite_connections.Connections, "close_and_hold", make_another_first)
     child = in_a_fork(lambda: made and 1 / 0)
     thread.join()
     assert (os.waitpid(child, 0)[1], len(made)) == (0, 1)

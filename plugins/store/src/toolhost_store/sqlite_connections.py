@@ -95,22 +95,24 @@ class Connections:
         """Wait for those in use, close them all, and let no other be opened meanwhile."""
         with _CLOSING:
             try:
-                self._close_and_hold()
+                self.close_and_hold()
                 yield
             finally:
-                self._release()
+                self.release()
 
     def close(self) -> None:
         """Close the idle ones. It never waits, as a finalizer must not; a fork that has the turns closes them."""
         with suppress(StoreUnavailable), self.turn(0, writes=False) as pool:
             pool.close_idle()
 
-    def _close_and_hold(self) -> None:
+    def close_and_hold(self) -> None:
+        """Take every turn, and close the connections. The caller has `_CLOSING`."""
         pool, deadline = self._pool(), time.monotonic() + TIMEOUT_SECONDS
         self._held = [turns for turns in pool.turns if _take_turn(turns, deadline)]
         pool.close_idle()
 
-    def _release(self) -> None:
+    def release(self) -> None:
+        """Give those turns back."""
         while self._held:
             self._held.pop().put(None)
 
@@ -124,18 +126,20 @@ class Connections:
 
 
 _EVERY_SET: "weakref.WeakSet[Connections]" = weakref.WeakSet()
-_CLOSING = threading.RLock()  # Without it, two threads could each hold some connections, and wait for the rest.
+# Without it, two threads could each hold some connections, and wait for the rest. Its holder may make a store, in a
+# finalizer or in another fork hook.
+_CLOSING = threading.RLock()
 
 
 def _before_fork() -> None:
     _CLOSING.acquire()
     for connections in list(_EVERY_SET):
-        connections._close_and_hold()
+        connections.close_and_hold()
 
 
 def _after_fork() -> None:
     for connections in list(_EVERY_SET):
-        connections._release()
+        connections.release()
     _CLOSING.release()
 
 
