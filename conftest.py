@@ -11,7 +11,7 @@ import tempfile
 import textwrap
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from subprocess import PIPE
 from types import SimpleNamespace
@@ -68,6 +68,17 @@ def pytest_runtest_protocol(item):
         item.config.stash[FROZEN_MODULES] = len(sys.modules)
         gc.collect()
         gc.freeze()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_sessionfinish(session):
+    """A fork that a failed test left hanging holds its worker's pipes, so the run would never end."""
+    if session.testsfailed and hasattr(session.config, "workerinput"):
+        import psutil
+
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
 
 
 def pytest_xdist_auto_num_workers(config):
