@@ -131,7 +131,7 @@ tables = st.recursive(
 @given(tables, st.sampled_from([frozenset(), frozenset({"iban"})]))
 def test_a_long_list_is_spared_the_walk_only_where_that_finds_nothing(data, mask):
     class Walking(Secrets):
-        def _is_surely_clean(self, value, text=None):
+        def _is_surely_clean(self, text):
             return False
 
     quick, walking = Secrets(data, mask=mask), Walking(data, mask=mask)
@@ -141,7 +141,7 @@ def test_a_long_list_is_spared_the_walk_only_where_that_finds_nothing(data, mask
 
 @given(tables, st.booleans())
 def test_arguments_are_spared_the_walk_only_where_that_finds_nothing(data, ascii_only):
-    arguments = {"rows": data, "long_enough_to_be_searched": "a" * 50}
+    arguments = {"rows": data}
     quick, walking = Secrets(arguments, text=json.dumps(arguments, ensure_ascii=ascii_only)), Secrets(arguments)
     assert quick.found == walking.found
     assert quick.masked(arguments) == walking.masked(arguments)

@@ -16,7 +16,7 @@ MAX_SECRETS, _MIN_PART_CHARS = 200, 6
 _MAX_PLAIN_WORD_CHARS = 19  # A longer run of letters and digits may be a key.
 _KEYWORDS = frozenset({"null", "none", "true", "false", "default"})
 _PLAIN_TYPES = frozenset({int, float, bool, type(None)})
-_MIN_LONG_LIST, _MIN_LONG_TEXT = 8, 50
+_MIN_LONG_LIST = 8
 _VALUE_KEYS = frozenset({"value", "Value"})
 _PAIRED_HEADERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
 # These take a password after a short flag, which only the whole command gives away.
@@ -44,7 +44,6 @@ class Findings:
         text: str | None = None,
     ) -> None:
         self._names, self._known, self._mask = names, known, mask
-        self._harmless = _harmless_keys(names, known, mask)
         self._values: set[str] = set()
         # These were found inside a string, and may as well be words or numbers.
         self._wordlike: set[str] = set()
@@ -53,9 +52,9 @@ class Findings:
         # These are masked wherever they stand.
         self._misplaced: set[str] = set()
         self.found = False  # This says whether there is anything to mask.
-        # A short text is sooner walked, and a search would miss a letter that is written as an escape.
-        may_search = text is not None and len(text) >= _MIN_LONG_TEXT and "\\" not in text
-        if arguments and not (may_search and self._is_surely_clean(arguments, text)):
+        # A search would miss a letter that is written as an escape.
+        if arguments and not (text and "\\" not in text and self._is_surely_clean(text)):
+            self._harmless = _harmless_keys(names, known, mask)
             self._add(arguments)
 
     def hides(self, key: str, value: Any) -> bool:
@@ -100,7 +99,7 @@ class Findings:
                 if secret or hidden or type(item) not in _PLAIN_TYPES:
                     self._add(item, secret or hidden)
         elif type(value) is list:
-            if len(value) >= _MIN_LONG_LIST and not secret and self._is_surely_clean(value):
+            if len(value) >= _MIN_LONG_LIST and not secret and self._is_surely_clean(compact_json(value)):
                 return
             if is_command(value):
                 self._add_command(value)
@@ -117,9 +116,9 @@ class Findings:
         elif type(value) is str and not (len(value) <= _MAX_PLAIN_WORD_CHARS and value.isalnum()):
             self._add_inner(value)
 
-    def _is_surely_clean(self, value: Any, text: str | None = None) -> bool:
+    def _is_surely_clean(self, text: str) -> bool:
         """Spare a walk by one search through the JSON. Only the built-in words are known to read the same there."""
-        return not self._names and not self._mask and not has_hint(text or compact_json(value))
+        return not self._names and not self._mask and not has_hint(text)
 
     def _add_key(self, fields: dict[str, Any], key: str) -> bool:
         """Remember the secrets inside a key, and say whether it makes its value secret."""
