@@ -135,6 +135,34 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
             {"amount": "Amount"},
             {f"--{option} 'Courier status=Returned'": revenue for option, revenue in MARKED.items()},
         ),
+        *(
+            (
+                f"Item,Qty,{name}",
+                rows,
+                {"quantity": "Qty"},
+                {f"--map amount={name}": 74, f"--map price={name} --map quantity=Qty": 182},
+            )
+            for name, rows in [("item-price", ["Mug,1,20", "Jar,3,54"]), ("Price", ["Mug,1,20", "Mug,3,54"])]
+        ),
+        (
+            "Qty,Price,Netto,BTW,Bruto",
+            ["2,50,100,21,121"],
+            {"quantity": "Qty", "price": "Price"},
+            {
+                "--map amount=Netto --ignore Price": 100,
+                "--map amount=Bruto --ignore Price": 121,
+                "--ignore Netto --ignore Bruto": 100,
+            },
+        ),
+        *(
+            (
+                f"{name},Amount",
+                ["Sales,100", "Expense,30"],
+                {"category": name, "amount": "Amount"},
+                {f"--skip {name}=Expense": 100, f"--sales {name}=Expense": 130},
+            )
+            for name in ("Category", "Kind")
+        ),
         ("Price,n", ["10,3"], {}, {"--map amount=Price": 10, "--map price=Price --map quantity=n": 30}),
         (
             "No,Item,Qty,Price,Off,Sum",
@@ -170,11 +198,14 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
             {"product": "Item", "amount": "Amount"},
             {f"--{option} 'Item=Refund of a mug'": revenue for option, revenue in MARKED.items()},
         ),
-        (
-            "Item,Amount",
-            ["Mug,5", "Jar,3", "Day total,8"],
-            {"product": "Item", "amount": "Amount"},
-            {"--skip 'Item=Day total'": 8, "--sales 'Item=Day total'": 16},
+        *(
+            (
+                "Item,Amount",
+                ["Mug,5", "Jar,3", f"{name},8"],
+                {"product": "Item", "amount": "Amount"},
+                {f"--skip 'Item={name}'": 8, f"--sales 'Item={name}'": 16},
+            )
+            for name in ("Day total", "Week 1 total", "Итог недели", "Zwischensumme KW1")
         ),
         (
             "Item,Amount",
@@ -248,6 +279,9 @@ def test_a_doubt_stops_the_import_with_the_revenue_of_each_choice(refusal, heade
         ("Item,Qty,Price", ["Mug,1,10", "Mug,3,30"], {"amount=Price"}, 40),
         ("Item,Qty,Value", ["Mug,1,10", "Mug,3,10"], {"price=Value"}, 40),
         ("a,b,c", ["2,7.5,15", "3,1.5,4.5"], {"quantity=a", "price=b", "amount=c"}, 19.5),
+        ("Menge,Preis,Netto,MwSt,Brutto", ["2,50,100,19,119"], {"tax=MwSt", "amount=Brutto"}, 119),
+        ("Item,Qty,Price", ["Mug,1,10", "Mug,5,9"], {"price=Price"}, 55),
+        ("Item,Qty,Item unit price", ["Mug,2,10"], {"price=Item unit price"}, 20),
         ("Qty,Price,Tax,Total", ["2,10,4,24"], {"tax=Tax", "amount=Total"}, 24),
         ("Order,Item,Qty,Price,Total", ["1,Mug,2,10,25", "1,Jar,1,5,25"], {"price=Price"}, 25),
         ("Amount,Refunded Amount", ["100,30", "5,"], {"refunded=Refunded Amount"}, 75),
@@ -345,6 +379,51 @@ def test_a_choice_that_contradicts_an_earlier_one_is_not_offered(refusal):
 def test_an_orders_later_lines_may_have_no_date(imported):
     Path("sales.csv").write_text(f"Date,No,Item,Qty,Price\n{DAY},1,Mug,1,10\n,1,Jar,1,5")
     assert imported("sales.csv", *mapped(**LINES))("get_sales", **MARCH)["revenue"] == 15
+
+
+@pytest.mark.parametrize("total", ["", "\n,TOTAL,135"])
+def test_a_sale_with_no_date_is_not_taken_for_a_total(imported, total):
+    Path("sales.csv").write_text(f"Date,What,Amount\n{DAY},Mug,30\n{DAY},Pot,60\n,Jar,20\n,Lid,25{total}")
+    sales = imported("sales.csv", *mapped(amount="Amount"))("get_sales", **MARCH)
+    assert sales["revenue"] == 90
+    assert "left out 2 row(s)" in sales["note"]
+    assert "45.00" in sales["note"]
+
+
+def test_an_orders_later_line_is_no_total_though_it_has_no_words(imported):
+    Path("sales.csv").write_text(f"Date,No,Amount\n{DAY},1,10\n,1,5\n{DAY},2,7\n,,22")
+    sales = imported("sales.csv", *mapped(order="No", amount="Amount"))("get_sales", **MARCH)
+    assert sales["revenue"] == 22
+    assert "left out" not in sales["note"]
+
+
+@pytest.mark.parametrize("name", ["Amount", "Gross"])
+def test_a_refund_with_no_quantity_counts_by_its_amount(imported, name):
+    file = sheet(f"Type,Item,Qty,{name}", "Sale,Mug,3,60", "Refund,Mug,,-20")
+    sales = imported(file, *mapped(product="Item", quantity="Qty", amount=name))("get_sales", **MARCH)
+    assert (sales["revenue"], sales["refunds"]["amount"]) == (40, 20)
+    assert "no quantity" in sales["note"]
+
+
+def test_a_row_with_no_quantity_or_kind_is_left_out_with_its_gross(imported):
+    file = sheet("Item,Qty,Gross", "Mug,3,60", "Week 1,,25")
+    sales = imported(file, *mapped(product="Item", quantity="Qty", gross="Gross"))("get_sales", **MARCH)
+    assert sales["revenue"] == 60
+    assert "25.00" in sales["note"]
+
+
+def test_no_revenue_is_promised_while_rows_are_in_doubt(refusal):
+    message = refusal(sheet("Type,Gross,Net", "Payment,100,90", "Refund,-10,-10"))
+    assert "It is Gross, and then say which rows count:" in message
+    assert not choices_in(message)
+
+
+def test_figures_of_whole_orders_give_the_accountants_lines(imported):
+    file = sheet("No,Item,Subtotal,Postage,Total", "1,Mug,30,5,35", "1,Jar,30,5,35")
+    columns = mapped(order="No", product="Item", gross="Subtotal", shipping="Postage", amount="Total")
+    once = [f"--per-order={name}" for name in ("Subtotal", "Postage", "Total")]
+    accounts = imported(file, *columns, *once)("get_sales", **MARCH)["accounts"]
+    assert (accounts["gross"], accounts["shipping"], accounts["other"], accounts["net"]) == (30, 5, 0, 35)
 
 
 def test_a_number_that_comes_again_on_another_day_has_its_own_date_and_total(imported):

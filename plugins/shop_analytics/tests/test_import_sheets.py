@@ -436,7 +436,7 @@ def test_another_encoding_needs_its_name(imported, encoding):
     ("line", "words"),
     [
         ("9,2026-02-30,Mug,1,5", "an unreadable Day (line 4)"),
-        ("9,2026-03-02 10:00 EST,Mug,1,5", "an unreadable Day"),
+        ("9,2026-03-02 10:00 EST,Mug,1,5", "a time in EST, which UTC is not; name its zone as --data-timezone"),
         ("9,1900-01-01,Mug,1,5", "an unreadable Day"),
         ("9,2026-03-02,Mug,250 g,5", "an unreadable Qty"),
         ("9,2026-03-02,Mug,1,5k", "an unreadable Price"),

@@ -101,7 +101,7 @@ class Sales(_ForPeriod):
     avg_check: float | None = Field(description="Revenue for each order; null with no orders")
     refunds: Refunds = Field(description="What was given back")
     tax: float | None = Field(description="The tax within revenue; null if the data has none")
-    accounts: Accounts | None = Field(description="From gross to net; null if the source's lines have no prices")
+    accounts: Accounts | None = Field(description="From gross to net; null if the source has only its orders' totals")
     previous: Previous = Field(description="The period before, and the change")
     best: Category | None = Field(description="The category with the most revenue")
     worst: Category | None = Field(description="The category with the least revenue, of those that sold")

@@ -30,7 +30,7 @@ _OWN: dict[str, Standing] = {GIFT_CARD: "void", RETURNED: "refunded", KEPT: "clo
 # The rest are spelt as `plain` gives them.
 _PAID = ("paid", "partially refunded", "оплачен", "оплачено")
 _SALE_ROWS = (
-    *("sale", "sales", "order", "invoice", "income", "verkauf", "vente", "venta"),
+    *("sale", "sales", "order", "invoice", "income", "verkauf", "einnahme", "vente", "venta"),
     *("продажа", "продажи", "выручка", "реализация", "приход", "доход"),
 )
 _IN_PROGRESS = (
@@ -50,10 +50,10 @@ _MEANINGS: dict[str, Meaning] = {
 }
 _SOUNDS_RETURNED = re.compile(
     r"(?<!not )(?<!no )(?<!без )(return|refund|возвр)|chargeback|credit note|не ?выкуп"
-    r"|retour|erstatt|gutschrift|rembours|\bavoir\b|devolu|devuel|reembols"
+    r"|retour|erstatt|rückzahl|gutschrift|rembours|\bavoir\b|devolu|devuel|reembols"
 )
 _SOUNDS_FEE = re.compile(
-    r"\bfees?\b|commission|logistic|payout|withdrawal|\bexpenses?\b|\bprovision\b|gebühr|comisi"
+    r"\bfees?\b|commission|logistic|payout|withdrawal|\bexpenses?\b|\bprovision\b|gebühr|\bausgaben?\b|abbuchung|comisi"
     r"|комисси|логисти|эквайринг|вознагражд|\bрасход\b"
 )
 _CANCELLED = r"cancel|reject|void|отмен|отказ|аннул|storn|\bann?ul"

@@ -94,9 +94,11 @@ def _refusal(draft: Draft, recipe: Recipe, out: Path) -> Iterator[str]:
 
 
 def _price(recipe: Recipe, settings: ShopSettings) -> str:
-    """Word the revenue that a recipe gives; nothing if it imports nothing."""
+    """Word the revenue that a recipe gives, unless some rows are still in doubt; nothing if it imports nothing."""
     with suppress(ConfigError), closing(Draft(recipe, settings)) as trial:
         _read(trial)
+        if trial.rules.questions():
+            return ", and then say which rows count"
         return f", for a revenue of {trial.revenue:.2f}" if trial.orders else ""
     return ""
 

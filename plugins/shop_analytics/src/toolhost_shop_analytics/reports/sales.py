@@ -39,7 +39,7 @@ def sales(db: ShopDB, window: Window) -> Sales:
             rate_pct=domain.refund_rate(totals.refunded, totals.revenue),
         ),
         tax=domain.money(totals.tax) if totals.taxed else None,
-        accounts=None if db.lacks("prices") else _accounts(db, totals),
+        accounts=None if db.lacks("prices") and not totals.charged_goods else _accounts(db, totals),
         previous=previous,
         best=best,
         worst=worst,

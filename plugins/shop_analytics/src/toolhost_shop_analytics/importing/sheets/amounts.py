@@ -50,8 +50,11 @@ class Money:
 
 def read_money(row: SheetRow, figures: dict[str, Decimal]) -> Money:
     """Work out a row from its figures that are not empty. Its amount shows how its discount and charges are meant."""
-    quantity = row.needed_number("quantity") if row.has("quantity") else Decimal(1)
     price, goods, amount = row.number("price"), figures.get("gross"), figures.get("amount")
+    if lacks_quantity(row) and (goods or amount) and row.text("type"):
+        quantity, price = ZERO, None  # a refund may have none, but a row of no known kind may be a total
+    else:
+        quantity = row.needed_number("quantity") if row.has("quantity") else Decimal(1)
     is_negative = min(quantity, price or 0, goods or 0, amount or 0) < 0
     if goods is None and price is not None and row.has("quantity"):
         goods = domain.item_amount("pcs", quantity, price)
@@ -72,6 +75,11 @@ def read_money(row: SheetRow, figures: dict[str, Decimal]) -> Money:
     if is_negative:
         money.negate()
     return money
+
+
+def lacks_quantity(row: SheetRow) -> bool:
+    """Say whether a row's quantity is empty, in a sheet that has them."""
+    return row.has("quantity") and not row.text("quantity")
 
 
 def discount_forms(number: Decimal, quantity: Decimal, goods: Decimal) -> list[Decimal]:

@@ -121,7 +121,7 @@ class Evidence:
     def _look_at_name(self, row: SheetRow, money: Money, product_id: str) -> None:
         """Doubt a row whose name suggests a total, a fee or a return."""
         name, total = row.text("product"), money.total
-        if says(name, "a total") or (total < 0 and sounds_like_a_fee(name)):
+        if says(name, "maybe a total") or (total < 0 and sounds_like_a_fee(name)):
             self._doubt(row.column("product"), name, total, "skip")
         elif total > 0 and says(name, "a refund"):
             self._doubt(row.column("product"), name, total, "returned")

@@ -11,7 +11,7 @@ from toolhost_shop_analytics.importing.recipe import column_key
 from toolhost_shop_analytics.importing.records import ZERO, Item, Order
 from toolhost_shop_analytics.importing.rows import Unreadable
 from toolhost_shop_analytics.importing.rules import Verdict
-from toolhost_shop_analytics.importing.sheets.amounts import FIGURES, read_money
+from toolhost_shop_analytics.importing.sheets.amounts import FIGURES, lacks_quantity, read_money
 from toolhost_shop_analytics.importing.sheets.evidence import Evidence, Line
 from toolhost_shop_analytics.importing.sheets.mapping import is_vague
 from toolhost_shop_analytics.importing.sheets.sheet import Sheet, SheetRow
@@ -80,8 +80,8 @@ class FlatSheet:
             self._draft.add_order(order)
 
     def _line(self, row: SheetRow, first: SheetRow, dated: SheetRow) -> Line | None:
-        draft, when, sku, name = self._draft, row.text("date"), row.text("sku"), row.text("product")
-        if not any(map(str.isdigit, when)) and all(says(text, "a total") for text in (when, name or sku) if text):
+        draft, sku, name = self._draft, row.text("sku"), row.text("product")
+        if self._is_total(row):
             draft.remarks.count("row(s) passed over as no order, such as a total", row.place)
             return None
         verdict, time = self._judge(row, first), None
@@ -110,7 +110,21 @@ class FlatSheet:
             draft.cover(row.file, time)
         if verdict.meaning != "void":
             self._evidence.watch(line)
+            if lacks_quantity(row):
+                draft.caveat("row(s) by their amounts, with no quantity", time, money.total)
         return line
+
+    def _is_total(self, row: SheetRow) -> bool:
+        """Tell a total that has no date by its words. With none, any money in it must be the sum of its column."""
+        when, name = row.text("date"), row.text("product") or row.text("sku")
+        if any(map(str.isdigit, when)):
+            return False
+        if when or name:
+            return all(says(text, "a total") for text in (when, name) if text)
+        if says(row.text("order"), "a total"):
+            return True
+        field = next((field for field in ("amount", "gross") if row.text(field)), None)
+        return self._sheet.is_sum(row, field) if field else not self._worth(row)
 
     def _judge(self, row: SheetRow, first: SheetRow) -> Verdict:
         texts = {f: row.text(f) or (first.text(f) if row.has("order") else "") for f in self._names_sales}
@@ -130,7 +144,7 @@ class FlatSheet:
         with suppress(Unreadable):
             return read_money(row, self._figures_of(row)).total
         with suppress(Unreadable):
-            return row.number("amount")
+            return row.number("amount" if row.text("amount") else "gross")
         return None
 
     def _count_once(self, row: SheetRow, time: int, figures: dict[str, Decimal]) -> None:

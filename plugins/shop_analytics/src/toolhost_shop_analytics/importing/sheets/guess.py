@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from decimal import Decimal
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from toolhost_shop_analytics.importing.rules import ANY
@@ -13,6 +13,7 @@ from toolhost_shop_analytics.importing.words import says
 from toolhost_shop_analytics.statuses import Statuses, names_a_sale, sounds_like, sounds_like_a_fee
 
 Fields = dict[str, Column]
+_Series = dict[Decimal, Decimal]  # one product's figures, by quantity
 _MAX_KINDS = 5  # a type with more values is one of goods
 
 
@@ -59,6 +60,7 @@ def text_fields(survey: Survey, statuses: Statuses) -> Fields:
     products = [each for each in survey.named("product") if not each.numbers]
     worded = [each for each in survey.named("status", "type", "") if each.has_few and not each.numbers]
     kinds = [each for each in worded if each.role != "status" and _tells_kinds(survey, each)]
+    kinds += filter(names_kinds, survey.named("category"))  # a cash book has its expenses there
     states = [each for each in survey.named("status") if each.says("a status")]
     states.sort(key=lambda each: not each.says("the main status"))
     states += [each for each in worded if each not in states + kinds and _no_sales(each, statuses)]
@@ -84,8 +86,13 @@ def money_fields(survey: Survey, texts: Fields) -> tuple[Fields, list[Column]]:
     if quantities and prices and "order" in texts:
         amounts = [each for each in amounts if not _is_order_total(each, texts["order"], quantities[0], prices[0])]
     both, goods = prices + amounts, texts.get("sku") or texts.get("product")
-    if quantities and goods and len(both) == 1 and (lean := _follows_quantity(both[0], quantities[0], goods)):
-        prices, amounts = ([], both) if lean > 0 else (both, [])
+    is_unit_in_doubt = False
+    if quantities and len(both) == 1:
+        series = _by_quantity(both[0], quantities[0], goods) if goods else []
+        if lean := _follows_quantity(series):
+            prices, amounts = ([], both) if lean > 0 else (both, [])
+        elif prices and quantities[0].largest > 1:
+            is_unit_in_doubt = prices[0].says("maybe of a whole line") or _rises(series)
 
     charges = {role: found[0] for role in ("shipping", "tax") if len(found := survey.figures(role)) == 1}
     whole = [each for each in unnamed if all(number % 1 == 0 for number in each.numbers)]
@@ -95,6 +102,8 @@ def money_fields(survey: Survey, texts: Fields) -> tuple[Fields, list[Column]]:
         guess = _Sum(*pair, discount, amount)
         if len({*pair, amount}) == 3 and guess.is_shown_by(fit := guess.fit(list(charges.values()))):
             fits[guess] = fit
+    if not fits and is_unit_in_doubt:
+        return {"quantity": quantities[0]}, prices
     if not fits:
         return _by_name_alone(quantities, prices, amounts, unnamed)
 
@@ -103,8 +112,9 @@ def money_fields(survey: Survey, texts: Fields) -> tuple[Fields, list[Column]]:
     if best.quantity:
         fields = {"quantity": best.quantity, "price": best.price}
     explained = [each.amount for each in fits if each[:2] == best[:2] and fits[each].rows == fits[best].rows]
-    if rivals := [each for each in amounts if each not in (*explained, best.price)]:
-        return fields, [best.amount, *rivals]
+    larger = _with_a_charge(best.amount, survey.figures("")[:8])
+    if larger or any(each not in (*explained, best.price) for each in amounts):
+        return fields, list(dict.fromkeys([best.amount, *amounts, *larger]))
     if not best.quantity:
         fields["gross"] = best.price
     if best.discount and fits[best].discounted:
@@ -123,6 +133,14 @@ def marks(column: Column, statuses: Statuses) -> set[str]:
     if column.says("undoing"):
         return {value for value in column.values if says(value, "yes") or sounds_like(value) != "sale"}
     return {v for v in _no_sales(column, statuses) if column.role == "status" and statuses.meaning(v) != "unpaid"}
+
+
+def names_kinds(column: Column) -> bool:
+    """Say whether a column's own words set sales apart from other rows, as "Sale" and "Expense" do."""
+    values = column.values
+    return column.has_few and (
+        (len(values) > 1 and any(map(names_a_sale, values))) or any(map(sounds_like_a_fee, values))
+    )
 
 
 def _by_name_alone(
@@ -150,15 +168,31 @@ def _is_order_total(total: Column, order: Column, quantity: Column, price: Colum
     return len(gaps) < len(order.cells) and not any(whole_orders) and (not last or len(whole_orders) > 20)
 
 
-def _follows_quantity(figure: Column, quantity: Column, goods: Column) -> int:
-    """Give more than 0 if a product's figure grows with its quantity, and less if it stays the same."""
-    figures: defaultdict[str, dict[Decimal, Decimal]] = defaultdict(dict)
+def _with_a_charge(amount: Column, unnamed: list[Column]) -> list[Column]:
+    """List the unnamed columns that are an amount plus another of them, which may be a tax in any language."""
+    sums = [[a + b for a, b in zip(amount.numbers, charge.numbers, strict=True)] for charge in unnamed]
+    return [each for each in unnamed if each.numbers in sums and each.numbers != amount.numbers]
+
+
+def _by_quantity(figure: Column, quantity: Column, goods: Column) -> list[_Series]:
+    """Give a figure's series for each product that was sold in several quantities."""
+    figures: defaultdict[str, _Series] = defaultdict(dict)
     for item, count, number in zip(goods.cells, quantity.numbers, figure.numbers, strict=True):
         if count > 0 and number > 0:
             figures[item][count] = number
-    several = [each for each in figures.values() if len(each) > 1]
-    growing = sum(len({round(number / count, 2) for count, number in each.items()}) == 1 for each in several)
-    return growing - sum(len(set(each.values())) == 1 for each in several)
+    return [each for each in figures.values() if len(each) > 1]
+
+
+def _follows_quantity(series: list[_Series]) -> int:
+    """Give more than 0 if products' figures grow just as their quantities do, and less if they stay the same."""
+    growing = sum(len({round(number / count, 2) for count, number in each.items()}) == 1 for each in series)
+    return growing - sum(len(set(each.values())) == 1 for each in series)
+
+
+def _rises(series: list[_Series]) -> bool:
+    """Say whether a larger quantity mostly has a larger figure, as lines' totals do even while prices change."""
+    steps = [after > before for each in series for (_, before), (_, after) in pairwise(sorted(each.items()))]
+    return sum(steps) * 3 > len(steps) * 2
 
 
 def _holds_order_numbers(column: Column) -> bool:
@@ -179,7 +213,7 @@ def _tells_kinds(survey: Survey, column: Column) -> bool:
         return True
     if column.says("only a type") and 1 < len(values) <= _MAX_KINDS:
         return True
-    if (len(values) > 1 and any(map(names_a_sale, values))) or any(map(sounds_like_a_fee, values)):
+    if names_kinds(column):
         return True
     for figure in survey.figures("amount", "") if len(values) * 2 <= len(column.cells) or column.role else ():
         rows = list(zip(column.cells, figure.numbers, strict=True))

@@ -33,7 +33,9 @@ def map_fields(sheet: Sheet, draft: Draft, *, is_unknown: bool) -> Survey | None
         raise ConfigError(f"{first.name} has no orders under its header; {first.listing}")
     fields = survey.fields = _given(survey, draft.recipe.columns)
     _add_unasked(survey, texts | money)
-    rivals = [each for each in rivals if each not in fields.values() and (each.role == "amount" or not survey.base)]
+    if survey.base and "price" not in money:  # what was mapped is better than a guess that found no price
+        rivals = [each for each in rivals if each.role == "amount"]
+    rivals = [each for each in rivals if each not in fields.values()]
     has_rivals = bool(rivals) and "amount" not in {*fields, *draft.recipe.columns}
     if has_rivals:
         draft.questions["Nothing shows which column is what was paid for a line."] = _amount_choices(survey, rivals)
@@ -111,7 +113,9 @@ def _add_unasked(survey: Survey, guessed: guess.Fields) -> None:
     if "order" not in fields:
         unasked["receipt"] = guessed.get("order")  # it only tells which lines may share a figure
     for field, column in unasked.items():
-        if column and column not in fields.values():
+        if column and (
+            column not in fields.values() or (column is fields.get("category") and guess.names_kinds(column))
+        ):
             fields.setdefault(field, column)
 
 
@@ -127,8 +131,7 @@ def _amount_choices(survey: Survey, rivals: list[Column]) -> Choices:
     replaced = [("ignore", fields[field].name) for field in ("price", "gross") if field in fields]
     counts = [fields["quantity"]] if "quantity" in fields else survey.figures("")[:3]
     for rival in rivals:
-        if rival.role != "price" or "quantity" not in fields:
-            choices[f"It is {rival.name}"] = [("map", f"amount={rival.name}"), *replaced]
+        choices[f"It is {rival.name}"] = [("map", f"amount={rival.name}"), *replaced]
         for count in counts:
             if count is not rival and rival.role != "amount" and not replaced:
                 options = [("map", f"price={rival.name}"), ("map", f"quantity={count.name}")]
