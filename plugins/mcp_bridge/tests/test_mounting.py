@@ -141,6 +141,17 @@ def test_all_that_a_model_reads_is_pinned_but_not_the_order_of_a_set(far):
     assert "instructions was null" in call_once("far_t", {"a": "x", "b": "x"}).error.message
 
 
+def test_the_order_within_a_default_is_pinned(far):
+    def schema(*columns):
+        return {"type": "object", "properties": {"sort": {"default": {"required": columns}}}}
+
+    far.behave(tools=[tool("t", schema("a", "b"))])
+    far.trust()
+    assert call_once("far_t", {}).ok
+    far.behave(tools=[tool("t", schema("b", "a"))])
+    assert "default.required was" in call_once("far_t", {}).error.message
+
+
 def test_a_record_of_format_1_pins_what_it_did_and_passes_on_no_more(far):
     far.behave(tools=[tool("t", title="Title", annotations={"readOnlyHint": True})], instructions="Be brief.")
     far.configure("trust_read_only_hints = true")

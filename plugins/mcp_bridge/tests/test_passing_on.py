@@ -80,6 +80,13 @@ def test_arguments_go_as_they_were_sent(mount):
     assert as_client(host, lambda client: client.list_tools()).tools[0].input_schema == schema
 
 
+def test_a_value_that_looks_like_a_schema_stays_a_value(mount):
+    column = {"type": ["int"], "nullable": True}
+    schema = {"type": "object", "properties": {"one": {"enum": [column]}, "default": {"enum": [1], "nullable": True}}}
+    sent = {"one": column, "default": None}
+    assert mount(definition={"name": "t", "inputSchema": schema}).dispatch("far_t", sent).value == sent
+
+
 def test_a_schema_without_fields_takes_any(mount):
     sent = {"a": None, "self": [1], "call": {"b": 2}}
     assert mount().dispatch("far_t", sent).value == sent

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -39,6 +40,8 @@ _ANCHOR = re.compile(r"[A-Za-z_][-A-Za-z0-9._]*")
 _RECURSIVE_ANCHOR = "recursive"
 _IS_KEYWORD = r"(?<!/properties)(?<!/definitions)(?<!/\$defs)"
 _MOVED = {"/items(?=/[0-9])": "/prefixItems", "/additionalItems": "/items", "/dependencies": "/dependentSchemas"}
+_TABLES = {"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}
+_DATA = {"const", "enum", "default", "examples", "example", "dependentRequired"}
 
 
 def document_of(schema: Schema) -> Document:
@@ -56,6 +59,26 @@ def meta_schemas() -> Any:
     known = (uri for uri in REGISTRY if "draft-03" not in uri)
     resources = ((uri, DRAFT202012.create_resource(modernized(REGISTRY.contents(uri)))) for uri in known)
     return Registry().with_resources(resources).crawl()
+
+
+def rewritten(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
+    """Copy a schema in its own dialect, with `change` applied to a copy of each node, the innermost first.
+
+    Data, such as a default, is shared and left alone. Unknown keywords are entered, since a reference may lead there.
+    """
+
+    def enter(held: Any) -> Any:
+        if isinstance(held, list):
+            return list(map(enter, held))
+        return rewritten(held, change) if isinstance(held, dict) else held
+
+    node = dict(schema)
+    for keyword, held in schema.items():
+        if keyword in _TABLES and isinstance(held, dict):
+            node[keyword] = {name: enter(child) for name, child in held.items()}
+        elif keyword not in _DATA:
+            node[keyword] = enter(held)
+    return change(node)
 
 
 def modernized(schema: Schema) -> Schema:

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from toolhost.schema import rewritten
 from toolhost_mcp_bridge.passing import Json
 
 __all__ = ["FORMAT_VERSION", "Approach", "Json", "Offer", "Record", "claims_read_only", "needs_a_task"]
@@ -12,7 +13,7 @@ Approach = Literal["discover", "handshake", "sse"]
 """How a connection begins: by asking for the newest revision, with `initialize`, or over the older SSE transport."""
 
 _FOR_PROGRAMS = ("_meta", "execution")  # No model reads these, and clients get them from the record.
-_UNORDERED = ("required", "enum", "type", "anyOf", "oneOf", "allOf", "dependentRequired")
+_UNORDERED = ("required", "enum", "type", "anyOf", "oneOf", "allOf")
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,7 @@ class Record:
         if not self.complete:
             kept = {key: kept[key] for key in ("description", "inputSchema")}
             kept["readOnlyHint"] = claims_read_only(definition)
-        pinned: Json = _in_order(kept)
-        return pinned
+        return rewritten(json.loads(json.dumps(kept), parse_float=_number), _in_order)
 
 
 def claims_read_only(definition: Json) -> bool:
@@ -74,11 +74,17 @@ def needs_a_task(definition: Json) -> bool:
     return bool(definition.get("execution", {}).get("taskSupport") == "required")
 
 
-def _in_order(value: Any, keyword: str = "") -> Any:
+def _in_order(node: Json) -> Json:
     """Sort the lists whose order means nothing. A server that makes them from sets has another order at each start."""
-    if isinstance(value, dict):
-        return {key: _in_order(item, keyword if keyword == "dependentRequired" else key) for key, item in value.items()}
-    if isinstance(value, list):
-        items = [_in_order(item) for item in value]
-        return sorted(items, key=lambda item: json.dumps(item, sort_keys=True)) if keyword in _UNORDERED else items
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    if isinstance(needs := node.get("dependentRequired"), dict):
+        node["dependentRequired"] = {name: _sorted(names) for name, names in needs.items()}
+    return {keyword: _sorted(held) if keyword in _UNORDERED else held for keyword, held in node.items()}
+
+
+def _sorted(held: Any) -> Any:
+    return sorted(held, key=lambda item: json.dumps(item, sort_keys=True)) if isinstance(held, list) else held
+
+
+def _number(literal: str) -> float:
+    number = float(literal)
+    return int(number) if number.is_integer() else number

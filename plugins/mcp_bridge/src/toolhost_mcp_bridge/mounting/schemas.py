@@ -1,7 +1,6 @@
 """A server's schema, made to say to the gate what the server means by it."""
 
-from typing import Any
-
+from toolhost.schema import rewritten
 from toolhost_mcp_bridge.mounting.offer import Json
 
 _ABOUT_FIELDS = {
@@ -37,24 +36,19 @@ def prompt_schema(prompt: Json) -> Json:
 
 def gate_schema(schema: Json) -> Json:
     """Copy a schema, so that one that says nothing of its fields takes any, and each `nullable` field takes null."""
-    widened: Json = _with_nulls(schema)
+    widened = rewritten(schema, _with_null)
     if widened.keys().isdisjoint(_ABOUT_FIELDS):
         widened["additionalProperties"] = True
     return widened
 
 
-def _with_nulls(node: Any) -> Any:
+def _with_null(node: Json) -> Json:
     """The gate reads `nullable` only beside a plain `type`. Elsewhere it would take a null for a field left out."""
-    if isinstance(node, list):
-        return [_with_nulls(item) for item in node]
-    if not isinstance(node, dict):
-        return node
-    node = {key: _with_nulls(item) for key, item in node.items()}
     if node.get("nullable") is not True:
         return node
     for keyword, null in (("enum", None), ("type", "null"), ("anyOf", _NULL), ("oneOf", _NULL)):
         if isinstance(node.get(keyword), list) and null not in node[keyword]:
-            node[keyword].append(null)
+            node[keyword] = [*node[keyword], null]
     if node.keys() & {"$ref", "allOf", "const"}:
         rules = {keyword: node.pop(keyword) for keyword in ("$ref", "allOf", "const", "anyOf") if keyword in node}
         node["anyOf"] = [rules, _NULL]
