@@ -53,6 +53,7 @@ def suggested(refusal):
 
 MARKED = {"returned": 100, "refunds": 70, "skip": 100, "sales": 130}
 LEDGER = ["1,{},Mug,1,1000,1000", "1,{},Mug,1,1000,-80", "1,{},Mug,1,1000,-150"]
+BY_COUNT = {"--map price=Bruto --map quantity=BTW": 2541}
 LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
 
 
@@ -162,6 +163,24 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
                 {f"--skip {name}=Expense": 100, f"--sales {name}=Expense": 130},
             )
             for name in ("Category", "Kind")
+        ),
+        ("Net,BTW,Bruto", ["100,21,121"], {}, {"--map amount=Net": 100, "--map amount=Bruto": 121} | BY_COUNT),
+        ("Weight,Price", ["2.5,4"], {}, {"--map amount=Price": 4, "--map price=Price --map quantity=Weight": 10}),
+        (
+            "Qty,Price,Upust",
+            ["2,10,25%"],
+            {"quantity": "Qty", "price": "Price"},
+            {"--map discount_amount=Upust": 15, "--map discount_percent=Upust": 15, "--ignore Upust": 20},
+        ),
+        *(
+            (f"{name},Amount", rows, {"amount": "Amount"}, {f"--skip {rule}": 100, f"--sales {rule}": 200})
+            for name, rows, rule in [
+                ("Item", ["Mug,20", "Jar,40", "Week 1,60", "Mug,10", "Pot,30", "Week 2,40"], "'Item=Week *'"),
+                ("Nature", ["Savons,100", "Total novembre,100"], "'Nature=Total novembre'"),
+                ("Details", ["Opening balance,100", "Cakes,100"], "'Details=Opening balance'"),
+                ("Date paid", ["2026-03-09,100", ",100"], "'Date paid='"),
+                ("Pagado", ["Sí,100", "No,100"], "Pagado=No"),
+            ]
         ),
         ("Price,n", ["10,3"], {}, {"--map amount=Price": 10, "--map price=Price --map quantity=n": 30}),
         (
@@ -280,6 +299,8 @@ def test_a_doubt_stops_the_import_with_the_revenue_of_each_choice(refusal, heade
         ("Item,Qty,Value", ["Mug,1,10", "Mug,3,10"], {"price=Value"}, 40),
         ("a,b,c", ["2,7.5,15", "3,1.5,4.5"], {"quantity=a", "price=b", "amount=c"}, 19.5),
         ("Menge,Preis,Netto,MwSt,Brutto", ["2,50,100,19,119"], {"tax=MwSt", "amount=Brutto"}, 119),
+        ("Artikel,Umsatz inkl. USt,MwSt-Satz", ["Krug,119,19%"], {"amount=Umsatz inkl. USt"}, 119),
+        ("Item,Amount", ["Mug,5", "Mug,5", "Jar,10", "Jar,10", "Jar,10", "Pot,20", "Pot,20"], {"amount=Amount"}, 80),
         ("Item,Qty,Price", ["Mug,1,10", "Mug,5,9"], {"price=Price"}, 55),
         ("Item,Qty,Item unit price", ["Mug,2,10"], {"price=Item unit price"}, 20),
         ("Qty,Price,Tax,Total", ["2,10,4,24"], {"tax=Tax", "amount=Total"}, 24),
@@ -321,6 +342,16 @@ def test_a_column_that_cannot_change_the_revenue_stops_nothing(imported, column,
 def test_a_status_far_down_the_file_is_seen(refusal):
     file = sheet("Amount,Note", *["1,"] * 5100, "70,Storniert")
     assert choices_in(refusal(file, *mapped(amount="Amount")))["--skip Note=Storniert"] == 5100
+
+
+def test_a_name_that_only_mentions_a_tax_is_no_amount(refusal):
+    choices = choices_in(refusal(sheet("Menge,EK ohne MwSt,VK", "2,4,10")))
+    assert choices["--map price=VK --map quantity=Menge"] == 20
+
+
+def test_a_total_far_down_an_unread_column_is_seen(refusal):
+    file = sheet("Nature,Amount", "Total mai,0", *(f"Panier {n},1" for n in range(300)), "Total juin,300")
+    assert choices_in(refusal(file, *mapped(amount="Amount")))["--skip 'Nature=Total juin'"] == 300
 
 
 def test_a_return_that_only_a_later_file_has_is_seen(imported):
@@ -381,20 +412,18 @@ def test_an_orders_later_lines_may_have_no_date(imported):
     assert imported("sales.csv", *mapped(**LINES))("get_sales", **MARCH)["revenue"] == 15
 
 
-@pytest.mark.parametrize("total", ["", "\n,TOTAL,135"])
-def test_a_sale_with_no_date_is_not_taken_for_a_total(imported, total):
-    Path("sales.csv").write_text(f"Date,What,Amount\n{DAY},Mug,30\n{DAY},Pot,60\n,Jar,20\n,Lid,25{total}")
-    sales = imported("sales.csv", *mapped(amount="Amount"))("get_sales", **MARCH)
-    assert sales["revenue"] == 90
-    assert "left out 2 row(s)" in sales["note"]
-    assert "45.00" in sales["note"]
-
-
-def test_an_orders_later_line_is_no_total_though_it_has_no_words(imported):
-    Path("sales.csv").write_text(f"Date,No,Amount\n{DAY},1,10\n,1,5\n{DAY},2,7\n,,22")
+@pytest.mark.parametrize("rows", [",,Jar,45", ",1,,45", ",,,20\n,,,25"])
+def test_a_row_that_is_taken_for_a_total_with_no_word_for_it_is_named(imported, rows):
+    Path("sales.csv").write_text(f"Date,No,What,Amount\n{DAY},1,Mug,45\n{rows}\nTotal,,,45")
     sales = imported("sales.csv", *mapped(order="No", amount="Amount"))("get_sales", **MARCH)
-    assert sales["revenue"] == 22
-    assert "left out" not in sales["note"]
+    assert sales["revenue"] == 45
+    assert "taken for totals, worth 45.00" in sales["note"]
+
+
+def test_a_suggestion_that_would_be_refused_promises_no_revenue(refusal):
+    message = refusal(sheet("Item,Qty,Price", "Mug,1,5", "Jar,,3", "Pot,,4"))
+    assert "2 row(s) left out for an empty Qty" in message
+    assert "revenue of" not in message
 
 
 @pytest.mark.parametrize("name", ["Amount", "Gross"])

@@ -39,7 +39,7 @@ _IN_PROGRESS = (
 )
 _UNPAID = (
     *("pending", "pending payment", "awaiting payment", "unpaid", "on hold", "authorized", "partially paid"),
-    *("не оплачен", "ожидает оплаты"),
+    *("not paid", "не оплачен", "не оплачено", "ожидает оплаты"),
 )
 _REFUND_ROWS = ("refund", "return", "credit note", "credit memo", "возврат выручки", "возврат прихода")
 _MEANINGS: dict[str, Meaning] = {
@@ -50,7 +50,7 @@ _MEANINGS: dict[str, Meaning] = {
 }
 _SOUNDS_RETURNED = re.compile(
     r"(?<!not )(?<!no )(?<!без )(return|refund|возвр)|chargeback|credit note|не ?выкуп"
-    r"|retour|erstatt|rückzahl|gutschrift|rembours|\bavoir\b|devolu|devuel|reembols"
+    r"|retour|erstatt|rückzahl|gutschrift|rembours|nota d[ei] cr|\bavoir\b|devolu|devuel|reembols"
 )
 _SOUNDS_FEE = re.compile(
     r"\bfees?\b|commission|logistic|payout|withdrawal|\bexpenses?\b|\bprovision\b|gebühr|\bausgaben?\b|abbuchung|comisi"

@@ -89,6 +89,8 @@ def _refusal(draft: Draft, recipe: Recipe, out: Path) -> Iterator[str]:
         yield f"There are {len(questions)} questions, and each revenue answers only its own."
     if draft.suggestion:
         step = "Add your answers to this" if questions else f"For a revenue of {draft.revenue:.2f}, run this"
+        if not questions and draft.is_mostly_unreadable:
+            step = "Most rows can't be read with them, so mend those rows, and then run this"
         yield f"These columns fit by their names and values; check them. {step}, with any --timezone and --currency:"
         yield f"  {_command(recipe, out)}"
 

@@ -72,6 +72,11 @@ class Draft:
             return {f"The source has several currencies: {', '.join(found)}; choose one with --currency CODE.": choices}
         return self.rules.questions() or self.questions
 
+    @property
+    def is_mostly_unreadable(self) -> bool:
+        """Whether more rows were left out for faults than were read."""
+        return self._unreadable > self._items
+
     def add_row(self, table: str, *cells: Any) -> None:
         """Write a row."""
         plain = [float(cell) if type(cell) is Decimal else cell for cell in cells]
@@ -157,7 +162,7 @@ class Draft:
     def finish(self) -> ShopDB:
         """Complete the copy, and open it. Refuse one that would be mostly gaps."""
         self.origin.currency = self._currency()
-        if not self.orders or self._unreadable > self._items:
+        if not self.orders or self.is_mostly_unreadable:
             fault = "most of the source can't be read" if self._unreadable else "the source has no orders"
             raise ConfigError("\n  ".join([f"{fault}, so nothing was written", *map(safe_text, self.unread())]))
         if self.has_zoneless_times and not self.data_zone:

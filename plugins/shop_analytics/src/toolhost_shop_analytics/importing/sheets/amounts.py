@@ -51,8 +51,8 @@ class Money:
 def read_money(row: SheetRow, figures: dict[str, Decimal]) -> Money:
     """Work out a row from its figures that are not empty. Its amount shows how its discount and charges are meant."""
     price, goods, amount = row.number("price"), figures.get("gross"), figures.get("amount")
-    if lacks_quantity(row) and (goods or amount) and row.text("type"):
-        quantity, price = ZERO, None  # a refund may have none, but a row of no known kind may be a total
+    if lacks_quantity(row) and (goods or amount or 0) < 0 and row.text("type"):
+        quantity, price = ZERO, None  # a refund of money may have none, but any other such row may be a total
     else:
         quantity = row.needed_number("quantity") if row.has("quantity") else Decimal(1)
     is_negative = min(quantity, price or 0, goods or 0, amount or 0) < 0

@@ -45,6 +45,7 @@ class Evidence:
         self._survey, self._fields, self._draft, self._doubt = survey, survey.fields, draft, draft.rules.doubt
         unread = [column for column in survey.columns.values() if column not in survey.fields.values()]
         self.marks = {column.name: values for column in unread if (values := guess.marks(column, draft.statuses))}
+        self._mark_subtotals()
         self._clashes: dict[tuple[int, int], str] = {}  # by file and line
         self._are_net: set[bool | None] = set()
         self._has_plain_numbers = False
@@ -118,10 +119,22 @@ class Evidence:
             if self._sold and product_id not in self._sold:
                 self._doubt(fields["product"].name, name, amount)
 
+    def _mark_subtotals(self) -> None:
+        """Mark rows that add up the rows above them, by a column whose words set them apart."""
+        amount = self._fields.get("amount") or self._fields.get("gross")
+        if not (amount and (places := guess.subtotals(amount))):
+            return
+        for column in self._survey.named("product", "", "category"):
+            names = list(map(series_of, column.cells))
+            marks = {names[place] for place in places} - {"", ANY}
+            if sum(name in marks for name in names) == len(places):
+                self.marks.setdefault(column.name, set()).update(marks)
+                return
+
     def _look_at_name(self, row: SheetRow, money: Money, product_id: str) -> None:
         """Doubt a row whose name suggests a total, a fee or a return."""
         name, total = row.text("product"), money.total
-        if says(name, "maybe a total") or (total < 0 and sounds_like_a_fee(name)):
+        if guess.names_no_sale(name) or (total < 0 and sounds_like_a_fee(name)):
             self._doubt(row.column("product"), name, total, "skip")
         elif total > 0 and says(name, "a refund"):
             self._doubt(row.column("product"), name, total, "returned")
@@ -137,9 +150,13 @@ class Evidence:
         else:
             self._has_plain_numbers = True
         for column, marks in self.marks.items():
-            if (value := row.text(f"column {column}")) and (value in marks or ANY in marks):
+            value = row.text(f"column {column}")
+            spellings = (value, series_of(value), ANY) if value else ("",)
+            if (mark := next((each for each in spellings if each in marks), None)) is not None:
                 is_return = sounds_like(f"{column} {value}") == "returned"
-                self._doubt(column, value if value in marks else ANY, total, "returned" if is_return else "skip")
+                self._doubt(column, mark, total, "returned" if is_return else "skip")
+            elif guess.names_no_sale(value):  # the sample has only the first such rows
+                self._doubt(column, series_of(value), total, "skip")
 
     def _ask_about_discount(self, column: Column) -> None:
         fields, questions, largest = self._fields, self._draft.questions, self._largest_discount

@@ -80,8 +80,10 @@ class FlatSheet:
             self._draft.add_order(order)
 
     def _line(self, row: SheetRow, first: SheetRow, dated: SheetRow) -> Line | None:
-        draft, sku, name = self._draft, row.text("sku"), row.text("product")
-        if self._is_total(row):
+        draft, when, sku, name = self._draft, row.text("date"), row.text("sku"), row.text("product")
+        if not any(map(str.isdigit, when)) and all(says(text, "a total") for text in (when, name or sku) if text):
+            if not (when or name or sku or says(row.text("order"), "a total")) and (worth := self._worth(row)):
+                draft.caveat("row(s) with no date or name, taken for totals", None, worth, is_left_out=True)
             draft.remarks.count("row(s) passed over as no order, such as a total", row.place)
             return None
         verdict, time = self._judge(row, first), None
@@ -113,18 +115,6 @@ class FlatSheet:
             if lacks_quantity(row):
                 draft.caveat("row(s) by their amounts, with no quantity", time, money.total)
         return line
-
-    def _is_total(self, row: SheetRow) -> bool:
-        """Tell a total that has no date by its words. With none, any money in it must be the sum of its column."""
-        when, name = row.text("date"), row.text("product") or row.text("sku")
-        if any(map(str.isdigit, when)):
-            return False
-        if when or name:
-            return all(says(text, "a total") for text in (when, name) if text)
-        if says(row.text("order"), "a total"):
-            return True
-        field = next((field for field in ("amount", "gross") if row.text(field)), None)
-        return self._sheet.is_sum(row, field) if field else not self._worth(row)
 
     def _judge(self, row: SheetRow, first: SheetRow) -> Verdict:
         texts = {f: row.text(f) or (first.text(f) if row.has("order") else "") for f in self._names_sales}

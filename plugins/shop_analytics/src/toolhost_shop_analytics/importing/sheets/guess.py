@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import pairwise, product
 from typing import NamedTuple
 
-from toolhost_shop_analytics.importing.rules import ANY
+from toolhost_shop_analytics.importing.rules import ANY, series_of
 from toolhost_shop_analytics.importing.sheets.amounts import discount_forms, reconcile
 from toolhost_shop_analytics.importing.sheets.survey import Column, Survey
 from toolhost_shop_analytics.importing.words import says
@@ -105,14 +105,16 @@ def money_fields(survey: Survey, texts: Fields) -> tuple[Fields, list[Column]]:
     if not fits and is_unit_in_doubt:
         return {"quantity": quantities[0]}, prices
     if not fits:
-        return _by_name_alone(quantities, prices, amounts, unnamed)
+        fields, rivals = _by_name_alone(quantities, prices, amounts, unnamed)
+        larger = _with_a_charge(fields["amount"], survey) if "amount" in fields else []
+        return fields, [fields.pop("amount"), *larger] if larger else rivals
 
     best = max(fits, key=fits.__getitem__)
     fields = {"quantity": quantities[0]} if quantities else {}
     if best.quantity:
         fields = {"quantity": best.quantity, "price": best.price}
     explained = [each.amount for each in fits if each[:2] == best[:2] and fits[each].rows == fits[best].rows]
-    larger = _with_a_charge(best.amount, survey.figures("")[:8])
+    larger = _with_a_charge(best.amount, survey)
     if larger or any(each not in (*explained, best.price) for each in amounts):
         return fields, list(dict.fromkeys([best.amount, *amounts, *larger]))
     if not best.quantity:
@@ -126,13 +128,35 @@ def marks(column: Column, statuses: Statuses) -> set[str]:
     """Give the values by which a column, such as "Returned" or "Cancelled at", may say that a row is no sale."""
     if column.says("whether paid"):
         return {value for value in column.values if says(value, "no")}
+    if column.has_dates and not column.numbers and column.says("when paid"):
+        return {""}
     if column.role == "other" or (column.numbers and not column.is_flag):
         return set()
     if column.says("undoing") and "" in column.cells:
         return {ANY} if column.has_dates or not column.has_few else {v for v in column.values if not says(v, "no")}
     if column.says("undoing"):
         return {value for value in column.values if says(value, "yes") or sounds_like(value) != "sale"}
-    return {v for v in _no_sales(column, statuses) if column.role == "status" and statuses.meaning(v) != "unpaid"}
+    if column.role == "status":
+        return {value for value in _no_sales(column, statuses) if statuses.meaning(value) != "unpaid"}
+    return {series_of(value) for value in {*column.values, *column.cells} if names_no_sale(value)}
+
+
+def names_no_sale(text: str) -> bool:
+    """Say whether a row's words may be those of a total or a balance."""
+    return says(text, "maybe a total") or says(text, "no income")
+
+
+def subtotals(amount: Column) -> list[int]:
+    """Give the places in the sample of the rows that sum the rows above, if the sample is made of such runs."""
+    places: list[int] = []
+    run: list[Decimal] = []
+    for place, number in enumerate(amount.numbers):
+        if len(run) > 1 and number and number == sum(run):
+            places.append(place)
+            run.clear()
+        else:
+            run.append(number)
+    return places if len(places) > 1 and len(run) <= places[0] * 2 else []
 
 
 def names_kinds(column: Column) -> bool:
@@ -168,8 +192,9 @@ def _is_order_total(total: Column, order: Column, quantity: Column, price: Colum
     return len(gaps) < len(order.cells) and not any(whole_orders) and (not last or len(whole_orders) > 20)
 
 
-def _with_a_charge(amount: Column, unnamed: list[Column]) -> list[Column]:
+def _with_a_charge(amount: Column, survey: Survey) -> list[Column]:
     """List the unnamed columns that are an amount plus another of them, which may be a tax in any language."""
+    unnamed = survey.figures("")[:8]
     sums = [[a + b for a, b in zip(amount.numbers, charge.numbers, strict=True)] for charge in unnamed]
     return [each for each in unnamed if each.numbers in sums and each.numbers != amount.numbers]
 

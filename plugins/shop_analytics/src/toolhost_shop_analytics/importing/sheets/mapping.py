@@ -113,9 +113,8 @@ def _add_unasked(survey: Survey, guessed: guess.Fields) -> None:
     if "order" not in fields:
         unasked["receipt"] = guessed.get("order")  # it only tells which lines may share a figure
     for field, column in unasked.items():
-        if column and (
-            column not in fields.values() or (column is fields.get("category") and guess.names_kinds(column))
-        ):
+        may_double = column and column is fields.get("category") and guess.names_kinds(column)
+        if column and (may_double or column not in fields.values()):
             fields.setdefault(field, column)
 
 
@@ -149,8 +148,9 @@ def _ask_about_money(survey: Survey, draft: Draft) -> None:
         **dict.fromkeys(("shipping", "tax"), amount and amount.says("all that was paid")),
     }
     ruled = [survey.columns.get(column_key(name)) for name in draft.rules.columns]
-    for column in survey.figures(*FORMS, "refunded", "fee"):
-        name, role = column.name, column.role
+    shares = [each for each in survey.figures("") if "%" in "".join(each.values)]  # each may be a discount
+    for column in survey.figures(*FORMS, "refunded", "fee") + shares:
+        name, role = column.name, column.role or "discount"
         is_read = role in fields or column in (*fields.values(), *ruled)
         if is_read or is_settled.get(role) or guess.marks(column, draft.statuses):
             continue

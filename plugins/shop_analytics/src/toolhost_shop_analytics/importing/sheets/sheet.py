@@ -12,7 +12,6 @@ from toolhost import ConfigError
 from toolhost_shop_analytics.database import key
 from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.recipe import column_key
-from toolhost_shop_analytics.importing.records import ZERO
 from toolhost_shop_analytics.importing.rows import Row, Stage, Unreadable
 from toolhost_shop_analytics.importing.sheets.notation import Amount, Moment, read_amount, read_moment
 from toolhost_shop_analytics.importing.sheets.tables import Table
@@ -38,7 +37,6 @@ class Sheet:
         self.columns: dict[str, str] = {}
         self.currencies: set[str] = set()  # those that the header or the cells' formats name
         self._notations: dict[tuple[int, str], str] = {}
-        self._sums: dict[tuple[int, str], Decimal] = {}
 
     def add(self, table: Table, columns: Iterable[str]) -> None:
         """Stage some columns of a file. No other goes further than this."""
@@ -90,17 +88,6 @@ class Sheet:
         """Give a cell's meaning in its file's notation; None if it has none."""
         notation = self._notations.get((file, option))
         return readings.get(notation) if notation else next(iter(readings.values()), None)
-
-    def is_sum(self, row: "SheetRow", field: str) -> bool:
-        """Say whether a row's figure is what the others in its file's column come to."""
-
-        def number(cell: Any) -> Decimal:
-            return self.pick(row.file, "decimal", read_amount(cell).readings) or ZERO
-
-        if (row.file, field) not in self._sums:
-            cells = self.stage.select(f"SELECT {{0}} FROM stage WHERE part = {row.file}", column_key(row.column(field)))
-            self._sums[row.file, field] = sum((number(cell) for (cell,) in cells), ZERO)
-        return abs(self._sums[row.file, field] - 2 * number(row.cells[field])) < 1  # the rows may be rounded
 
     def groups(self) -> Iterator[list["SheetRow"]]:
         """Give together the rows that agree in the first field."""

@@ -9,7 +9,7 @@ from toolhost_shop_analytics.importing.sheets.sheet import Sheet, cell_text
 from toolhost_shop_analytics.importing.words import role_of, says
 
 _SAMPLE, _FEW = 200, 60
-_CODE = re.compile(r"\w*[^\W\d]\d")  # such as A17, which is no amount
+_CODE = re.compile(r"\w*[^\W\d]\d|[^\W\d]{4,} \d")  # such as A17 or Week 2, which is no amount
 
 
 class Column:
