@@ -164,6 +164,12 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
             )
             for name in ("Category", "Kind")
         ),
+        (
+            "Type,Item,Qty,Amount",
+            ["Sale,Mug,3,60", "Refund,Mug,1,-20", "Refund,Total refunds,,-20"],
+            {"product": "Item", "quantity": "Qty", "amount": "Amount"},
+            {"--skip 'Item=Total refunds'": 40, "--sales 'Item=Total refunds'": 20},
+        ),
         ("Net,BTW,Bruto", ["100,21,121"], {}, {"--map amount=Net": 100, "--map amount=Bruto": 121} | BY_COUNT),
         ("Weight,Price", ["2.5,4"], {}, {"--map amount=Price": 4, "--map price=Price --map quantity=Weight": 10}),
         (
@@ -179,6 +185,7 @@ LINES = {"order": "No", "product": "Item", "quantity": "Qty", "price": "Price"}
                 ("Nature", ["Savons,100", "Total novembre,100"], "'Nature=Total novembre'"),
                 ("Details", ["Opening balance,100", "Cakes,100"], "'Details=Opening balance'"),
                 ("Date paid", ["2026-03-09,100", ",100"], "'Date paid='"),
+                ("Notes", ["gift wrap,100", "2 boxes in total,100"], "'Notes=2 boxes in total'"),
                 ("Pagado", ["Sí,100", "No,100"], "Pagado=No"),
             ]
         ),
@@ -299,6 +306,11 @@ def test_a_doubt_stops_the_import_with_the_revenue_of_each_choice(refusal, heade
         ("Item,Qty,Value", ["Mug,1,10", "Mug,3,10"], {"price=Value"}, 40),
         ("a,b,c", ["2,7.5,15", "3,1.5,4.5"], {"quantity=a", "price=b", "amount=c"}, 19.5),
         ("Menge,Preis,Netto,MwSt,Brutto", ["2,50,100,19,119"], {"tax=MwSt", "amount=Brutto"}, 119),
+        ("Qty,Price,Shipping Weight", ["2,10,500"], {"price=Price"}, 20),
+        ("Menge,Gesamtpreis inkl. MwSt", ["2,20"], {"amount=Gesamtpreis inkl. MwSt"}, 20),
+        ("Qty,Price,Total,Tendered,Change", ["2,6,12,20,8"], {"amount=Total"}, 12),
+        ("Qty,Price,ABV,Total", ["2,6,5%,12"], {"amount=Total"}, 12),
+        ("Item,Category,Qty,Price", ["Colgate Total,Sale,2,3", "Soap,Bath,1,4"], {"category=Category"}, 10),
         ("Artikel,Umsatz inkl. USt,MwSt-Satz", ["Krug,119,19%"], {"amount=Umsatz inkl. USt"}, 119),
         ("Item,Amount", ["Mug,5", "Mug,5", "Jar,10", "Jar,10", "Jar,10", "Pot,20", "Pot,20"], {"amount=Amount"}, 80),
         ("Item,Qty,Price", ["Mug,1,10", "Mug,5,9"], {"price=Price"}, 55),

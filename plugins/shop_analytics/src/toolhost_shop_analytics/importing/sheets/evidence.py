@@ -10,7 +10,7 @@ from toolhost_shop_analytics.importing.recipe import Choices, column_key
 from toolhost_shop_analytics.importing.records import ZERO, Item
 from toolhost_shop_analytics.importing.rules import ANY, Verdict, series_of
 from toolhost_shop_analytics.importing.sheets import guess
-from toolhost_shop_analytics.importing.sheets.amounts import Money
+from toolhost_shop_analytics.importing.sheets.amounts import Money, lacks_quantity
 from toolhost_shop_analytics.importing.sheets.mapping import form_choices, is_vague
 from toolhost_shop_analytics.importing.sheets.sheet import SheetRow
 from toolhost_shop_analytics.importing.sheets.survey import Column, Survey
@@ -68,9 +68,10 @@ class Evidence:
             self._largest_discount = max(self._largest_discount, abs(money.figures["discount"]))
         if money.total >= 0:
             self._sold.add(item.product_id)
+        if verdict.meaning == "sale" or lacks_quantity(row):
+            self._look_at_name(row, money, item)
         if verdict.meaning == "sale":
             self._net += money.total
-            self._look_at_name(row, money, item.product_id)
             if money.total > 0 and not money.figures.get("refunded"):
                 self._look_for_marks(row, money.total)
 
@@ -131,17 +132,23 @@ class Evidence:
                 self.marks.setdefault(column.name, set()).update(marks)
                 return
 
-    def _look_at_name(self, row: SheetRow, money: Money, product_id: str) -> None:
-        """Doubt a row whose name suggests a total, a fee or a return."""
+    def _look_at_name(self, row: SheetRow, money: Money, item: Item) -> None:
+        """Doubt a row whose name or category suggests a total, a fee or a return."""
         name, total = row.text("product"), money.total
-        if guess.names_no_sale(name) or (total < 0 and sounds_like_a_fee(name)):
+        if sounds_like_a_fee(item.category):  # a cash book has its expenses there
+            self._doubt(row.column("category"), item.category, total, "skip")
+        if (
+            says(name, "a total")
+            or (guess.names_no_sale(name) and not money.price)
+            or (total < 0 and sounds_like_a_fee(name))
+        ):
             self._doubt(row.column("product"), name, total, "skip")
         elif total > 0 and says(name, "a refund"):
             self._doubt(row.column("product"), name, total, "returned")
         elif total < 0 and name and not row.has("type"):
             is_explained = money.discount > 0 or (row.number("quantity") or 0) < 0 or sounds_like(name) == "returned"
             if not is_explained:
-                self._negative[product_id, name] += total  # it may be a cost, unless another row sells it
+                self._negative[item.product_id, name] += total  # it may be a cost, unless another row sells it
 
     def _look_for_marks(self, row: SheetRow, total: Decimal) -> None:
         """Doubt a row that its number, or an unread column, marks as no sale."""
@@ -156,7 +163,7 @@ class Evidence:
                 is_return = sounds_like(f"{column} {value}") == "returned"
                 self._doubt(column, mark, total, "returned" if is_return else "skip")
             elif guess.names_no_sale(value):  # the sample has only the first such rows
-                self._doubt(column, series_of(value), total, "skip")
+                self._doubt(column, value, total, "skip")
 
     def _ask_about_discount(self, column: Column) -> None:
         fields, questions, largest = self._fields, self._draft.questions, self._largest_discount

@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import pairwise, product
 from typing import NamedTuple
 
-from toolhost_shop_analytics.importing.rules import ANY, series_of
+from toolhost_shop_analytics.importing.rules import ANY
 from toolhost_shop_analytics.importing.sheets.amounts import discount_forms, reconcile
 from toolhost_shop_analytics.importing.sheets.survey import Column, Survey
 from toolhost_shop_analytics.importing.words import says
@@ -14,6 +14,7 @@ from toolhost_shop_analytics.statuses import Statuses, names_a_sale, sounds_like
 
 Fields = dict[str, Column]
 _Series = dict[Decimal, Decimal]  # one product's figures, by quantity
+_MAX_TAX = Decimal("0.3")
 _MAX_KINDS = 5  # a type with more values is one of goods
 
 
@@ -60,7 +61,6 @@ def text_fields(survey: Survey, statuses: Statuses) -> Fields:
     products = [each for each in survey.named("product") if not each.numbers]
     worded = [each for each in survey.named("status", "type", "") if each.has_few and not each.numbers]
     kinds = [each for each in worded if each.role != "status" and _tells_kinds(survey, each)]
-    kinds += filter(names_kinds, survey.named("category"))  # a cash book has its expenses there
     states = [each for each in survey.named("status") if each.says("a status")]
     states.sort(key=lambda each: not each.says("the main status"))
     states += [each for each in worded if each not in states + kinds and _no_sales(each, statuses)]
@@ -91,8 +91,8 @@ def money_fields(survey: Survey, texts: Fields) -> tuple[Fields, list[Column]]:
         series = _by_quantity(both[0], quantities[0], goods) if goods else []
         if lean := _follows_quantity(series):
             prices, amounts = ([], both) if lean > 0 else (both, [])
-        elif prices and quantities[0].largest > 1:
-            is_unit_in_doubt = prices[0].says("maybe of a whole line") or _rises(series)
+        elif prices and quantities[0].largest > 1 and not prices[0].says("of one"):
+            is_unit_in_doubt = prices[0].says("of a line") or _rises(series)
 
     charges = {role: found[0] for role in ("shipping", "tax") if len(found := survey.figures(role)) == 1}
     whole = [each for each in unnamed if all(number % 1 == 0 for number in each.numbers)]
@@ -138,7 +138,7 @@ def marks(column: Column, statuses: Statuses) -> set[str]:
         return {value for value in column.values if says(value, "yes") or sounds_like(value) != "sale"}
     if column.role == "status":
         return {value for value in _no_sales(column, statuses) if statuses.meaning(value) != "unpaid"}
-    return {series_of(value) for value in {*column.values, *column.cells} if names_no_sale(value)}
+    return set(filter(names_no_sale, {*column.values, *column.cells}))
 
 
 def names_no_sale(text: str) -> bool:
@@ -157,14 +157,6 @@ def subtotals(amount: Column) -> list[int]:
         else:
             run.append(number)
     return places if len(places) > 1 and len(run) <= places[0] * 2 else []
-
-
-def names_kinds(column: Column) -> bool:
-    """Say whether a column's own words set sales apart from other rows, as "Sale" and "Expense" do."""
-    values = column.values
-    return column.has_few and (
-        (len(values) > 1 and any(map(names_a_sale, values))) or any(map(sounds_like_a_fee, values))
-    )
 
 
 def _by_name_alone(
@@ -195,7 +187,8 @@ def _is_order_total(total: Column, order: Column, quantity: Column, price: Colum
 def _with_a_charge(amount: Column, survey: Survey) -> list[Column]:
     """List the unnamed columns that are an amount plus another of them, which may be a tax in any language."""
     unnamed = survey.figures("")[:8]
-    sums = [[a + b for a, b in zip(amount.numbers, charge.numbers, strict=True)] for charge in unnamed]
+    pairs = [list(zip(amount.numbers, charge.numbers, strict=True)) for charge in unnamed]
+    sums = [[a + b for a, b in rows] for rows in pairs if all(abs(b) <= abs(a) * _MAX_TAX for a, b in rows)]
     return [each for each in unnamed if each.numbers in sums and each.numbers != amount.numbers]
 
 
@@ -238,7 +231,7 @@ def _tells_kinds(survey: Survey, column: Column) -> bool:
         return True
     if column.says("only a type") and 1 < len(values) <= _MAX_KINDS:
         return True
-    if names_kinds(column):
+    if (len(values) > 1 and any(map(names_a_sale, values))) or any(map(sounds_like_a_fee, values)):
         return True
     for figure in survey.figures("amount", "") if len(values) * 2 <= len(column.cells) or column.role else ():
         rows = list(zip(column.cells, figure.numbers, strict=True))

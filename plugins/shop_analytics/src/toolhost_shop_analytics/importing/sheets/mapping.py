@@ -113,8 +113,7 @@ def _add_unasked(survey: Survey, guessed: guess.Fields) -> None:
     if "order" not in fields:
         unasked["receipt"] = guessed.get("order")  # it only tells which lines may share a figure
     for field, column in unasked.items():
-        may_double = column and column is fields.get("category") and guess.names_kinds(column)
-        if column and (may_double or column not in fields.values()):
+        if column and column not in fields.values():
             fields.setdefault(field, column)
 
 
@@ -148,7 +147,8 @@ def _ask_about_money(survey: Survey, draft: Draft) -> None:
         **dict.fromkeys(("shipping", "tax"), amount and amount.says("all that was paid")),
     }
     ruled = [survey.columns.get(column_key(name)) for name in draft.rules.columns]
-    shares = [each for each in survey.figures("") if "%" in "".join(each.values)]  # each may be a discount
+    is_proven = survey.base and "amount" in fields
+    shares = [each for each in survey.figures("") if "%" in "".join(each.values) and not is_proven]  # maybe discounts
     for column in survey.figures(*FORMS, "refunded", "fee") + shares:
         name, role = column.name, column.role or "discount"
         is_read = role in fields or column in (*fields.values(), *ruled)
