@@ -9,9 +9,9 @@ from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.recipe import Choices, column_key
 from toolhost_shop_analytics.importing.records import ZERO, Item
 from toolhost_shop_analytics.importing.rules import ANY, Verdict, series_of
-from toolhost_shop_analytics.importing.sheets import guess
 from toolhost_shop_analytics.importing.sheets.amounts import Money, lacks_quantity
 from toolhost_shop_analytics.importing.sheets.mapping import form_choices, is_vague
+from toolhost_shop_analytics.importing.sheets.marks import marks_in, names_no_sale, subtotals
 from toolhost_shop_analytics.importing.sheets.sheet import SheetRow
 from toolhost_shop_analytics.importing.sheets.survey import Column, Survey
 from toolhost_shop_analytics.importing.words import says
@@ -44,7 +44,7 @@ class Evidence:
     def __init__(self, survey: Survey, draft: Draft) -> None:
         self._survey, self._fields, self._draft, self._doubt = survey, survey.fields, draft, draft.rules.doubt
         unread = [column for column in survey.columns.values() if column not in survey.fields.values()]
-        self.marks = {column.name: values for column in unread if (values := guess.marks(column, draft.statuses))}
+        self.marks = {column.name: values for column in unread if (values := marks_in(column, draft.statuses))}
         self._mark_subtotals()
         self._clashes: dict[tuple[int, int], str] = {}  # by file and line
         self._are_net: set[bool | None] = set()
@@ -123,7 +123,7 @@ class Evidence:
     def _mark_subtotals(self) -> None:
         """Mark rows that add up the rows above them, by a column whose words set them apart."""
         amount = self._fields.get("amount") or self._fields.get("gross")
-        if not (amount and (places := guess.subtotals(amount))):
+        if not (amount and (places := subtotals(amount))):
             return
         for column in self._survey.named("product", "", "category"):
             names = list(map(series_of, column.cells))
@@ -139,7 +139,7 @@ class Evidence:
             self._doubt(row.column("category"), item.category, total, "skip")
         if (
             says(name, "a total")
-            or (guess.names_no_sale(name) and not money.price)
+            or (names_no_sale(name) and not money.price)
             or (total < 0 and sounds_like_a_fee(name))
         ):
             self._doubt(row.column("product"), name, total, "skip")
@@ -162,7 +162,7 @@ class Evidence:
             if (mark := next((each for each in spellings if each in marks), None)) is not None:
                 is_return = sounds_like(f"{column} {value}") == "returned"
                 self._doubt(column, mark, total, "returned" if is_return else "skip")
-            elif guess.names_no_sale(value):  # the sample has only the first such rows
+            elif names_no_sale(value):  # the sample has only the first such rows
                 self._doubt(column, value, total, "skip")
 
     def _ask_about_discount(self, column: Column) -> None:

@@ -6,10 +6,9 @@ from decimal import Decimal
 from itertools import pairwise, product
 from typing import NamedTuple
 
-from toolhost_shop_analytics.importing.rules import ANY
 from toolhost_shop_analytics.importing.sheets.amounts import discount_forms, reconcile
+from toolhost_shop_analytics.importing.sheets.marks import no_sales
 from toolhost_shop_analytics.importing.sheets.survey import Column, Survey
-from toolhost_shop_analytics.importing.words import says
 from toolhost_shop_analytics.statuses import Statuses, names_a_sale, sounds_like, sounds_like_a_fee
 
 Fields = dict[str, Column]
@@ -63,7 +62,7 @@ def text_fields(survey: Survey, statuses: Statuses) -> Fields:
     kinds = [each for each in worded if each.role != "status" and _tells_kinds(survey, each)]
     states = [each for each in survey.named("status") if each.says("a status")]
     states.sort(key=lambda each: not each.says("the main status"))
-    states += [each for each in worded if each not in states + kinds and _no_sales(each, statuses)]
+    states += [each for each in worded if each not in states + kinds and no_sales(each, statuses)]
     found = {
         "order": sorted(orders, key=lambda each: (each.says("of a line"), not each.says("a number"))),
         "date": sorted(dates, key=lambda each: each.says("after the sale")),
@@ -124,41 +123,6 @@ def money_fields(survey: Survey, texts: Fields) -> tuple[Fields, list[Column]]:
     return fields | {"amount": best.amount} | (charges if fits[best].charged else {}), []
 
 
-def marks(column: Column, statuses: Statuses) -> set[str]:
-    """Give the values by which a column, such as "Returned" or "Cancelled at", may say that a row is no sale."""
-    if column.says("whether paid"):
-        return {value for value in column.values if says(value, "no")}
-    if column.has_dates and not column.numbers and column.says("when paid"):
-        return {""}
-    if column.role == "other" or (column.numbers and not column.is_flag):
-        return set()
-    if column.says("undoing") and "" in column.cells:
-        return {ANY} if column.has_dates or not column.has_few else {v for v in column.values if not says(v, "no")}
-    if column.says("undoing"):
-        return {value for value in column.values if says(value, "yes") or sounds_like(value) != "sale"}
-    if column.role == "status":
-        return {value for value in _no_sales(column, statuses) if statuses.meaning(value) != "unpaid"}
-    return set(filter(names_no_sale, {*column.values, *column.cells}))
-
-
-def names_no_sale(text: str) -> bool:
-    """Say whether a row's words may be those of a total or a balance."""
-    return says(text, "maybe a total") or says(text, "no income")
-
-
-def subtotals(amount: Column) -> list[int]:
-    """Give the places in the sample of the rows that sum the rows above, if the sample is made of such runs."""
-    places: list[int] = []
-    run: list[Decimal] = []
-    for place, number in enumerate(amount.numbers):
-        if len(run) > 1 and number and number == sum(run):
-            places.append(place)
-            run.clear()
-        else:
-            run.append(number)
-    return places if len(places) > 1 and len(run) <= places[0] * 2 else []
-
-
 def _by_name_alone(
     quantities: list[Column], prices: list[Column], amounts: list[Column], unnamed: list[Column]
 ) -> tuple[Fields, list[Column]]:
@@ -216,12 +180,6 @@ def _rises(series: list[_Series]) -> bool:
 def _holds_order_numbers(column: Column) -> bool:
     numbered = [cell for cell in column.cells if re.search(r"\d", cell) and not re.search(r"[.,]\d?[1-9]0?$", cell)]
     return len(numbered) * 2 > len(column.cells)
-
-
-def _no_sales(column: Column, statuses: Statuses) -> list[str]:
-    """List a column's words that are, or sound like, those for a row that is no plain sale."""
-    odd = "void", "unpaid", "returned", "refund"
-    return [value for value in column.values if statuses.meaning(value) in odd or sounds_like(value) != "sale"]
 
 
 def _tells_kinds(survey: Survey, column: Column) -> bool:

@@ -9,6 +9,7 @@ from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.recipe import Choices, Options, column_key
 from toolhost_shop_analytics.importing.sheets import guess
 from toolhost_shop_analytics.importing.sheets.amounts import FIGURES, FORMS
+from toolhost_shop_analytics.importing.sheets.marks import marks_in
 from toolhost_shop_analytics.importing.sheets.sheet import Sheet
 from toolhost_shop_analytics.importing.sheets.survey import Column, Survey
 from toolhost_shop_analytics.statuses import names_a_sale
@@ -152,7 +153,7 @@ def _ask_about_money(survey: Survey, draft: Draft) -> None:
     for column in survey.figures(*FORMS, "refunded", "fee") + shares:
         name, role = column.name, column.role or "discount"
         is_read = role in fields or column in (*fields.values(), *ruled)
-        if is_read or is_settled.get(role) or guess.marks(column, draft.statuses):
+        if is_read or is_settled.get(role) or marks_in(column, draft.statuses):
             continue
         doubt, choices = f"{name} is not mapped, and may change the revenue.", form_choices(role, name, column.largest)
         if amount and role == "fee":
