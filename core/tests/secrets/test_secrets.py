@@ -131,7 +131,7 @@ tables = st.recursive(
 @given(tables, st.sampled_from([frozenset(), frozenset({"iban"})]))
 def test_a_long_list_is_spared_the_walk_only_where_that_finds_nothing(data, mask):
     class Walking(Secrets):
-        def _is_surely_clean(self, text):
+        def _is_surely_clean(self, value, text=None):
             return False
 
     quick, walking = Secrets(data, mask=mask), Walking(data, mask=mask)

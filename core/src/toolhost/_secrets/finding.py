@@ -53,7 +53,7 @@ class Findings:
         self._misplaced: set[str] = set()
         self.found = False  # This says whether there is anything to mask.
         # A search would miss a letter that is written as an escape.
-        if arguments and not (text and "\\" not in text and self._is_surely_clean(text)):
+        if arguments and not (text and "\\" not in text and self._is_surely_clean(arguments, text)):
             self._harmless = _harmless_keys(names, known, mask)
             self._add(arguments)
 
@@ -99,7 +99,7 @@ class Findings:
                 if secret or hidden or type(item) not in _PLAIN_TYPES:
                     self._add(item, secret or hidden)
         elif type(value) is list:
-            if len(value) >= _MIN_LONG_LIST and not secret and self._is_surely_clean(compact_json(value)):
+            if len(value) >= _MIN_LONG_LIST and not secret and self._is_surely_clean(value):
                 return
             if is_command(value):
                 self._add_command(value)
@@ -116,9 +116,9 @@ class Findings:
         elif type(value) is str and not (len(value) <= _MAX_PLAIN_WORD_CHARS and value.isalnum()):
             self._add_inner(value)
 
-    def _is_surely_clean(self, text: str) -> bool:
+    def _is_surely_clean(self, value: Any, text: str | None = None) -> bool:
         """Spare a walk by one search through the JSON. Only the built-in words are known to read the same there."""
-        return not self._names and not self._mask and not has_hint(text)
+        return not self._names and not self._mask and not has_hint(text or compact_json(value))
 
     def _add_key(self, fields: dict[str, Any], key: str) -> bool:
         """Remember the secrets inside a key, and say whether it makes its value secret."""
