@@ -82,7 +82,7 @@ class Rules:
         return options
 
     def _judge_cell_afresh(self, column: str, value: str, is_status: bool) -> Verdict:
-        key, spellings = column_key(column), [plain(value), plain(series_of(value)), ANY] if value else [""]
+        key, spellings = column_key(column), list(map(plain, spellings_of(value)))
         known = self._statuses.meaning(value) if is_status else "sale"
         ruled = next((self._ruled[key, each] for each in spellings if (key, each) in self._ruled), None)
         if ruled is None and key in self._only and self._only[key].isdisjoint(spellings):
@@ -95,6 +95,11 @@ class Rules:
         elif ruled and ruled != "returned" and known in ("void", "returned"):
             status = SETTLED
         return Verdict(ruled or known, column, value, status, ruled is not None)
+
+
+def spellings_of(value: str) -> list[str]:
+    """Give the values by which a rule may name a cell, the narrowest first."""
+    return [value, series_of(value), ANY] if value else [""]
 
 
 def series_of(number: str) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from toolhost_shop_analytics.importing.draft import Draft
 from toolhost_shop_analytics.importing.recipe import Choices, column_key
 from toolhost_shop_analytics.importing.records import ZERO, Item
-from toolhost_shop_analytics.importing.rules import ANY, Verdict, series_of
+from toolhost_shop_analytics.importing.rules import ANY, Verdict, series_of, spellings_of
 from toolhost_shop_analytics.importing.sheets.amounts import Money, lacks_quantity
 from toolhost_shop_analytics.importing.sheets.mapping import form_choices, is_vague
 from toolhost_shop_analytics.importing.sheets.marks import marks_in, names_no_sale, subtotals
@@ -158,8 +158,7 @@ class Evidence:
             self._has_plain_numbers = True
         for column, marks in self.marks.items():
             value = row.text(f"column {column}")
-            spellings = (value, series_of(value), ANY) if value else ("",)
-            if (mark := next((each for each in spellings if each in marks), None)) is not None:
+            if (mark := next((each for each in spellings_of(value) if each in marks), None)) is not None:
                 is_return = sounds_like(f"{column} {value}") == "returned"
                 self._doubt(column, mark, total, "returned" if is_return else "skip")
             elif names_no_sale(value):  # the sample has only the first such rows

@@ -105,8 +105,9 @@ def money_fields(survey: Survey, texts: Fields) -> tuple[Fields, list[Column]]:
         return {"quantity": quantities[0]}, prices
     if not fits:
         fields, rivals = _by_name_alone(quantities, prices, amounts, unnamed)
-        larger = _with_a_charge(fields["amount"], survey) if "amount" in fields else []
-        return fields, [fields.pop("amount"), *larger] if larger else rivals
+        if "amount" in fields and (larger := _with_a_charge(fields["amount"], survey)):
+            rivals = [fields.pop("amount"), *larger]
+        return fields, rivals
 
     best = max(fits, key=fits.__getitem__)
     fields = {"quantity": quantities[0]} if quantities else {}
