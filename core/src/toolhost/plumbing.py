@@ -7,7 +7,7 @@ from toolhost._base.addresses import is_loopback, is_loopback_url, loopback_moun
 from toolhost._base.errors import ERROR_CODES
 from toolhost._base.file_text import FILE_ENCODINGS, text_of_file
 from toolhost._base.files import replacing
-from toolhost._base.json_data import read_json_text
+from toolhost._base.json_data import read_json_text, with_whole_numbers
 from toolhost._base.listening import listen
 from toolhost._base.login import login_name
 from toolhost._base.optional import install_command
@@ -54,6 +54,7 @@ __all__ = [
     "text_of_file",
     "tool_matches",
     "warn",
+    "with_whole_numbers",
 ]
 
 GUESSED_SESSION = "guessed:"

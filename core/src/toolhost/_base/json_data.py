@@ -32,6 +32,16 @@ def copied(data: Any) -> Any:
     return [copied(item) for item in data] if isinstance(data, list) else data
 
 
+def with_whole_numbers(data: Any) -> Any:
+    """Copy JSON data with 5.0 as 5, so that equal numbers are spelt alike."""
+    return json.loads(json.dumps(data), parse_float=_whole_as_int)
+
+
+def _whole_as_int(literal: str) -> float:
+    number = float(literal)
+    return int(number) if number.is_integer() else number
+
+
 def read_json_text(value: Any) -> Any:
     """Read a result's value as JSON, if it is JSON text. An MCP server wraps that as `{"result": text}`."""
     text = value

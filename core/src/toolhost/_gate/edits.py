@@ -11,6 +11,7 @@ from typing import Any
 
 from toolhost._base.answers import Approved
 from toolhost._base.errors import Refusal
+from toolhost._base.json_data import with_whole_numbers
 from toolhost._gate.admit import validate
 from toolhost._gate.record import Record
 from toolhost._secrets.secrets import MASK
@@ -136,9 +137,4 @@ def _same_json(one: object, other: object) -> bool:
 
 
 def _spelt(data: object) -> str:
-    return json.dumps(json.loads(json.dumps(data), parse_float=_whole_as_int), sort_keys=True)
-
-
-def _whole_as_int(literal: str) -> float:
-    number = float(literal)
-    return int(number) if number.is_integer() else number
+    return json.dumps(with_whole_numbers(data), sort_keys=True)

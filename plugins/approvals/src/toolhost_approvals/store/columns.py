@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from toolhost.plumbing import with_whole_numbers
 from toolhost_approvals.request import request_of
 from toolhost_approvals.store.record import Record
 
@@ -67,12 +68,7 @@ def likeness(record: Record, edits: dict[str, object]) -> str | None:
     """Stand for a call, whoever makes it. Nothing can for one with a secret."""
     if record.masked:
         return None
-    return digest([record.tool, json.loads(json.dumps(record.arguments | edits), parse_float=_whole_if_it_is)])
-
-
-def _whole_if_it_is(literal: str) -> float:
-    number = float(literal)
-    return int(number) if number.is_integer() else number
+    return digest([record.tool, with_whole_numbers(record.arguments | edits)])
 
 
 @lru_cache(maxsize=4096)

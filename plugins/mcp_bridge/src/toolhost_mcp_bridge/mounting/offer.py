@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from toolhost.plumbing import with_whole_numbers
 from toolhost.schema import rewritten
 from toolhost_mcp_bridge.passing import Json
 
@@ -61,7 +62,7 @@ class Record:
         if not self.complete:
             kept = {key: kept[key] for key in ("description", "inputSchema")}
             kept["readOnlyHint"] = claims_read_only(definition)
-        return rewritten(json.loads(json.dumps(kept), parse_float=_number), _in_order)
+        return rewritten(with_whole_numbers(kept), _in_order)
 
 
 def claims_read_only(definition: Json) -> bool:
@@ -83,8 +84,3 @@ def _in_order(node: Json) -> Json:
 
 def _sorted(held: Any) -> Any:
     return sorted(held, key=lambda item: json.dumps(item, sort_keys=True)) if isinstance(held, list) else held
-
-
-def _number(literal: str) -> float:
-    number = float(literal)
-    return int(number) if number.is_integer() else number
